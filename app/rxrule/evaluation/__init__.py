@@ -1,0 +1,1 @@
+"""Whether a rule is worth using: scores, resampling and curves."""

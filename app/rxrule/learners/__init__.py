@@ -1,0 +1,1 @@
+"""The tuned numerical kernels, each written once."""

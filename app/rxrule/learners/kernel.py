@@ -1,0 +1,24 @@
+"""How kernels are compiled: cached on disk, without the GIL, and with NumPy's rules for division."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile with strict floating-point order, for code whose ties and comparisons must be exact."""
+    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def vector_kernel(function: Function) -> Function:
+    """Compile with sums free to be reordered, so that loops vectorise. NaN and infinity keep their meaning."""
+    flags = {"reassoc", "contract", "nsz", "arcp"}
+    return cast(Function, njit(cache=True, nogil=True, error_model="numpy", fastmath=flags)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Paste into each calling kernel, which keeps that kernel cacheable even when it passes another as an argument."""
+    return cast(Function, njit(inline="always", nogil=True, error_model="numpy")(function))

@@ -1,0 +1,49 @@
+"""What a method returns: plain arrays that can predict, and be stored without pickle."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+from rxrule.arrays import Floats
+
+
+class Stored:
+    """A frozen dataclass that a model file can hold. Its `kind` and field names are part of the file format.
+
+    Fields may be `Floats`, `Ints`, `Bools`, `float`, `int`, `bool`, `str`, other `Stored` types, or tuples of those.
+    """
+
+    kind: ClassVar[str]
+    kinds: ClassVar[dict[str, type["Stored"]]] = {}
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "kind" in vars(cls):
+            Stored.kinds[cls.kind] = cls
+
+
+class Rule(Stored, ABC):
+    # False for a rule that only gives a decision score.
+    gives_outcomes: ClassVar[bool] = True
+
+    @abstractmethod
+    def predict(self, markers: Floats) -> Floats:
+        """Patients by arms: the expected `Trial.outcome`, or for a score-only rule the columns (0, score)."""
+
+    @abstractmethod
+    def check(self, columns: int, arms: int) -> None:
+        """Raise ValueError unless the arrays are safe to predict from. A model file is not to be trusted."""
+
+    def thinned(self) -> Self:
+        """A small stand-in that predicts nearly the same, kept from each refit for patients' intervals."""
+        return self
+
+
+def utilities(rule: Rule, predicted: Floats, cost: Floats) -> Floats:
+    """Patients by arms; `argmax(axis=1)` is the recommendation, and gives a tie to control."""
+    # A score-only rule has already learned the cost from the trial's utilities.
+    return predicted - cost if rule.gives_outcomes else predicted
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise ValueError(what)

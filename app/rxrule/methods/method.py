@@ -1,0 +1,42 @@
+"""What a method is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from rxrule.learners.rule import Rule
+from rxrule.trial.trial import Trial
+
+
+class Options(BaseModel):
+    """A method's options. Field descriptions and bounds appear in OpenAPI."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+MethodOptions = TypeVar("MethodOptions", bound=Options)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    rule: Rule
+    # JSON-ready facts about the fit, such as a tuned penalty. Never anything per patient.
+    details: dict[str, Any] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Method(Generic[MethodOptions]):
+    options: type[MethodOptions]
+    # (trial, options, seed). Deterministic, safe to call from several threads, and never fails on a resample.
+    fit: Callable[[Trial, MethodOptions, int], Fitted]
+    # Further details that are too costly to compute in every resample.
+    describe: Callable[[Trial, MethodOptions, Fitted], dict[str, Any]] | None = None
+    continuous: bool = True
+    many_arms: bool = True
+    # Whether patients' intervals have been shown to cover.
+    intervals: bool = False
+    # Options that reach kernels which the defaults do not, so that start-up compiles those too.
+    warm_up: tuple[dict[str, Any], ...] = ()

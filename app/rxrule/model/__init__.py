@@ -1,0 +1,1 @@
+"""A fitted model, its file format and its recommendations."""

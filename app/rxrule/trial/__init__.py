@@ -1,0 +1,1 @@
+"""From a file and a spec to the numbers that methods see."""

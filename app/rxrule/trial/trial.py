@@ -1,0 +1,99 @@
+"""The numbers that every treatment method sees."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rxrule.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the columns of a marker matrix are. In the data's own units a column is `centre + scale * column`."""
+
+    names: tuple[str, ...]
+    centre: Floats
+    scale: Floats
+    # The first level of a marker with three or more: it has a column too, which a table of coefficients leaves out.
+    redundant: Bools
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A randomised trial with case weights. Labels, direction, censoring, gaps and confounding are already settled."""
+
+    # Patients by columns (the paper's Y), C-ordered, finite, with mean 0 and variance 1. A constant column is all 0.
+    markers: Floats
+    columns: Columns
+    # 0 is control.
+    arm: Ints
+    # More is better. If `binary`, 1 is the good outcome (1 - D in the paper); otherwise it is standardised.
+    outcome: Floats
+    binary: bool
+    # Undoes censoring and confounding; all 1 in a plain trial. It is 0 where censoring hides the outcome.
+    weight: Floats
+    # Each arm's probability once patients are weighted: `weight / share[arm]` is the inverse-probability weight.
+    share: Floats
+    # What each arm must beat control by, in the units of `outcome`: 0, then the threshold (the paper's δ).
+    cost: Floats
+    # Equal for copies of one patient in a bootstrap resample, so that folds keep them together.
+    patient: Ints
+    # In the data's own units, still signed so that more is better, the outcome is `origin + unit * outcome`.
+    origin: float = 0.0
+    unit: float = 1.0
+
+    @property
+    def size(self) -> int:
+        return len(self.arm)
+
+    @property
+    def arms(self) -> int:
+        return len(self.share)
+
+    @property
+    def utility(self) -> Floats:
+        return self.outcome - self.cost[self.arm]
+
+    @property
+    def inverse_probability(self) -> Floats:
+        return self.weight / self.share[self.arm]
+
+    def take(self, rows: Ints) -> Self:
+        return replace(
+            self,
+            markers=self.markers[rows],
+            arm=self.arm[rows],
+            outcome=self.outcome[rows],
+            weight=self.weight[rows],
+            patient=self.patient[rows],
+        )
+
+    def arm_means(self) -> Floats:
+        """The weighted mean outcome in each arm; an arm with nobody observed gets the overall mean."""
+        totals = np.bincount(self.arm, self.weight * self.outcome, self.arms)
+        weights = np.bincount(self.arm, self.weight, self.arms)
+        overall = np.full(self.arms, totals.sum() / weights.sum())
+        return np.divide(totals, weights, out=overall, where=weights > 0)
+
+    def scores(self, expected: Floats) -> Floats:
+        """Doubly robust outcomes, patients by arms, around a model's `expected` outcomes (zeros give plain IPW)."""
+        scores = expected.copy()
+        received = np.arange(self.size), self.arm
+        scores[received] += self.inverse_probability * (self.outcome - expected[received])
+        return scores
+
+    def folds(self, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
+        """(training rows, held-out rows) for each fold, balanced on arm."""
+        return split(self.patient, self.arm, count, rng)
+
+
+def split(patient: Ints, stratum: Ints, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
+    """Deal patients into at most `count` folds, evenly within each stratum, keeping a patient's copies together."""
+    _, first, copy_of = np.unique(patient, return_index=True, return_inverse=True)
+    shuffled = rng.permutation(len(first))
+    order = shuffled[np.argsort(stratum[first][shuffled], kind="stable")]
+    fold = np.empty(len(first), np.int64)
+    fold[order] = np.arange(len(first)) % count
+    fold = fold[copy_of]
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(min(count, len(first)))]
