@@ -1,0 +1,29 @@
+"""Small builders that many tests share."""
+
+import numpy as np
+
+from rxrule.trial.trial import Columns, Trial
+
+
+def make_trial(markers, arm, outcome, *, weight=None, threshold=0.0):
+    """A Trial from plain arrays; more `outcome` is better, and it is binary if it holds only 0 and 1."""
+    markers = np.asarray(markers, float).reshape(len(arm), -1)
+    arm, outcome = np.asarray(arm, np.int64), np.asarray(outcome, float)
+    centre, scale = markers.mean(axis=0), markers.std(axis=0)
+    scale[scale == 0] = 1.0
+    binary = bool(np.isin(outcome, (0, 1)).all())
+    origin, unit = (0.0, 1.0) if binary else (outcome.mean(), outcome.std())
+    share = np.bincount(arm) / len(arm)
+    return Trial(
+        markers=np.ascontiguousarray((markers - centre) / scale),
+        columns=Columns(tuple(f"Y{j + 1}" for j in range(len(centre))), centre, scale, np.zeros(len(centre), bool)),
+        arm=arm,
+        outcome=(outcome - origin) / unit,
+        binary=binary,
+        weight=np.ones(len(arm)) if weight is None else np.asarray(weight, float),
+        share=share,
+        cost=np.r_[0.0, np.full(len(share) - 1, threshold / unit)],
+        patient=np.arange(len(arm)),
+        origin=float(origin),
+        unit=float(unit),
+    )
