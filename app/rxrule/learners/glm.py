@@ -1,0 +1,127 @@
+"""The paper's working model: a logistic (or linear) regression with every marker-by-arm interaction.
+
+That model is one regression for each arm. Each is fitted on the markers' principal axes, so that constant and collinear
+columns drop out and the fit is equally well conditioned in any units.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rxrule.arrays import Floats, Ints
+from rxrule.learners.boosting import Path
+from rxrule.learners.linear import LinearRule
+from rxrule.learners.newton import MOST_STEPS, Problem, boost_regression, newton
+from rxrule.trial.trial import Trial
+
+VECTOR_WIDTH = 32
+WIDEST_BLOCK = 512
+COLLINEAR = 1e-11
+# Weak priors for when no maximum exists: standard deviations of the log-odds for the intercept, and for a move across
+# a column (from 0 to 1 for an indicator, two standard deviations otherwise).
+INTERCEPT_PRIOR = 10.0
+SLOPE_PRIOR = 2.5
+
+
+@dataclass(frozen=True)
+class Axes:
+    """Uncorrelated columns of unit variance, `markers @ loadings`, that span the markers."""
+
+    loadings: Floats
+    variance: Floats
+
+
+def principal_axes(markers: Floats) -> Axes:
+    size, columns = markers.shape
+    wide = columns > size
+    variance, vectors = np.linalg.eigh((markers @ markers.T if wide else markers.T @ markers) / size)
+    kept = variance > COLLINEAR * variance.max(initial=1e-12)
+    variance, vectors = variance[kept], vectors[:, kept]
+    if wide:
+        vectors = markers.T @ vectors / np.sqrt(size * variance)
+    return Axes(vectors / np.sqrt(variance), variance)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The working model fitted to a trial, ready to be boosted."""
+
+    problem: Problem
+    weight: Floats
+    cost: Floats
+    # Axes by columns, with the intercept first on both sides.
+    to_columns: Floats
+    converged: bool
+
+    def rule(self) -> LinearRule:
+        return LinearRule(self.problem.coefficients @ self.to_columns, np.ones(1), self.problem.logistic)
+
+    def boost(self, rounds: int, power: float, cap: float) -> Path:
+        coefficients = np.empty((rounds + 1, *self.problem.coefficients.shape[1:]))
+        coefficients[0] = self.problem.coefficients[0]
+        problem = self.problem._replace(coefficients=coefficients)
+        slots = boost_regression(problem, self.weight, self.cost, rounds, float(power), float(cap))
+
+        def average(slots: Ints, share: Floats) -> LinearRule:
+            chosen = coefficients[slots]
+            on_columns = chosen.reshape(-1, chosen.shape[2]) @ self.to_columns
+            return LinearRule(on_columns.reshape(*chosen.shape[:2], -1), share, problem.logistic)
+
+        return Path(slots, average)
+
+
+def regress(trial: Trial, axes: Axes, precision: float = 0.0, column_scale: Floats | None = None) -> Regression:
+    """Fit each arm, with a normal prior of the given `precision` on the slopes.
+
+    `axes` are those of `trial.markers * column_scale`, and the prior is on the slopes of that product.
+    """
+    loadings = axes.loadings if column_scale is None else axes.loadings * column_scale[:, None]
+    position, first_block, width = _lay_out(trial.arm, trial.arms)
+    padded = first_block[-1] * width
+    design = np.zeros((padded, 1 + loadings.shape[1]))
+    design[:, 0] = 1.0
+    design[position, 1:] = trial.markers @ loadings
+    outcome, weight = np.zeros((2, padded))
+    outcome[position], weight[position] = trial.outcome, trial.weight
+    # Boosting keeps the weights at mean 1, so the prior is scaled to match.
+    scale = padded / weight.sum()
+    weight *= scale
+    penalty = np.concatenate([[INTERCEPT_PRIOR**-2 * (precision > 0)], precision / axes.variance]) * scale
+    blocks = np.ascontiguousarray(design.reshape(-1, width, design.shape[1]).transpose(0, 2, 1))
+    coefficients = np.zeros((1, trial.arms, design.shape[1]))
+    problem = Problem(blocks, outcome.reshape(-1, width), first_block, penalty, trial.binary, coefficients)
+    steps = MOST_STEPS if precision == 0 else 4 * MOST_STEPS
+    converged = [newton(problem, arm, weight, coefficients[0, arm], steps) for arm in range(trial.arms)]
+    to_columns = np.zeros((design.shape[1], 1 + len(loadings)))
+    to_columns[0, 0], to_columns[1:, 1:] = 1.0, loadings.T
+    return Regression(problem, weight, trial.cost, to_columns, all(converged))
+
+
+def _lay_out(arm: Ints, arms: int) -> tuple[Ints, Ints, int]:
+    """Each patient's place once arms are sorted into whole blocks, each arm's first block, and the blocks' width."""
+    counts = np.bincount(arm, minlength=arms)
+    widths = np.arange(WIDEST_BLOCK, 0, -VECTOR_WIDTH)
+    blocks = -(-counts // widths[:, None])
+    # Starting a block costs about as much as two vectors of patients.
+    best = np.argmin(blocks.sum(axis=1) * (widths + 2 * VECTOR_WIDTH))
+    first_block = np.concatenate([[0], np.cumsum(blocks[best])])
+    shift = first_block[:-1] * widths[best] - (np.cumsum(counts) - counts)
+    position = np.empty(len(arm), np.int64)
+    position[np.argsort(arm.astype(np.int8), kind="stable")] = np.arange(len(arm)) + np.repeat(shift, counts)
+    return position, first_block, int(widths[best])
+
+
+def working_model(trial: Trial) -> tuple[Regression, bool]:
+    """The maximum-likelihood fit and True; or, where none exists, the fit under a weak prior and False."""
+    if trial.markers.shape[1] < trial.size:
+        regression = regress(trial, principal_axes(trial.markers))
+        if regression.converged:
+            return regression, True
+    low, high = trial.markers.min(axis=0), trial.markers.max(axis=0)
+    indicator = ((trial.markers == low) | (trial.markers == high)).all(axis=0) & (high > low)
+    column_scale = 1 / np.where(indicator, high - low, 2.0)
+    return regress(trial, principal_axes(trial.markers * column_scale), SLOPE_PRIOR**-2, column_scale), False
+
+
+def fit_glm(trial: Trial) -> LinearRule:
+    return working_model(trial)[0].rule()

@@ -1,0 +1,65 @@
+"""The rule made of generalised linear models, one for each arm, averaged on the outcome's scale."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rxrule.arrays import Floats
+from rxrule.learners.kernel import vector_kernel
+from rxrule.learners.rule import Rule, require
+from rxrule.learners.vector_math import expit
+
+
+@dataclass(frozen=True)
+class LinearRule(Rule):
+    kind = "linear"
+
+    # Models by arms by (intercept, columns).
+    coefficients: Floats
+    # Each model's part in the average.
+    share: Floats
+    logistic: bool
+
+    def predict(self, markers: Floats) -> Floats:
+        models, arms, _ = self.coefficients.shape
+        # The kernel's inner loop runs over models. With one model there is nothing there to vectorise.
+        if models == 1:
+            predictor = markers @ self.coefficients[0, :, 1:].T + self.coefficients[0, :, 0]
+            return 1 / (1 + np.exp(-np.maximum(predictor, -700))) if self.logistic else predictor
+        expected = np.empty((len(markers), arms))
+        by_column = np.ascontiguousarray(self.coefficients.transpose(1, 2, 0))
+        _average(by_column, self.share, self.logistic, np.ascontiguousarray(markers), expected)
+        return expected
+
+    def check(self, columns: int, arms: int) -> None:
+        require(self.share.ndim == 1 and len(self.share) > 0, "a linear rule has no model")
+        require(self.coefficients.shape == (len(self.share), arms, 1 + columns), "coefficients have the wrong shape")
+
+    def thinned(self) -> Self:
+        # Boosted models lie close together, so the model with their mean coefficients is close to their average.
+        mean = np.tensordot(self.share, self.coefficients, 1)[None]
+        return replace(self, coefficients=mean, share=np.ones(1))
+
+
+@vector_kernel
+def _average(by_column: Floats, share: Floats, logistic: bool, markers: Floats, expected: Floats) -> None:
+    models = len(share)
+    predictor = np.empty(models)
+    for i in range(len(markers)):
+        for arm in range(len(by_column)):
+            intercepts = by_column[arm, 0]
+            for model in range(models):
+                predictor[model] = intercepts[model]
+            for column in range(markers.shape[1]):
+                slopes, value = by_column[arm, 1 + column], markers[i, column]
+                for model in range(models):
+                    predictor[model] += slopes[model] * value
+            total = 0.0
+            if logistic:
+                for model in range(models):
+                    total += share[model] * expit(predictor[model])
+            else:
+                for model in range(models):
+                    total += share[model] * predictor[model]
+            expected[i, arm] = min(total, 1.0) if logistic else total

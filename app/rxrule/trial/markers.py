@@ -1,0 +1,98 @@
+"""The marker schema: read from a trial's columns, stored with the model, and applied to each new patient."""
+
+from collections.abc import Collection, Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from rxrule.arrays import Floats
+from rxrule.errors import InputError
+from rxrule.trial.cells import NUMBER, quoted
+from rxrule.trial.rows import LARGEST_NUMBER, Labelled, Number, Rows
+
+MOST_LEVELS = 200
+
+
+class BaseMarker(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    name: str
+    missing: int = Field(0, description="How many of the trial's patients lacked it.")
+
+
+class NumericMarker(BaseMarker):
+    type: Literal["numeric"] = "numeric"
+    range: tuple[float, float]
+
+    def annotation(self) -> Any:
+        return Number
+
+
+class CategoricalMarker(BaseMarker):
+    type: Literal["categorical"] = "categorical"
+    levels: list[str] = Field(min_length=1)
+
+    def annotation(self) -> Any:
+        return Literal[tuple(self.levels)]
+
+
+Marker = Annotated[NumericMarker | CategoricalMarker, Field(discriminator="type")]
+
+
+def read_markers(
+    rows: Rows, names: Sequence[str], categorical: Collection[str], field: str = "markers"
+) -> tuple[list[Marker], Floats]:
+    """Each column's schema, and the raw values: patients by markers, with a category's index and NaN for a gap."""
+    categorical = set(categorical)
+    places = np.array([rows.place(name, field) for name in names], np.int64)
+    kinds = [dtype.kind for dtype in rows.table.dtypes.to_numpy()[places]]
+    plain = np.array(
+        [kind in "iuf" and not (name in categorical or name in rows.missing) for name, kind in zip(names, kinds, strict=True)],
+        bool,
+    )
+    values = np.zeros((len(rows.kept), len(names)))
+    # Thousands of numeric columns are read as one block.
+    if plain.any():
+        values[:, plain] = rows.table.take(places[plain], axis=1).to_numpy(np.float64, na_value=np.nan)[rows.kept]
+    levels: dict[int, list[str]] = {}
+    for index in np.flatnonzero(~plain | (np.abs(values) > LARGEST_NUMBER).any(axis=0)).tolist():
+        name = names[index]
+        column = None if kinds[index] in "iuf" and name not in categorical else rows.labels(name, field)
+        if column is not None and (name in categorical or not _mostly_numbers(column)):
+            _check_levels(column, name, field, declared=name in categorical)
+            levels[index], values[:, index] = column.levels, np.where(column.codes < 0, np.nan, column.codes)
+        else:
+            remedy = f'Correct it, list it under `missing`, or name "{name}" under `categorical`.'
+            values[:, index] = rows.numbers(name, field, remedy)
+    by_marker = np.ascontiguousarray(values.T)
+    gaps = np.isnan(by_marker).sum(axis=1)
+    for index in np.flatnonzero(gaps == len(values)).tolist():
+        message = f'Column "{names[index]}" is empty in the rows used. Remove it from `{field}`.'
+        raise InputError(message, field=field, column=names[index])
+    ranges = zip(np.fmin.reduce(by_marker, axis=1).tolist(), np.fmax.reduce(by_marker, axis=1).tolist(), strict=True)
+    markers: list[Marker] = [
+        CategoricalMarker(name=name, missing=missing, levels=levels[index])
+        if index in levels
+        else NumericMarker(name=name, missing=missing, range=span)
+        for index, (name, missing, span) in enumerate(zip(names, gaps.tolist(), ranges, strict=True))
+    ]
+    return markers, values
+
+
+def _mostly_numbers(column: Labelled) -> bool:
+    """Whether the text in a column is more likely a slip, such as "<0.1", than a sign that it holds categories."""
+    numeric = np.array([bool(NUMBER.fullmatch(level)) for level in column.levels], bool)
+    return bool(numeric.sum() > 10 or 2 * numeric[column.codes[column.codes >= 0]].sum() >= (column.codes >= 0).sum())
+
+
+def _check_levels(column: Labelled, name: str, field: str, *, declared: bool) -> None:
+    count = len(column.levels)
+    if count > MOST_LEVELS or (not declared and count > max(12, len(column.codes) // 5)):
+        raise InputError(
+            f'Column "{name}" has {count} different labels ({quoted(column.levels, 3)}), so it looks like an '
+            "identifier, a date or numbers written as text. Correct it or remove it; or, if it holds up to "
+            f"{MOST_LEVELS} real categories, name it under `categorical`.",
+            field=field,
+            column=name,
+        )

@@ -1,0 +1,164 @@
+"""The rows that a spec selects from a table, and their columns as numbers or as labels."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, TypeAdapter, ValidationError
+
+from rxrule.arrays import Bools, Floats, Ints
+from rxrule.errors import InputError
+from rxrule.trial.cells import BLANKS, NUMBER, key, keys, label, quoted
+from rxrule.trial.spec import BaseSpec
+
+LARGEST_NUMBER = 1e100
+Number = Annotated[float, Field(allow_inf_nan=False, ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
+NUMBERS = TypeAdapter(list[Number])
+# In a file, and only there, NaN is how many programs write a gap.
+GAPS = BLANKS | {"NaN", "nan"}
+IDENTIFIER = re.compile(r"(u?subj(ect)?|pat(ient)?|participant|pt|p|record)?[ _.-]?id([ _.-]?(num|no))?", re.I)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A column as categories: `codes` index `levels`, and -1 is a gap."""
+
+    codes: Ints
+    levels: list[str]
+
+    def among(self, labels: Sequence[str]) -> Bools:
+        wanted = keys(labels)
+        return np.array([*(key(level) in wanted for level in self.levels), False])[self.codes]
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: pd.DataFrame
+    # Positions in the table. Messages count rows from 1, below the header.
+    kept: Ints
+    missing: Mapping[str, list[str]]
+
+    def take(self, chosen: Bools) -> Self:
+        return self if chosen.all() else replace(self, kept=self.kept[chosen])
+
+    def row_number(self, bad: Bools) -> int:
+        return int(self.kept[np.argmax(bad)]) + 1
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.table.columns.tolist()):
+            places.setdefault(str(name).strip(), []).append(place)
+        return places
+
+    def place(self, name: str, field: str) -> int:
+        places = self.places.get(name, [])
+        if len(places) > 1:
+            message = f'The data have {len(places)} columns called "{name}". Rename all but one.'
+            raise InputError(message, field=field, column=name)
+        if not places:
+            by_key = {other.casefold(): other for other in self.places}
+            close = difflib.get_close_matches(name.casefold(), by_key, 1)
+            hint = f'Did you mean "{by_key[close[0]]}"?' if close else f"Its columns are {quoted(self.places)}."
+            raise InputError(f'`{field}` names "{name}", which is not in the data. {hint}', field=field, column=name)
+        return places[0]
+
+    def cells(self, name: str, field: str) -> "pd.Series[float]":
+        column = self.table.iloc[:, self.place(name, field)]
+        return column if len(self.kept) == len(column) else column.iloc[self.kept]
+
+    def labels(self, name: str, field: str) -> Labelled:
+        """Spellings of one label become one level, under the commonest. Levels are sorted, numbers by value."""
+        cells = self.cells(name, field)
+        try:
+            codes, values = pd.factorize(cells)
+        except TypeError:
+            message = f'Column "{name}" holds lists or objects. Each cell must be a number or text.'
+            raise InputError(message, field=field, column=name) from None
+        texts = [label(value) for value in values.tolist()]
+        unknown = keys(self.missing.get(name, ()))
+        value_keys = [None if text in GAPS or key(text) in unknown else key(text) for text in texts]
+        spelling: dict[str, str] = {}
+        for index in np.argsort(-np.bincount(codes + 1, minlength=1)[1:], kind="stable"):
+            if (value_key := value_keys[index]) is not None:
+                spelling.setdefault(value_key, texts[index])
+        ordered = sorted(spelling, key=lambda text: (0, float(text), text) if NUMBER.fullmatch(text) else (1, 0, text))
+        code_of: dict[str | None, int] = {None: -1, **{text: code for code, text in enumerate(ordered)}}
+        recoded = np.array([*(code_of[value_key] for value_key in value_keys), -1])[codes]
+        return Labelled(recoded, [spelling[text] for text in ordered])
+
+    def numbers(self, name: str, field: str, remedy: str = "Correct it, or list it under `missing`.") -> Floats:
+        """NaN is a gap."""
+        cells = self.cells(name, field)
+        if cells.dtype.kind in "iuf":
+            values = cells.to_numpy(np.float64, na_value=np.nan, copy=True)
+            for code in self.missing.get(name, ()):
+                if NUMBER.fullmatch(code):
+                    values[values == float(code)] = np.nan
+            if not (np.abs(values) > LARGEST_NUMBER).any():
+                return values
+        column = self.labels(name, field)
+        try:
+            return np.array([*NUMBERS.validate_python(column.levels), np.nan])[column.codes]
+        except ValidationError as error:
+            bad = np.isin(column.codes, [problem["loc"][0] for problem in error.errors()])
+        row, text = self.row_number(bad), column.levels[column.codes[np.argmax(bad)]]
+        message = f'Column "{name}" should hold numbers, but row {row} has {quoted([text])}. {remedy}'
+        raise InputError(message, field=field, column=name, row=row)
+
+    def require_labels(self, column: Labelled, wanted: Sequence[str], name: str, field: str) -> None:
+        present = keys(column.levels)
+        if absent := [text for text in wanted if key(text) not in present]:
+            message = f'`{field}` has {quoted(absent)}, but column "{name}" holds {quoted(column.levels) or "nothing"}.'
+            raise InputError(message, field=field, column=name)
+
+
+def select_rows(table: pd.DataFrame, spec: BaseSpec) -> Rows:
+    """Apply `where`, drop empty rows, and refuse a patient who appears twice."""
+    rows = Rows(table, np.arange(len(table)), spec.missing)
+    if table.empty:
+        raise InputError("The data have no rows.", field="data")
+    for name in spec.missing:
+        rows.place(name, "missing")
+    chosen = np.ones(len(table), bool)
+    for name, wanted in spec.where.items():
+        column = rows.labels(name, "where")
+        rows.require_labels(column, wanted, name, "where")
+        chosen &= column.among(wanted)
+    if not chosen.any():
+        raise InputError("No row meets every condition in `where`.", field="where")
+    unsure = np.flatnonzero(rows.cells(spec.outcome, "outcome").isna())
+    if len(unsure):
+        chosen[unsure[table.iloc[unsure].isna().all(axis=1).to_numpy()]] = False
+    rows = rows.take(chosen)
+    _check_patients(rows, spec)
+    return rows
+
+
+def _check_patients(rows: Rows, spec: BaseSpec) -> None:
+    named_like_one = [name for name in rows.places if IDENTIFIER.fullmatch(name)]
+    for name in set(named_like_one) & set(spec.baseline_columns()) if not spec.id else ():
+        message = f'Column "{name}" looks like a patient identifier, which cannot be a marker. Remove or rename it.'
+        raise InputError(message, field="markers", column=name)
+    repeats = []
+    for name in [spec.id] if spec.id else named_like_one:
+        cells = rows.cells(name, "id")
+        if cells.dtype.kind in "iu" and cells.is_unique:
+            return
+        codes = rows.labels(name, "id").codes
+        repeated = pd.Series(codes).duplicated().to_numpy() & (codes >= 0)
+        # One column that tells all rows apart is enough: SUBJID may repeat across sites where USUBJID does not.
+        if not repeated.any() and (codes >= 0).any():
+            return
+        if repeated.any():
+            repeats.append((name, rows.row_number(codes == codes[np.argmax(repeated)]), rows.row_number(repeated)))
+    for name, first, second in repeats:
+        remedy = "Choose one row for each patient with `where`"
+        remedy += "." if spec.id else ", or name the real patient column under `id`."
+        message = f'Rows {first} and {second} have the same patient in column "{name}". {remedy}'
+        raise InputError(message, field="id", column=name, row=second)

@@ -1,0 +1,195 @@
+"""The fit spec: one set of types for JSON bodies, forms and Python keywords."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from rxrule.errors import InputError
+from rxrule.trial.cells import label
+
+DEFAULT_METHOD = "logistic_boosting"
+DIAGNOSTIC_METHOD_NAMES = ("pauc_boost", "auc_boost")
+
+
+def _as_label(value: Any) -> Any:
+    return label(value) if isinstance(value, str | int | float | np.generic) else value
+
+
+def _as_list(value: Any) -> Any:
+    """One value, comma-separated text or JSON text, as a list."""
+    if isinstance(value, pd.Index | pd.Series | np.ndarray):
+        return value.tolist()
+    if isinstance(value, str):
+        return json.loads(value) if value.lstrip().startswith("[") else [part for part in value.split(",") if part]
+    return [value] if isinstance(value, int | float | np.generic) else value
+
+
+def _as_codes(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float | np.generic) else _as_list(value)
+
+
+def _as_pairs(value: Any) -> Any:
+    """Pairs may also be written `a:b`, as in R."""
+    pairs = _as_list(value)
+    if not isinstance(pairs, list | tuple):
+        return pairs
+    return [pair.split(":") if isinstance(pair, str) else pair for pair in pairs]
+
+
+def _as_mapping(value: Any) -> Any:
+    return json.loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
+
+
+def _as_name(value: Any) -> Any:
+    return str(value).strip() if isinstance(value, str | int) else value
+
+
+Name = Annotated[str, BeforeValidator(_as_name), Field(min_length=1)]
+Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Label = Annotated[str, BeforeValidator(_as_label)]
+Labels = Annotated[list[Label], Field(min_length=1), BeforeValidator(_as_list)]
+Codes = Annotated[dict[Name, Annotated[list[Label], BeforeValidator(_as_codes)]], BeforeValidator(_as_mapping)]
+NumberOrColumn = Annotated[float | Name, Field(union_mode="left_to_right")]
+
+
+class BaseSpec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    outcome: Name = Field(description="The outcome column.")
+    event: Labels | None = Field(
+        None, description="The values of `outcome` that are the event. Optional for 0/1, true/false or yes/no."
+    )
+    markers: Names = Field(min_length=1, description="The baseline columns to use.")
+    categorical: Names = Field([], description="Columns whose numbers are codes for categories.")
+    interactions: Annotated[list[tuple[Name, Name]], BeforeValidator(_as_pairs)] = Field(
+        [], description="Pairs of markers whose product is added."
+    )
+    where: Codes = Field({}, description="`{column: [values]}`: the rows to use.")
+    missing: Codes = Field({}, description='`{column: [codes]}`: the data\'s own codes for "unknown".')
+    id: Name | None = Field(None, description="The patient column. A repeated patient is refused.")
+    options: Annotated[dict[str, Any], BeforeValidator(_as_mapping)] = Field({}, description="The method's options.")
+    seed: int = Field(0, ge=0, lt=2**32, description="The same data, spec and seed give the same model.")
+
+    def baseline_columns(self) -> list[str]:
+        return self.markers
+
+    def roles(self) -> dict[str, list[str]]:
+        """The columns that each field names, for the fields that cannot share a column."""
+        return {"outcome": [self.outcome], "id": [self.id] if self.id else [], "markers": self.markers}
+
+    @model_validator(mode="after")
+    def _columns_have_one_role(self) -> Self:
+        role_of: dict[str, str] = {}
+        for role, names in self.roles().items():
+            for name in names:
+                if name in role_of:
+                    place = "twice" if role_of[name] == role else f"and under `{role_of[name]}`"
+                    message = f'Column "{name}" is named under `{role}` {place}. Name it once.'
+                    raise InputError(message, field=role, column=name)
+                role_of[name] = role
+        for field, names, allowed in (
+            ("categorical", self.categorical, set(self.baseline_columns())),
+            ("interactions", [name for pair in self.interactions for name in pair], set(self.markers)),
+        ):
+            for name in names:
+                if name not in allowed:
+                    message = f'`{field}` names "{name}", which is not a marker. Add it to `markers`, or remove it.'
+                    raise InputError(message, field=field, column=name)
+        return self
+
+
+class TreatmentSpec(BaseSpec):
+    """How to fit a treatment rule."""
+
+    treatment: Name = Field(description="The arm column.")
+    control: Label = Field(description="The control arm's label.")
+    outcome_is: Literal["bad", "good"] = Field(description="Whether the event, or more of the outcome, is bad or good.")
+    outcome_type: Literal["continuous"] | None = Field(
+        None, description="Confirms that an outcome with only a few distinct numbers is a measurement, not a code."
+    )
+    time: Name | None = Field(None, description="The follow-up time column, for a time-to-event outcome.")
+    horizon: float | None = Field(None, gt=0, description="The time up to which the outcome is judged.")
+    measure: Literal["risk", "restricted_mean"] = Field(
+        "risk", description="The risk of the event by `horizon`, or the mean time without it up to then."
+    )
+    censored: Labels | None = Field(
+        None, description="The values of `outcome` that are censoring. Any other is a competing event."
+    )
+    adjust_for: Names = Field([], description="Further baseline columns for adjustment; never asked of a new patient.")
+    method: str = Field(DEFAULT_METHOD, description="How the rule is fitted.")
+    threshold: float = Field(0.0, description="Treat only where the benefit exceeds this, in the units of `benefit`.")
+    propensity: Annotated[NumberOrColumn | dict[Label, NumberOrColumn] | None, BeforeValidator(_as_mapping)] = Field(
+        None,
+        description="The probability of the non-control arm as a number or a column, `{arm: number or column}`, or "
+        "`estimate`. Left out, randomisation is assumed.",
+    )
+    evaluation: Literal["cross_fit", "bootstrap", "double_bootstrap", "none"] = Field(
+        "cross_fit", description="The bootstraps add the paper's analysis to the cross-fit."
+    )
+    repeats: int = Field(8, ge=2, le=100, description="How often the five-fold cross-fit is repeated.")
+    resamples: int = Field(200, ge=20, le=5000, description="Bootstrap resamples.")
+    inner_resamples: int = Field(50, ge=5, le=500, description="Resamples of each resample, for `double_bootstrap`.")
+
+    def baseline_columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.markers, *self.adjust_for]))
+
+    def roles(self) -> dict[str, list[str]]:
+        return {
+            "treatment": [self.treatment],
+            "time": [self.time] if self.time else [],
+            **super().roles(),
+            "adjust_for": self.baseline_columns()[len(set(self.markers)) :],
+        }
+
+    @model_validator(mode="after")
+    def _time_fields_go_together(self) -> Self:
+        if self.time and self.horizon is None:
+            raise InputError("`time` needs a `horizon`: the time up to which the outcome is judged.", field="horizon")
+        if self.time and self.event is None:
+            message = "`time` needs `event`: trials code the event as 1 or as 0, so it is never guessed."
+            raise InputError(message, field="event")
+        if not self.time and (self.horizon or self.censored or self.measure != "risk"):
+            raise InputError("`horizon`, `measure` and `censored` need `time`, the follow-up column.", field="time")
+        if self.outcome_type and self.event:
+            raise InputError("A continuous outcome has no `event`. Remove it, or `outcome_type`.", field="event")
+        return self
+
+
+class DiagnosticSpec(BaseSpec):
+    """How to fit a score that tells cases from controls. The outcome's event is the case."""
+
+    method: Literal["pauc_boost", "auc_boost"] = Field(description="How the score is fitted.")
+    evaluation: Literal["cross_fit", "none"] = Field("cross_fit", description="Whether to measure held-out accuracy.")
+
+
+Spec = TreatmentSpec | DiagnosticSpec
+
+
+def parse_spec(fields: Mapping[str, Any]) -> Spec:
+    kind = DiagnosticSpec if fields.get("method") in DIAGNOSTIC_METHOD_NAMES else TreatmentSpec
+    try:
+        return kind.model_validate(dict(fields))
+    except ValidationError as error:
+        raise explain(error, kind) from None
+
+
+def explain(error: ValidationError, kind: type[BaseModel], within: str = "") -> InputError:
+    """Pydantic's complaints as one message that names the fields."""
+    sentences, fields = [], []
+    for problem in error.errors()[:5]:
+        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+            return cause
+        name = str(problem["loc"][0]) if problem["loc"] else ""
+        field = ".".join(filter(None, [within, name]))
+        fields.append(field)
+        if problem["type"] == "extra_forbidden":
+            sentences.append(f"`{field}` is not known. Choose from: {', '.join(kind.model_fields) or 'none'}.")
+        elif problem["type"] == "missing" and len(problem["loc"]) == 1:
+            sentences.append(f"`{field}` is required. {kind.model_fields[name].description}")
+        else:
+            sentences.append(f"`{field}`: {problem['msg'].removeprefix('Value error, ').rstrip('.')}.")
+    return InputError(" ".join(dict.fromkeys(sentences)), field=fields[0])

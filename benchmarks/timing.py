@@ -1,0 +1,39 @@
+"""What the benchmarks share: processor time, running R, and printing a table."""
+
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def processor_seconds(call, repeats=3, warm=True):
+    """The median processor time of `call()`, over all threads."""
+    if warm:
+        call()
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        call()
+        times.append(time.process_time() - start)
+    return statistics.median(times)
+
+
+def run_r(script, *arguments, **frames):
+    """Run `Rscript benchmarks/SCRIPT FOLDER ARGUMENTS...`, with each frame at FOLDER/NAME.csv; it prints JSON."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, frame in frames.items():
+            frame.to_csv(Path(folder) / f"{name}.csv", index=False)
+        command = ["Rscript", str(Path(__file__).parent / script), folder, *map(str, arguments)]
+        output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=os.environ | ONE_THREAD)
+    return json.loads(output.stdout.strip().splitlines()[-1])
+
+
+def print_table(header, rows):
+    """Markdown, ready for the docs."""
+    for cells in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
