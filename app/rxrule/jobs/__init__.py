@@ -1,0 +1,1 @@
+"""Fits in the background. Only `queue` knows the job engine, and only `tasks` does numerical work."""

@@ -1,0 +1,119 @@
+"""Numerical work in a child process, which can be killed where a thread cannot.
+
+Each worker keeps one warm template process and forks a child from it for every job. So a child starts in milliseconds
+with every kernel loaded, even straight after a cancel, and a trial's rows leave memory when its job ends.
+"""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from rxrule.errors import InputError
+from rxrule.logs import describe_fault
+
+logger = logging.getLogger(__name__)
+
+OUT_OF_MEMORY = "Give the workers more memory, or fit fewer rows or markers."
+_CHECK_SECONDS = 0.2
+_context = multiprocessing.get_context("forkserver")
+# multiprocessing polls every child when it starts one, which is not safe from two threads.
+_bookkeeping = threading.Lock()
+
+
+class TaskFailedError(Exception):
+    """The task raised. The message is for the user."""
+
+
+class ChildDiedError(Exception):
+    """The child ended without an answer."""
+
+
+class UnwantedError(Exception):
+    """The fit was cancelled or deleted, or ended elsewhere."""
+
+
+def start_template() -> None:
+    """Return once children can be forked warm."""
+    # Fits run threads of their own, and the libraries' thread pools do not survive a fork.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    _context.set_forkserver_preload(["rxrule.jobs.template"])
+    run_in_child("nothing", {}, lambda progress: True)
+
+
+def run_in_child(task: str, arguments: dict[str, Any], still_wanted: Callable[[float], bool]) -> Any:
+    """Call a function of `rxrule.jobs.tasks`, passing its progress to `still_wanted` a few times a second."""
+    ours, theirs = _context.Pipe()
+    child = _context.Process(target=_serve, args=(theirs, task), name=f"rxrule-{task}")
+    with _bookkeeping, theirs:
+        child.start()
+    try:
+        return _await_answer(ours, arguments, still_wanted)
+    finally:
+        ours.close()
+        with _bookkeeping:
+            if child.is_alive():
+                child.kill()
+            child.join()
+            child.close()
+
+
+def _await_answer(pipe: Connection, arguments: dict[str, Any], still_wanted: Callable[[float], bool]) -> Any:
+    progress, checked_at = 0.0, time.monotonic()
+    try:
+        pipe.send(arguments)
+        while True:
+            if pipe.poll(_CHECK_SECONDS):
+                match pipe.recv():
+                    case "progress", share:
+                        progress = share
+                    case "answer", answer:
+                        return answer
+                    case "failure", reason, fault:
+                        if fault:
+                            logger.error("A fit raised an exception\n%s", fault)
+                        raise TaskFailedError(reason)
+            if time.monotonic() - checked_at >= _CHECK_SECONDS:
+                if not still_wanted(progress):
+                    raise UnwantedError
+                checked_at = time.monotonic()
+    except (EOFError, OSError) as error:
+        raise ChildDiedError from error
+
+
+def _exit_with_worker() -> None:
+    worker = multiprocessing.parent_process()
+    assert worker is not None
+    wait([worker.sentinel])
+    os._exit(1)
+
+
+def _serve(pipe: Connection, task: str) -> None:
+    # Ctrl-C reaches the whole process group, and it is the worker's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_worker, daemon=True).start()
+    sending = threading.Lock()
+
+    def send(*message: object) -> None:
+        with sending:
+            pipe.send(message)
+
+    try:
+        from rxrule.jobs import tasks
+
+        send("answer", getattr(tasks, task)(**pipe.recv(), progress=lambda share: send("progress", float(share))))
+    except InputError as error:
+        send("failure", str(error), None)
+    except MemoryError:
+        send("failure", f"The fit ran out of memory. {OUT_OF_MEMORY}", None)
+    except Exception as error:
+        reason = (
+            f"The fit met a fault in rxrule itself ({type(error).__name__}), not in your request. Try another method, "
+            "and report the fault with the worker's log, which says where it happened."
+        )
+        send("failure", reason, describe_fault(error))

@@ -1,0 +1,113 @@
+"""A fit's life: submitted, run and stopped."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic_core import from_json
+
+from rxrule.jobs.child import OUT_OF_MEMORY, ChildDiedError, TaskFailedError, UnwantedError, run_in_child
+from rxrule.jobs.queue import RESTARTS, Queue
+from rxrule.store import datasets, models
+from rxrule.store.database import UNAVAILABLE
+from rxrule.store.tables import NotFoundError
+
+logger = logging.getLogger(__name__)
+
+KEEPS_DYING = (
+    f"The process that ran this fit died {RESTARTS + 1} times, most likely killed for want of memory. {OUT_OF_MEMORY}"
+)
+_DATASET_DELETED = "The dataset was deleted before the fit ended. Upload it and fit again."
+
+
+@dataclass(frozen=True)
+class Fits:
+    engine: sa.Engine
+    queue: Queue
+
+    def submit(
+        self, connection: sa.Connection, model: str, *, dataset: str, method: str, card: str, chunks: int
+    ) -> None:
+        """Store the model and its jobs in one transaction, so that neither can exist without the other."""
+        models.add_queued(connection, model, dataset=dataset, method=method, card=card, pieces=chunks)
+        for chunk in range(chunks) or [None]:
+            self.queue.add(connection, model, chunk)
+
+    def stop(self, model: str, status: Literal["failed", "cancelled"], reason: str | None = None) -> None:
+        """End a fit, unless it has ended. Workers notice within a moment and kill its children."""
+        with self.engine.begin() as connection:
+            stopped = models.stop(connection, model, status, reason)
+        if stopped:
+            logger.info("Model %s: %s", model, status)
+            self.queue.withdraw(model)
+
+    def stop_all_on(self, dataset: str) -> None:
+        with self.engine.connect() as connection:
+            unfinished = models.unfinished_on(connection, dataset)
+        for model in unfinished:
+            self.stop(model, "cancelled", _DATASET_DELETED)
+
+    def run(self, model: str, chunk: int | None, *, threads: Callable[[], int]) -> None:
+        """Do one job to its end, through a killed child or a lost database."""
+        deaths = 0
+        while True:
+            try:
+                try:
+                    return self._attempt(model, chunk, threads())
+                except UnwantedError:
+                    return None
+                except NotFoundError:
+                    return self.stop(model, "cancelled", _DATASET_DELETED)
+                except TaskFailedError as failure:
+                    return self.stop(model, "failed", str(failure))
+                except ChildDiedError:
+                    logger.warning("Model %s: the child process died", model)
+                    deaths += 1
+                    if deaths > RESTARTS:
+                        return self.stop(model, "failed", KEEPS_DYING)
+            except UNAVAILABLE:
+                logger.warning("Model %s: waiting for the database", model)
+                time.sleep(1)
+
+    def _attempt(self, model: str, chunk: int | None, threads: int) -> None:
+        with self.engine.begin() as connection:
+            if not models.advance(connection, model):
+                raise UnwantedError
+        with self.engine.connect() as connection:
+            row = models.describe(connection, model)
+            upload = datasets.upload_of(connection, row["dataset"] or "")
+            pieces = models.chunks_of(connection, model) if chunk is None else []
+        arguments: dict[str, Any] = {"upload": upload, "spec": from_json(row["card"])["spec"]}
+
+        if chunk is not None:
+            piece = run_in_child("run_chunk", arguments | {"number": chunk}, lambda _: self._still_wanted(model, 0))
+            with self.engine.begin() as connection:
+                if models.add_chunk(connection, model, chunk, piece):
+                    self.queue.add(connection, model)
+            return
+
+        start = models.CHUNKS_SHARE if pieces else 0
+        result = run_in_child(
+            "finish",
+            arguments | {"chunks": pieces, "threads": threads},
+            lambda share: self._still_wanted(model, start + (0.99 - start) * share),
+        )
+        with self.engine.begin() as connection:
+            if models.complete(connection, model, result):
+                logger.info("Model %s: ready", model)
+
+    def _still_wanted(self, model: str, progress: float) -> bool:
+        try:
+            with self.engine.begin() as connection:
+                row = models.summary(connection, model)
+                if round(progress, 2) > row["progress"]:
+                    models.advance(connection, model, round(progress, 2))
+        except NotFoundError:
+            return False
+        except UNAVAILABLE:
+            # The work so far is worth keeping until the database is back.
+            return True
+        return row["status"] in models.UNFINISHED

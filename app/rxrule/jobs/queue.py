@@ -1,0 +1,114 @@
+"""The job engine, DBOS, behind one module. A job holds ids and never data.
+
+A fit is one job. Where it has long resampling, each chunk is a job on a second queue, so that small fits are not held
+up, and the last chunk to end enqueues the fit. No job waits for another.
+"""
+
+import secrets
+from collections.abc import Callable, Collection
+from typing import Any
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
+
+from rxrule.store import database
+
+FITS, CHUNKS = "fits", "chunks"
+# How often a job is started again after the process that ran it has died.
+RESTARTS = 3
+
+_APPLICATION = "rxrule"
+# Fixed, or an upgrade would strand the queued jobs. Change it only if a job's arguments change.
+_VERSION = "1"
+_POLL_SECONDS = {FITS: 0.05, CHUNKS: 0.1}
+
+
+def migrate(engine: sa.Engine) -> None:
+    """Bring our tables and the job engine's up to date."""
+    database.migrate(engine)
+    DBOS.migrate(engine.url.render_as_string(hide_password=False))
+    Queue(engine).declare()
+
+
+class Queue:
+    """Adds and withdraws jobs, from any process."""
+
+    def __init__(self, engine: sa.Engine):
+        self._client = DBOSClient(
+            system_database_engine=engine,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=_APPLICATION,
+            retry_connection_errors=False,
+            lazy=True,
+        )
+
+    def declare(self) -> None:
+        for name, seconds in _POLL_SECONDS.items():
+            self._client.register_queue(
+                name, worker_concurrency=1, polling_interval_sec=seconds, on_conflict="always_update"
+            )
+
+    def add(self, connection: sa.Connection, model: str, chunk: int | None = None) -> None:
+        """Enqueue a fit or one of its chunks, if and when the caller's transaction commits."""
+        options: EnqueueOptions = {
+            "workflow_name": "job",
+            "queue_name": FITS if chunk is None else CHUNKS,
+            "app_version": _VERSION,
+            "workflow_id": f"{model}/{secrets.token_hex(8)}",
+        }
+        self._client.enqueue_in_transaction(connection, options, model, chunk)
+
+    def withdraw(self, model: str) -> None:
+        """Drop a stopped fit's waiting jobs, which would each take a turn only to find nothing to do."""
+        waiting = self._jobs(status="ENQUEUED", workflow_id_prefix=f"{model}/")
+        if waiting:
+            self._client.cancel_workflows([job.workflow_id for job in waiting])
+
+    def busy_workers(self) -> list[str]:
+        """The owner of each running job."""
+        return [job.executor_id or "" for job in self._jobs(status="PENDING")]
+
+    def clear_ended(self, give_up: Callable[[str], None]) -> None:
+        """Forget the jobs that have ended, first passing on the model of each that the engine has given up."""
+        lost = ["MAX_RECOVERY_ATTEMPTS_EXCEEDED", "ERROR"]
+        ended = self._jobs(status=[*lost, "SUCCESS", "CANCELLED"], limit=500)
+        for job in ended:
+            if job.status in lost:
+                give_up(job.workflow_id.partition("/")[0])
+        if ended:
+            self._client.delete_workflows([job.workflow_id for job in ended])
+
+    def _jobs(self, **filters: Any) -> list[WorkflowStatus]:
+        return self._client.list_workflows(load_input=False, load_output=False, **filters)
+
+
+def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], None]) -> None:
+    """Start to take jobs in background threads, one at a time from each queue. `run` must be safe to repeat."""
+    DBOS(
+        config={
+            "name": _APPLICATION,
+            "application_version": _VERSION,
+            "executor_id": worker,
+            "system_database_url": engine.url.render_as_string(hide_password=False),
+            "system_database_engine": engine,
+            "serializer": DBOSPortableJSONSerializer(),
+            "run_migrations": False,
+            "use_listen_notify": False,
+            "log_level": "WARNING",
+        }
+    )
+
+    @DBOS.step(name="run")
+    def step(model: str, chunk: int | None) -> None:
+        run(model, chunk)
+
+    @DBOS.workflow(name="job", max_recovery_attempts=RESTARTS)
+    def job(model: str, chunk: int | None) -> None:
+        step(model, chunk)
+
+    DBOS.launch()
+
+
+def take_over(dead_workers: Collection[str]) -> None:
+    """Put their jobs back on the queues. Only a process that consumes can do this."""
+    DBOS.recover_workflows(list(dead_workers))

@@ -1,0 +1,28 @@
+"""What a child process can be asked to do. It has no connection to the database."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rxrule.analysis import prepare
+from rxrule.model.file import pack, to_bytes
+from rxrule.store.models import FitResult
+from rxrule.trial.spec import parse_spec
+from rxrule.upload import Upload
+
+Progress = Callable[[float], None]
+
+
+def nothing(*, progress: Progress) -> None:
+    """Ends as soon as a child can run at all."""
+
+
+def run_chunk(*, upload: Upload, spec: Mapping[str, Any], number: int, progress: Progress) -> bytes:
+    return prepare(upload.table(), parse_spec(spec)).run_chunk(number)
+
+
+def finish(
+    *, upload: Upload, spec: Mapping[str, Any], chunks: list[bytes], threads: int, progress: Progress
+) -> FitResult:
+    model = prepare(upload.table(), parse_spec(spec)).finish(chunks or None, progress, threads)
+    held_out = getattr(model, "held_out", None)
+    return FitResult(model.card.model_dump_json(), to_bytes(model), None if held_out is None else pack(held_out))

@@ -1,0 +1,35 @@
+"""Imported by a worker's template process alone: the import is what warms it."""
+
+import gc
+import os
+import signal
+import threading
+
+
+def _warm() -> None:
+    worker, warm = os.getppid(), threading.Event()
+
+    def exit_with_worker() -> None:
+        while not warm.wait(0.2):
+            if os.getppid() != worker:
+                os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A first compile is long, and the process watches its worker by itself only afterwards.
+    watch = threading.Thread(target=exit_with_worker, daemon=True)
+    watch.start()
+
+    import rxrule.jobs.child
+    import rxrule.jobs.tasks  # noqa: F401
+    from rxrule.compiling import turn_to_compile
+    from rxrule.warm_up import warm_up
+
+    with turn_to_compile():
+        warm_up()
+    warm.set()
+    watch.join()
+    # The collector would otherwise touch, and so copy, every page in every child.
+    gc.freeze()
+
+
+_warm()

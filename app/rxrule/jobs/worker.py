@@ -1,0 +1,93 @@
+"""A worker: it takes jobs, shows that it is alive, and takes over from workers that are not."""
+
+import logging
+import multiprocessing.util
+import os
+import secrets
+import shutil
+import signal
+import socket
+import sys
+import threading
+import time
+from functools import partial
+from typing import NoReturn
+
+from rxrule.jobs import queue
+from rxrule.jobs.child import start_template
+from rxrule.jobs.fits import KEEPS_DYING, Fits
+from rxrule.settings import Settings
+from rxrule.store import workers
+from rxrule.store.database import UNAVAILABLE, connect
+
+logger = logging.getLogger(__name__)
+
+_MACHINE = f"{socket.gethostname()}/"
+
+
+def new_worker_id() -> str:
+    """Fresh at every start, so that a restarted worker's old jobs are seen to have no owner."""
+    return _MACHINE + secrets.token_hex(4)
+
+
+def run_worker(settings: Settings, worker: str, *, stop_with_stdin: bool = False) -> NoReturn:
+    """Work until SIGTERM or SIGINT. Jobs in hand are then left to the next worker, which starts them again."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit())
+    if stop_with_stdin:
+        threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
+    engine = connect(settings.database_url)
+    fits = Fits(engine, queue.Queue(engine))
+
+    def threads() -> int:
+        jobs_here = sum(owner.startswith(_MACHINE) for owner in fits.queue.busy_workers())
+        return max(1, settings.cores // max(1, jobs_here))
+
+    status = 0
+    try:
+        start_template()
+        with engine.begin() as connection:
+            workers.beat(connection, worker)
+        queue.consume(engine, worker, partial(fits.run, threads=threads))
+        logger.info("Worker %s is taking jobs", worker)
+        _keep_watch(fits, worker, settings.takeover_seconds)
+    except SystemExit:
+        logger.info("Worker %s is stopping", worker)
+    except Exception:
+        logger.exception("Worker %s cannot go on", worker)
+        status = 1
+    try:
+        with engine.begin() as connection:
+            workers.forget(connection, worker)
+        shutil.rmtree(multiprocessing.util.get_temp_dir(), ignore_errors=True)
+    finally:
+        # An ordinary exit would wait for the running jobs. The children exit when this process does.
+        os._exit(status)
+
+
+def _stop_when_stdin_closes() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _keep_watch(fits: Fits, worker: str, takeover_seconds: float) -> NoReturn:
+    trust_silence_from = 0.0
+    while True:
+        try:
+            # Read before the living, or a worker that started in between would look dead.
+            owners = set(fits.queue.busy_workers())
+            with fits.engine.begin() as connection:
+                workers.beat(connection, worker)
+            with fits.engine.begin() as connection:
+                if time.monotonic() >= trust_silence_from:
+                    workers.forget_silent(connection, takeover_seconds)
+                dead = owners - workers.alive(connection)
+            if dead:
+                logger.warning("Taking over the jobs of %s", ", ".join(sorted(dead)))
+                queue.take_over(dead)
+            fits.queue.clear_ended(give_up=lambda model: fits.stop(model, "failed", KEEPS_DYING))
+        except UNAVAILABLE:
+            logger.warning("Worker %s is waiting for the database", worker)
+            # While the database was away, nobody could be heard.
+            trust_silence_from = time.monotonic() + takeover_seconds
+        time.sleep(min(1, takeover_seconds / 5))

@@ -1,0 +1,54 @@
+"""Connecting, migrating and paging."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+# What is raised while the database is down, full or overloaded.
+UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+
+_MIGRATION_LOCK = 0x7278_7275_6C65
+
+
+def connect(url: str) -> sa.Engine:
+    # Parameters hold patients' rows, and would otherwise be quoted in every database error.
+    common: dict[str, Any] = {"hide_parameters": True, "max_overflow": 20}
+    if not url.startswith("sqlite"):
+        return sa.create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **common)
+    engine = sa.create_engine(url, connect_args={"timeout": 30, "isolation_level": "IMMEDIATE"}, **common)
+
+    @sa.event.listens_for(engine, "connect")
+    def set_pragmas(connection: sqlite3.Connection, _: object) -> None:
+        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON")
+
+    return engine
+
+
+def migrate(engine: sa.Engine) -> None:
+    """Bring our tables up to date. Processes that start together take turns."""
+    from alembic import command
+    from alembic.config import Config
+
+    package = Path(__file__).parents[1]
+    # A wheel carries the migrations inside the package; a checkout has them at its root.
+    folder = package / "migrations" if (package / "migrations").is_dir() else package.parents[1] / "migrations"
+    config = Config()
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    with engine.begin() as connection:
+        if engine.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+
+
+def newest_first(
+    connection: sa.Connection, query: sa.Select[Any], *, limit: int, offset: int
+) -> tuple[list[sa.RowMapping], int]:
+    """One page of a query's rows, and how many there are in all."""
+    total = connection.execute(sa.select(sa.func.count()).select_from(query.subquery())).scalar_one()
+    ordered = query.order_by(query.selected_columns.created_at.desc(), query.selected_columns.id)
+    return list(connection.execute(ordered.limit(limit).offset(offset)).mappings()), total

@@ -1,0 +1,49 @@
+"""Trials, stored as they were sent."""
+
+import sqlalchemy as sa
+
+from rxrule.store.database import newest_first
+from rxrule.store.tables import NotFoundError, datasets
+from rxrule.upload import Upload
+
+_SUMMARY = [datasets.c[name] for name in ("id", "created_at", "filename", "sheet", "kept", "size", "rows")]
+
+
+def add(connection: sa.Connection, dataset: str, upload: Upload, *, rows: int, columns: list[str], kept: bool) -> None:
+    connection.execute(
+        datasets.insert().values(
+            id=dataset,
+            filename=upload.filename,
+            sheet=upload.sheet,
+            kept=kept,
+            size=len(upload.content),
+            rows=rows,
+            column_names=columns,
+            content=upload.content,
+        )
+    )
+
+
+def _find(connection: sa.Connection, dataset: str, *columns: sa.ColumnElement[object]) -> sa.RowMapping:
+    row = connection.execute(sa.select(*columns).where(datasets.c.id == dataset)).mappings().first()
+    if row is None:
+        raise NotFoundError("dataset", dataset)
+    return row
+
+
+def describe(connection: sa.Connection, dataset: str) -> sa.RowMapping:
+    return _find(connection, dataset, *_SUMMARY, datasets.c.column_names)
+
+
+def upload_of(connection: sa.Connection, dataset: str) -> Upload:
+    return Upload(**_find(connection, dataset, datasets.c.content, datasets.c.filename, datasets.c.sheet))
+
+
+def page(connection: sa.Connection, *, limit: int, offset: int) -> tuple[list[sa.RowMapping], int]:
+    return newest_first(connection, sa.select(*_SUMMARY), limit=limit, offset=offset)
+
+
+def delete(connection: sa.Connection, dataset: str) -> None:
+    """Delete the rows and every per-patient score made from them. Finished models stay."""
+    if not connection.execute(datasets.delete().where(datasets.c.id == dataset)).rowcount:
+        raise NotFoundError("dataset", dataset)

@@ -1,0 +1,114 @@
+"""The tables. A change here needs a migration."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+
+class Words(sa.TypeDecorator[str]):
+    """Text that may come from a user. PostgreSQL cannot store NUL or compare with it."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC, which SQLite hands back without its zone."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> datetime:
+        moment: datetime = value
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class NotFoundError(Exception):
+    def __init__(self, kind: str, identifier: str):
+        super().__init__(f'There is no {kind} "{identifier[:80]}". GET /{kind}s lists those that exist.')
+        self.kind = kind
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def _created_at() -> sa.Column[datetime]:
+    return sa.Column("created_at", Moment, nullable=False, index=True, default=lambda: datetime.now(UTC))
+
+
+metadata = sa.MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    _created_at(),
+    sa.Column("filename", Words),
+    sa.Column("sheet", Words),
+    # False for data that came with a fit: it is deleted with the last model that uses it.
+    sa.Column("kept", sa.Boolean, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("rows", sa.Integer, nullable=False),
+    sa.Column("column_names", sa.JSON, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+models = sa.Table(
+    "models",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    _created_at(),
+    sa.Column("dataset", Words, sa.ForeignKey("datasets.id", ondelete="SET NULL"), index=True),
+    sa.Column("method", Words, nullable=False),
+    sa.Column("status", Words, nullable=False),
+    sa.Column("progress", sa.Float, nullable=False),
+    sa.Column("error", Words),
+    sa.Column("chunks", sa.Integer, nullable=False),
+    # JSON, as the API serves it.
+    sa.Column("card", sa.Text, nullable=False),
+    # The model file, once the status is "ready".
+    sa.Column("content", sa.LargeBinary),
+)
+
+# Per-patient scores, which outlive neither their dataset nor their model.
+held_out = sa.Table(
+    "held_out",
+    metadata,
+    sa.Column("model", Words, sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("dataset", Words, sa.ForeignKey("datasets.id", ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+# The finished pieces of a fit's resampling, until the fit ends.
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    sa.Column("model", Words, sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    # Seconds since 1970 on the database's clock, so that machines need not agree on the time.
+    sa.Column("seen_at", sa.Double, nullable=False),
+)
+
+
+def is_ours(name: str | None, kind: str, parents: object) -> bool:
+    """Alembic's filter. The job engine migrates its own tables, which in SQLite sit beside ours."""
+    return kind != "table" or name in metadata.tables

@@ -1,0 +1,25 @@
+"""A trial as it was sent. The API and the workers read the same bytes in the same way."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from pydantic_core import from_json
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True)
+class Upload:
+    content: bytes = field(repr=False)
+    # None for rows that were sent as JSON.
+    filename: str | None = None
+    sheet: str | None = None
+
+    def table(self) -> "DataFrame":
+        # Imported here because a worker's main process passes uploads on without reading them.
+        from rxrule.trial.files import read_table, table_from_rows
+
+        if self.filename is None:
+            return table_from_rows(from_json(self.content))
+        return read_table(self.content, self.filename, self.sheet)
