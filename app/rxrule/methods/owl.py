@@ -1,0 +1,137 @@
+"""Outcome-weighted learning (Zhao et al. 2012): classify the better arm, with a weighted hinge loss."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from rxrule.arrays import Bools, Floats
+from rxrule.learners.hinge import HingeProblem, narrowed
+from rxrule.learners.outcome_model import fit_outcome_model
+from rxrule.learners.pegasos import pegasos
+from rxrule.learners.score_rules import KernelScore, LinearScore, RandomFeatures
+from rxrule.methods.method import Fitted, Method, Options
+from rxrule.methods.value_search import treatment_gains
+from rxrule.trial.trial import Trial
+
+# The penalties to try, strongest first, as multiples of the features' total variance.
+PENALTIES = (1.0, 0.1, 0.03, 0.01, 0.001)
+# Near enough to the optimum to rank penalties.
+TUNING_TOLERANCE = 1e-3
+REFERENCE_LAM, REFERENCE_STEPS = 0.01, 2000
+
+
+class OwlOptions(Options):
+    solver: Literal["exact", "pegasos"] = Field(
+        "exact", description="`exact` finds the optimum; `pegasos` takes `n_iter` steps on unscaled markers."
+    )
+    lam: float | None = Field(
+        None, ge=1e-6, le=1e6, description="The ridge penalty. Left out: cross-validated, or 0.01 for `pegasos`."
+    )
+    weights: Literal["residual", "outcome"] | None = Field(
+        None, description="What weights a patient. Left out: `residual`, or `outcome` for `pegasos`."
+    )
+    kernel: Literal["linear", "gaussian"] = Field("linear", description="`gaussian` allows a curved boundary.")
+    bandwidth: float = Field(
+        1.0, ge=0.05, le=20, description="The Gaussian kernel is exp(-mean squared difference / (2 * bandwidth^2))."
+    )
+    waves: int = Field(100, ge=10, le=500, description="The random frequencies that stand in for the Gaussian kernel.")
+    folds: int = Field(5, ge=2, le=20, description="The folds for choosing `lam`.")
+    n_iter: int | None = Field(None, ge=1, le=200_000, description="The steps for `pegasos`. Left out: 2000.")
+
+    @model_validator(mode="after")
+    def _agree_with_the_solver(self) -> Self:
+        if self.solver == "pegasos" and (self.kernel != "linear" or self.weights == "residual"):
+            raise ValueError('"pegasos" has only a linear kernel and outcome weights. Leave out `solver` for others.')
+        if self.solver == "exact" and self.n_iter is not None:
+            raise ValueError('`n_iter` is for "pegasos". Leave it out, or set `solver` to "pegasos".')
+        return self
+
+
+def fit(trial: Trial, options: OwlOptions, seed: int) -> Fitted:
+    """Minimise mean(weight * max(0, 1 - side * score)) + lam * |slopes|^2, with weights of mean 1."""
+    if options.solver == "pegasos":
+        return _fit_reference(trial, options.lam or REFERENCE_LAM, options.n_iter or REFERENCE_STEPS)
+    rng = np.random.default_rng(seed)
+    details: dict[str, Any] = {}
+    # A doubly robust gain is the patient's residual over their arm's probability, signed by their arm.
+    gains = residual_gains = treatment_gains(trial, fit_outcome_model(trial).predict(trial.markers))
+    if options.weights == "outcome":
+        reward, details["shift"] = _shifted_reward(trial)
+        gains = (2 * trial.arm - 1) * reward * trial.inverse_probability
+    waves, columns = None, trial.markers.shape[1]
+    if options.kernel == "gaussian":
+        waves = RandomFeatures.draw(columns, options.waves, 1 / (2 * columns * options.bandwidth**2), rng)
+    features = waves.of(trial.markers) if waves else trial.markers
+    lam = options.lam or _choose_penalty(trial, features, gains, residual_gains, options.folds, rng)
+    solution = HingeProblem.of(features, gains).solve(lam)
+    linear = LinearScore(solution.coefficients)
+    details |= {"lam": lam, "hinge": solution.objective, "duality_gap": solution.gap}
+    if waves:
+        return Fitted(KernelScore(waves, linear), details)
+    return Fitted(linear, details | linear.in_own_units(trial.columns))
+
+
+def _choose_penalty(
+    trial: Trial, features: Floats, gains: Floats, judged_by: Floats, folds: int, rng: np.random.Generator
+) -> float:
+    """The penalty whose rules have the best held-out value. A tie goes to the stronger."""
+    penalties = np.array(PENALTIES) * max(features.var(axis=0).sum(), 1e-3)
+    features = narrowed(features)
+    value = np.zeros(len(penalties))
+    for training, held_out in trial.folds(folds, rng):
+        problem, unseen = HingeProblem.of(features[training], gains[training]), features[held_out]
+        for place, lam in enumerate(penalties):
+            treated = LinearScore(problem.solve(lam, TUNING_TOLERANCE).coefficients).score(unseen) > 0
+            value[place] += judged_by[held_out] @ treated
+    return float(penalties[np.argmax(value >= value.max() - 1e-9)])
+
+
+def _shifted_reward(trial: Trial) -> tuple[Floats, float]:
+    """The utility in the data's own units, raised just enough that no observed one is negative, and by how much."""
+    reward = trial.origin + trial.unit * trial.utility
+    # Undoing the standardisation leaves rounding error where the data had 0.
+    reward[np.abs(reward) < 1e-13 * np.abs(reward).max()] = 0.0
+    shift = max(0.0, -float(reward.min(where=trial.weight > 0, initial=0.0)))
+    return reward + shift, shift
+
+
+def _fit_reference(trial: Trial, lam: float, steps: int) -> Fitted:
+    """The procedure of the R function `Owltrn`, with its figures under its names."""
+    columns, used = trial.columns, ~trial.columns.redundant
+    design = np.column_stack([np.ones(trial.size), (columns.centre + columns.scale * trial.markers)[:, used]])
+    sided = np.ascontiguousarray(design * (2 * trial.arm - 1)[:, None])
+    reward, shift = _shifted_reward(trial)
+    weight = reward * trial.inverse_probability
+    weight /= weight.mean() or 1.0
+    beta = pegasos(sided, weight, lam, steps)
+    slopes = np.zeros(len(used))
+    slopes[used] = beta[1:]
+    rule = LinearScore(np.r_[beta[0] + slopes @ columns.centre, slopes * columns.scale])
+    treated = rule.score(trial.markers) > 0
+
+    def value(treat: Bools | bool) -> float | None:
+        followed = trial.inverse_probability * (trial.arm == treat)
+        return float(followed @ reward / followed.sum()) if followed.any() else None
+
+    details = {
+        "lam": lam,
+        "beta": beta.tolist(),
+        "estimate": value(treated),
+        "value": value(treated),
+        "value_all_treated": value(True),
+        "value_all_control": value(False),
+        "n_treated_by_rule": int(treated.sum()),
+        "hinge": float(np.mean(weight * np.maximum(0, 1 - sided @ beta)) + lam * beta[1:] @ beta[1:]),
+        "shift": shift,
+        "n": trial.size,
+        "p": len(beta),
+    }
+    warning = (
+        f'"pegasos" stops after {steps} steps on unscaled markers, wherever it has got to, and one more step can '
+        "change who is treated. Leave out `solver` for the optimum."
+    )
+    return Fitted(rule, details | rule.in_own_units(columns), (warning,))
+
+
+METHOD = Method(OwlOptions, fit, many_arms=False, warm_up=({"solver": "pegasos", "n_iter": 1},))

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+
+from rxrule.learners.hinge import HingeProblem
+
+
+def objective(features, gains, lam, intercept, slopes):
+    shortfall = np.maximum(0, 1 - np.sign(gains) * (intercept + features @ slopes))
+    return np.average(shortfall, weights=np.abs(gains)) + lam * slopes @ slopes
+
+
+def test_the_eight_row_example_has_its_exact_solution():
+    """Patients 4 and 8 lie on the margin, which gives (137, -20) / 41."""
+    marker = np.array([[1.2, 2.4, 3.1, 4.8, 5.3, 6.7, 7.1, 8.9]]).T
+    solution = HingeProblem.of(marker, np.array([-2.9, 5.1, -6.8, 9.4, 11.2, -13.1, 15.0, -17.6])).solve(0.01)
+    assert solution.coefficients == pytest.approx([137 / 41, -20 / 41], abs=1e-6)
+    assert solution.objective == pytest.approx(0.7884611576, abs=1e-9)
+
+
+@pytest.mark.parametrize("lam", [1.0, 0.01, 0.001])
+@pytest.mark.parametrize(("patients", "columns"), [(300, 3), (200, 30), (40, 150)])
+def test_the_solution_is_that_of_scikit_learns_svc(patients, columns, lam):
+    rng = np.random.default_rng(columns)
+    features = rng.normal(size=(patients, columns))
+    gains = 0.6 * features[:, 0] + 0.1 + rng.normal(size=patients)
+    solution = HingeProblem.of(features, gains).solve(lam)
+    svc = SVC(kernel="linear", C=1 / (2 * lam), tol=1e-7).fit(features, gains > 0, np.abs(gains) / np.abs(gains).sum())
+    ours = objective(features, gains, lam, solution.coefficients[0], solution.coefficients[1:])
+    assert ours == pytest.approx(solution.objective)
+    assert ours <= objective(features, gains, lam, svc.intercept_[0], svc.coef_[0]) * (1 + 1e-8)
+    assert solution.coefficients[1:] == pytest.approx(svc.coef_[0], abs=1e-3)
+
+
+def test_the_duality_gap_closes_on_tied_collinear_and_lopsided_problems():
+    for seed in range(400):
+        rng = np.random.default_rng(seed)
+        patients, columns = rng.integers(1, 120), rng.integers(1, 30)
+        features = rng.integers(0, rng.integers(1, 4), (patients, columns)).astype(float)
+        features = np.c_[features, features[:, 0]][rng.integers(patients, size=patients)]
+        gains = (rng.normal(size=patients) + rng.normal()) ** 3 * (rng.random(patients) < 0.9)
+        lam = 10.0 ** rng.integers(-6, 7)
+        solution = HingeProblem.of(features, gains).solve(lam)
+        assert solution.gap < 1e-7, seed
+        if gains.any():
+            attained = objective(features, gains, lam, solution.coefficients[0], solution.coefficients[1:])
+            assert attained == pytest.approx(solution.objective, abs=1e-8), seed
+
+
+@pytest.mark.parametrize(("gains", "intercept"), [([1, 2, 0], 1), ([-1, -2, 0], -1), ([0, 0, 0], -1)])
+def test_with_patients_on_one_side_only_everyone_gets_that_arm(gains, intercept):
+    solution = HingeProblem.of(np.eye(3)[:, :2], np.array(gains, float)).solve(0.1)
+    assert solution.coefficients.tolist() == [intercept, 0, 0]
