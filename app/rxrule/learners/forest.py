@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rxrule.arrays import Floats, Ints
-from rxrule.learners.kernel import inlined, kernel
+from rxrule.learners.kernel import kernel
 from rxrule.learners.rule import Rule, require
 from rxrule.learners.tree import LEAF, Store
 from rxrule.learners.tree_split import Rows, others_go_high, unsigned
@@ -24,120 +24,69 @@ class Router(NamedTuple):
     rows: Rows
     # The nodes still to visit: node, list, start, stop.
     pending: Ints
-    # Arms by patients: the leaf reached.
-    leaf: Ints
 
 
-def make_router(patients: int, arms: int) -> Router:
-    rows = np.empty((2, patients), np.uint32)
+def make_router(patients: int) -> Router:
     # Pending nodes have patients, and never the same ones.
-    return Router(rows, np.empty((patients + 1, 4), np.int64), np.empty((arms, patients), np.int64))
+    return Router(np.empty((2, patients), np.uint32), np.empty((patients + 1, 4), np.int64))
 
 
-@inlined
-def _route(split: Ints, number: Floats, child: Ints, values: Floats, zero: Floats, arm: int, router: Router) -> None:
-    """Find each patient's leaf if given `arm`. Patients move in groups, so that no branch depends on one of them."""
-    rows, pending, leaf = router
+@kernel
+def add_trees(
+    store: Store, first: int, share: Floats, values: Floats, zero: Floats, router: Router, total: Floats
+) -> None:
+    """Add a `share` of each tree from `first` on to `total`, which is arms by patients.
+
+    Patients go down a tree in groups, so that no branch depends on one of them.
+    """
+    rows, pending = router
+    split, number, child, starts = store
     markers, size = values.shape
-    for row in range(size):
-        rows[0, row] = row
-    node, side, start, stop, waiting = 0, 0, 0, size, 0
-    while True:
-        while split[node] != LEAF:
-            owner, marker = divmod(unsigned(split[node]), unsigned(markers + 1))
-            cut, node = number[node], child[node]
-            if np.int64(owner) != arm:
-                node += others_go_high(int(np.int64(marker)), cut, zero)
-                continue
-            if np.int64(marker) == markers:
-                node += 1
-                continue
-            source, target = unsigned(side), unsigned(1 - side)
-            low, high = unsigned(start), unsigned(stop - 1)
-            for at in range(unsigned(start), unsigned(stop)):
-                patient = rows[source, at]
-                goes_high = unsigned(values[marker, patient] >= cut)
-                rows[target, low] = rows[target, high] = patient
-                low += unsigned(1) - goes_high
-                high -= goes_high
-            side, middle = 1 - side, int(np.int64(low))
-            if middle == start:
-                node += 1
-            elif middle < stop:
-                pending[waiting, 0], pending[waiting, 1] = node + 1, side
-                pending[waiting, 2], pending[waiting, 3] = middle, stop
-                waiting, stop = waiting + 1, middle
-        for at in range(unsigned(start), unsigned(stop)):
-            leaf[unsigned(arm), rows[unsigned(side), at]] = node
-        if waiting == 0:
-            break
-        waiting -= 1
-        node, side, start, stop = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2], pending[waiting, 3]
-
-
-@kernel
-def predict_tree(
-    split: Ints,
-    number: Floats,
-    child: Ints,
-    values: Floats,
-    zero: Floats,
-    overall: Floats,
-    binary: bool,
-    router: Router,
-    expected: Floats,
-) -> None:
-    """Write one tree's expected outcomes, arms by patients. Arms that share a leaf differ as they do in `overall`."""
-    arms, size, leaf = len(overall), values.shape[1], router.leaf
-    differ = False
-    for arm in range(arms):
-        _route(split, number, child, values, zero, arm, router)
-        for i in range(size):
-            expected[arm, i] = number[unsigned(leaf[arm, i])]
-        differ |= overall[arm] != overall[0]
-    if not differ:
-        return
-    for arm in range(arms):
-        for i in range(size):
-            sharing, total, lowest, highest = 0, 0.0, np.inf, -np.inf
-            for other in range(arms):
-                if leaf[other, i] == leaf[arm, i]:
-                    sharing, total = sharing + 1, total + overall[other]
-                    lowest, highest = min(lowest, overall[other]), max(highest, overall[other])
-            if sharing > 1:
-                shift = expected[arm, i] - total / sharing
-                # Risks move together to stay within 0 and 1, which keeps their differences.
-                expected[arm, i] = overall[arm] + (min(max(shift, -lowest), 1 - highest) if binary else shift)
-
-
-@kernel
-def _add_trees(
-    store: Store,
-    child: Ints,
-    share: Floats,
-    values: Floats,
-    zero: Floats,
-    overall: Floats,
-    binary: bool,
-    router: Router,
-    expected: Floats,
-    total: Floats,
-) -> None:
     for tree in range(len(share)):
-        root = store.starts[tree]
-        split, number = store.split[root:], store.number[root:]
-        predict_tree(split, number, child[root:], values, zero, overall, binary, router, expected)
-        for arm in range(len(overall)):
-            for i in range(values.shape[1]):
-                total[arm, i] += share[tree] * expected[arm, i]
+        part = share[tree]
+        for arm in range(len(total)):
+            for row in range(size):
+                rows[0, row] = row
+            pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = starts[first + tree], 0, 0, size
+            waiting = 1
+            while waiting:
+                waiting -= 1
+                node, side = pending[waiting, 0], pending[waiting, 1]
+                start, stop = pending[waiting, 2], pending[waiting, 3]
+                while split[node] != LEAF:
+                    marker, cut, node = split[node] - arm * (markers + 1), number[node], child[node]
+                    if marker < 0 or marker > markers:
+                        node += others_go_high((marker + arm * (markers + 1)) % (markers + 1), cut, zero)
+                        continue
+                    if marker == markers:
+                        node += 1
+                        continue
+                    source, target, column = unsigned(side), unsigned(1 - side), unsigned(marker)
+                    low, high = unsigned(start), unsigned(stop - 1)
+                    for at in range(unsigned(start), unsigned(stop)):
+                        patient = rows[source, at]
+                        goes_high = unsigned(values[column, patient] >= cut)
+                        rows[target, low] = rows[target, high] = patient
+                        low += unsigned(1) - goes_high
+                        high -= goes_high
+                    side, middle = 1 - side, np.int64(low)
+                    if middle == start:
+                        node += 1
+                    elif middle < stop:
+                        pending[waiting, 0], pending[waiting, 1] = node + 1, side
+                        pending[waiting, 2], pending[waiting, 3] = middle, stop
+                        waiting, stop = waiting + 1, middle
+                value = part * number[node]
+                for at in range(unsigned(start), unsigned(stop)):
+                    total[unsigned(arm), rows[unsigned(side), at]] += value
 
 
-def select(store: Store, slots: Ints) -> Store:
-    """A copy that holds only the trees in `slots`."""
+def select(store: "Store | Forest", slots: Ints) -> tuple[Ints, Floats, Ints]:
+    """`Forest`'s split, number and starts for the trees in `slots`."""
     sizes = store.starts[slots + 1] - store.starts[slots]
     starts = np.concatenate(([0], np.cumsum(sizes)))
     nodes = np.arange(starts[-1]) + np.repeat(store.starts[slots] - starts[:-1], sizes)
-    return Store(store.split[nodes], store.number[nodes], starts)
+    return store.split[nodes], store.number[nodes], starts
 
 
 @dataclass(frozen=True)
@@ -155,39 +104,36 @@ class Forest(Rule):
     share: Floats
     # Where each marker's product with an arm's indicator puts the other arms.
     zero: Floats
-    # The trial's mean outcome by arm, which decides between arms in one leaf. All 0 leaves them tied.
-    overall: Floats
+    arms: int
     binary: bool
 
     @cached_property
-    def _child(self) -> Ints:
-        """Each split's first child, counted from its root: the k-th split's children are nodes 2k - 1 and 2k."""
-        is_split = self.split != LEAF
+    def _store(self) -> Store:
+        """Counting from a tree's root at 0, the children of its k-th split are nodes 2k - 1 and 2k."""
+        is_split, roots = self.split != LEAF, self.starts[:-1]
         before = np.cumsum(is_split) - is_split
-        return 1 + 2 * (before - np.repeat(before[self.starts[:-1]], np.diff(self.starts)))
+        child = 2 * before + np.repeat(roots + 1 - 2 * before[roots], np.diff(self.starts))
+        return Store(self.split, self.number, child, self.starts)
 
     def predict(self, markers: Floats) -> Floats:
         require(markers.shape[1] == len(self.zero), "the trees were grown on a different number of markers")
-        store, arms = Store(self.split, self.number, self.starts), len(self.overall)
-        router = make_router(min(len(markers), BLOCK), arms)
-        predicted = np.empty((len(markers), arms))
+        router = make_router(min(len(markers), BLOCK))
+        predicted = np.empty((len(markers), self.arms))
         for start in range(0, len(markers), BLOCK):
             values = np.array(markers[start : start + BLOCK].T, float, order="C")
-            expected, total = np.zeros((2, arms, values.shape[1]))
-            _add_trees(
-                store, self._child, self.share, values, self.zero, self.overall, self.binary, router, expected, total
-            )
+            total = np.zeros((self.arms, values.shape[1]))
+            add_trees(self._store, 0, self.share, values, self.zero, router, total)
             predicted[start : start + BLOCK] = total.T
         return np.clip(predicted, 0, 1) if self.binary else predicted
 
     def check(self, columns: int, arms: int) -> None:
-        floats = (self.number, self.share, self.zero, self.overall)
+        floats = (self.number, self.share, self.zero)
         for arrays, dtype in (((self.split, self.starts), np.int64), (floats, np.float64)):
             for array in arrays:
                 require(isinstance(array, np.ndarray) and array.dtype == dtype, "a tree array has the wrong type")
                 require(array.ndim == 1 and np.isfinite(array).all(), "a tree array is not a list of finite numbers")
-        require(isinstance(self.binary, bool), "the trees do not say whether the outcome is binary")
-        require(len(self.zero) == columns and len(self.overall) == arms, "the trees do not fit the markers and arms")
+        require(isinstance(self.binary, bool) and type(self.arms) is int, "a tree setting has the wrong type")
+        require(len(self.zero) == columns and self.arms == arms, "the trees do not fit the markers and arms")
         nodes, starts = len(self.split), self.starts
         require(len(self.number) == nodes and len(starts) == len(self.share) + 1 > 1, "tree arrays differ in length")
         in_order = starts[0] == 0 and starts[-1] == nodes and (starts[1:] > starts[:-1]).all()
@@ -196,10 +142,9 @@ class Forest(Rule):
         is_split, sizes = self.split != LEAF, np.diff(starts)
         splits = np.add.reduceat(is_split.astype(np.int64), starts[:-1])
         require((sizes == 2 * splits + 1).all(), "a split does not have two children")
-        place = np.arange(nodes) - np.repeat(starts[:-1], sizes)
-        require((self._child > place)[is_split].all(), "a split comes after its children")
+        require((self._store.child > np.arange(nodes))[is_split].all(), "a split comes after its children")
         with np.errstate(over="ignore", invalid="ignore"):
-            reach = np.abs(self.share).sum() * (np.abs(self.number[~is_split]).max() + np.abs(self.overall).sum())
+            reach = np.abs(self.share).sum() * np.abs(self.number[~is_split]).max()
         require(reach < 1e100, "the trees' values are too large")
 
     def thinned(self) -> Self:
@@ -209,5 +154,5 @@ class Forest(Rule):
         reached = np.cumsum(self.share)
         step = reached[-1] / THINNED_TREES
         slots, counts = np.unique(np.searchsorted(reached, (np.arange(THINNED_TREES) + 0.5) * step), return_counts=True)
-        kept = select(Store(self.split, self.number, self.starts), slots)
-        return replace(self, split=kept.split, number=kept.number, starts=kept.starts, share=counts * step)
+        split, number, starts = select(self, slots)
+        return replace(self, split=split, number=number, starts=starts, share=counts * step)

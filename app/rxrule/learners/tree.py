@@ -28,7 +28,7 @@ LEAF = -1
 SMALLEST_GAIN = 1e-10
 # The lists that the root reads. Deeper nodes alternate between lists 0 and 1.
 ROOT_LISTS = 2
-# The most nodes that one fit may keep, which is 256 MB.
+# The most nodes that one fit may keep, which is 256 MB once stored.
 MAX_NODES = 2**24
 
 NODE = np.dtype(
@@ -74,8 +74,6 @@ class Grower(NamedTuple):
     # Nodes by arms.
     tallies: Records
     queue: Ints
-    # For the latest tree, each split's low child, counted from the root. The high child follows it.
-    child: Ints
     controls: Controls
 
 
@@ -84,6 +82,8 @@ class Store(NamedTuple):
 
     split: Ints
     number: Floats
+    # Each split's low child. The high child follows it.
+    child: Ints
     # Where each tree starts, and the last one ends.
     starts: Ints
 
@@ -109,7 +109,6 @@ def make_grower(
         nodes=np.empty(most_nodes, NODE),
         tallies=np.empty((most_nodes, arms), TALLY),
         queue=np.empty(most_nodes, np.int64),
-        child=np.empty(most_nodes, np.int64),
         controls=controls,
     )
 
@@ -117,7 +116,7 @@ def make_grower(
 def make_store(grower: Grower, trees: int) -> Store:
     """Only the pages that trees are written to take up memory."""
     room = max(min(trees * len(grower.nodes), MAX_NODES), 2 * len(grower.nodes))
-    return Store(np.empty(room, np.int64), np.empty(room), np.zeros(trees + 1, np.int64))
+    return Store(np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64), np.zeros(trees + 1, np.int64))
 
 
 @inlined
@@ -239,7 +238,7 @@ def _write(grower: Grower, store: Store, slot: int) -> None:
         store.split[start + at] = node.split
         store.number[start + at] = node.value if node.split == LEAF else node.cut
         if node.split != LEAF:
-            grower.child[at] = queued
+            store.child[start + at] = start + queued
             queue[queued], queue[queued + 1] = node.child, node.child + 1
             queued += 2
         at += 1

@@ -6,9 +6,12 @@ import numpy as np
 
 from rxrule.arrays import Floats, Ints
 from rxrule.learners.boosting import Booster, Path, boost
-from rxrule.learners.forest import Forest, Router, make_router, predict_tree, select
-from rxrule.learners.kernel import kernel
+from rxrule.learners.forest import Forest, Router, add_trees, make_router, select
+from rxrule.learners.kernel import inlined, kernel, vector_kernel
 from rxrule.learners.tree import Controls, Grower, Store, grow, is_full, make_grower, make_store
+from rxrule.learners.tree_random import make_key, uniform
+from rxrule.learners.tree_split import unsigned
+from rxrule.learners.vector_math import log
 from rxrule.trial.trial import Trial
 
 # In standard deviations: a marker value this near to zero is zero, rounded differently.
@@ -19,24 +22,37 @@ class _State(NamedTuple):
     grower: Grower
     store: Store
     router: Router
-    overall: Floats
-    binary: bool
+    resample: bool
+    key: np.uint64
+    # The weights of the round, once resampled.
+    weight: Floats
+    # The share of a tree that stands alone.
+    whole: Floats
 
 
-@kernel
+@vector_kernel
+def resample_weights(weight: Floats, key: np.uint64, slot: int, resampled: Floats) -> None:
+    """Multiply each weight by an exponential draw: the Bayesian bootstrap, which leaves nobody out."""
+    counter = key + unsigned(slot * len(weight))
+    for row in range(len(weight)):
+        resampled[row] = -weight[row] * log(uniform(counter + unsigned(row)))
+
+
+@inlined
 def _refit(state: _State, slot: int, weight: Floats, expected: Floats) -> bool:
-    grower, store = state.grower, state.store
-    grow(grower, weight, grower.order.shape[2], store, slot)
-    split, number = store.split[store.starts[slot] :], store.number[store.starts[slot] :]
-    predict_tree(
-        split, number, grower.child, grower.values, grower.zero, state.overall, state.binary, state.router, expected
-    )
-    return is_full(grower, store, slot)
+    grower, used = state.grower, weight
+    if state.resample and slot > 0:
+        used = state.weight
+        resample_weights(weight, state.key, slot, used)
+    grow(grower, used, grower.order.shape[2], state.store, slot)
+    expected.fill(0.0)
+    add_trees(state.store, slot, state.whole, grower.values, grower.zero, state.router, expected)
+    return is_full(grower, state.store, slot)
 
 
 @kernel
 def _boost_trees(state: _State, base: Floats, cost: Floats, rounds: int, power: float, cap: float) -> Ints:
-    return boost(_refit, state, base, cost, rounds, power, cap, True)
+    return boost(_refit, state, base, cost, rounds, power, cap, not state.resample)
 
 
 def _zero(trial: Trial, own_units: bool) -> Floats:
@@ -46,21 +62,20 @@ def _zero(trial: Trial, own_units: bool) -> Floats:
     return np.where(np.abs(nearest - zero) < SAME_VALUE, nearest, zero)
 
 
-def tree_booster(trial: Trial, controls: Controls, *, literal: bool) -> Booster:
-    """`literal` multiplies markers in their own units, and leaves arms that share a leaf tied."""
-    zero = _zero(trial, literal)
-    overall = np.zeros(trial.arms) if literal else trial.arm_means()
+def tree_booster(trial: Trial, controls: Controls, *, own_units: bool, resample: bool, seed: int) -> Booster:
+    """`own_units` multiplies T by the markers as the data give them, and not by the centred ones."""
+    zero = _zero(trial, own_units)
     base, cost = np.array(trial.weight, float), np.array(trial.cost, float)
     grower = make_grower(trial.markers, trial.arm, trial.arms, trial.outcome, base, zero, controls)
-    router = make_router(trial.size, trial.arms)
+    router, key = make_router(trial.size), make_key(np.random.default_rng(seed))
 
     def run(rounds: int, power: float, cap: float) -> Path:
         store = make_store(grower, rounds + 1)
 
         def average(slots: Ints, share: Floats) -> Forest:
-            return Forest(*select(store, slots), share, zero, overall, trial.binary)
+            return Forest(*select(store, slots), share, zero, trial.arms, trial.binary)
 
-        state = _State(grower, store, router, overall, trial.binary)
+        state = _State(grower, store, router, resample, key, np.empty(trial.size), np.ones(1))
         return Path(_boost_trees(state, base, cost, rounds, float(power), float(cap)), average)
 
     return run

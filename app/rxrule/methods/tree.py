@@ -1,13 +1,20 @@
 """A single tree with marker-by-treatment interactions: Kang, Janes and Huang (2014), section 3.1.2."""
 
+from rxrule.learners.tree_booster import tree_booster
 from rxrule.methods.method import Fitted, Method
-from rxrule.methods.tree_options import TreeOptions, set_up
+from rxrule.methods.tree_options import TreeOptions, tree_controls
 from rxrule.trial.trial import Trial
+
+# Chosen on the evidence of benchmarks/tree_pruning.py.
+PENALTY = 4.0
+SMOOTHING = 40.0
 
 
 def fit(trial: Trial, options: TreeOptions, seed: int) -> Fitted:
-    """The tree that boosting starts from."""
-    return Fitted(set_up(trial, options)(0, 0.0, 1.0).rule())
+    """Boosting's first fit, with no round after it."""
+    controls = tree_controls(trial, options, penalty=PENALTY, smoothing=SMOOTHING)
+    booster = tree_booster(trial, controls, own_units=options.literal, resample=False, seed=seed)
+    return Fitted(booster(0, 0.0, 1.0).rule())
 
 
 METHOD = Method(TreeOptions, fit)

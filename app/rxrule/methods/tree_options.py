@@ -1,28 +1,50 @@
-"""The options that the tree methods share."""
+"""The options that the tree methods share, and the controls that they stand for."""
+
+import math
 
 from pydantic import Field
 
-from rxrule.learners.boosting import Booster
 from rxrule.learners.tree import Controls
-from rxrule.learners.tree_booster import tree_booster
 from rxrule.methods.method import Options
 from rxrule.trial.trial import Trial
 
 RPART = Controls()
 
 
-class TreeOptions(Options):
+class SizeOptions(Options):
     min_split: int = Field(RPART.min_split, ge=2, le=10**6, description="The fewest patients in a node that is split.")
     min_leaf: int = Field(RPART.min_leaf, ge=1, le=10**6, description="The fewest patients in a leaf.")
+
+
+class TreeOptions(SizeOptions):
     max_depth: int = Field(RPART.max_depth, ge=1, le=30, description="The most splits on the way to a leaf.")
-    cp: float | None = Field(None, ge=0, le=1, description="The share of the root's risk that a split must save.")
-    literal: bool = Field(False, description="Do exactly as the paper's R packages do. Unsafe with rare events.")
+    cp: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The share of the root's risk that a split must save. "
+        "Left out, it follows the numbers of patients and markers; with `literal` it is 0.01.",
+    )
+    smoothing: float | None = Field(
+        None,
+        ge=0,
+        le=10**6,
+        description="A node leans on its parent's value as on this many more patients. "
+        "Left out, it is 40 for one tree, 10 in boosting and 0 with `literal`.",
+    )
+    literal: bool = Field(
+        False,
+        description="Grow rpart's tree, as the paper did. With rare events it may prune the treatment effect away.",
+    )
 
 
-def set_up(trial: Trial, options: TreeOptions) -> Booster:
-    sizes = options.min_split, options.min_leaf, options.max_depth
-    if options.literal:
-        controls = Controls(*sizes, RPART.cp if options.cp is None else options.cp, classify=trial.binary)
-    else:
-        controls = Controls(*sizes, options.cp or 0.0, 8.0, False, True, 10.0)
-    return tree_booster(trial, controls, literal=options.literal)
+def tree_controls(trial: Trial, options: TreeOptions, *, penalty: float, smoothing: float) -> Controls:
+    """`penalty` and `smoothing` are the method's own defaults."""
+    controls = Controls(options.min_split, options.min_leaf, options.max_depth, classify=trial.binary)
+    if not options.literal:
+        # The best of p splits on noise gains about 2 log p more than one does.
+        penalty += 2 * math.log(trial.markers.shape[1])
+        controls = controls._replace(cp=0.0, penalty=penalty, classify=False, arms_first=True, smoothing=smoothing)
+    if options.cp is not None:
+        controls = controls._replace(cp=options.cp, penalty=0.0)
+    return controls if options.smoothing is None else controls._replace(smoothing=options.smoothing)

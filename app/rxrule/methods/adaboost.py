@@ -1,0 +1,43 @@
+"""AdaBoost in each arm apart: Kang, Janes and Huang (2014), section 3.1.1."""
+
+import numpy as np
+from pydantic import Field
+
+from rxrule.learners.tree import Controls
+from rxrule.learners.tree_adaboost import ArmVotes, adaboost, constant_vote
+from rxrule.methods.method import Fitted, Method
+from rxrule.methods.tree_options import RPART, SizeOptions
+from rxrule.trial.trial import Trial
+
+# Chosen on the evidence of benchmarks/tree_pruning.py. Deep trees drive every risk towards 0 or 1.
+DEPTH = 2
+
+
+class AdaBoostOptions(SizeOptions):
+    rounds: int = Field(500, ge=1, le=5000, description="The number of trees in each arm.")
+    rate: float = Field(0.1, gt=0, le=1, description="The share of each step that is taken (ada's nu).")
+    bag: float = Field(0.5, gt=0, le=1, description="The share of an arm's patients that each tree is grown on.")
+    max_depth: int | None = Field(
+        None, ge=1, le=30, description="The most splits on the way to a leaf. Left out, it is 2, or 30 with `literal`."
+    )
+    cp: float = Field(RPART.cp, ge=0, le=1, description="The share of the root's risk that a split must save.")
+    literal: bool = Field(False, description="Grow trees as deep as ada does, as the paper did.")
+
+
+def fit(trial: Trial, options: AdaBoostOptions, seed: int) -> Fitted:
+    depth = options.max_depth or (RPART.max_depth if options.literal else DEPTH)
+    controls = Controls(options.min_split, options.min_leaf, depth, options.cp)
+    rng = np.random.default_rng(seed)
+    votes = []
+    for arm, mean in enumerate(trial.arm_means()):
+        own = trial.take(np.flatnonzero((trial.arm == arm) & (trial.weight > 0)))
+        if 0 < own.outcome.sum() < own.size:
+            votes.append(
+                adaboost(own.markers, own.outcome, own.weight, controls, options.rounds, options.rate, options.bag, rng)
+            )
+        else:
+            votes.append(constant_vote(mean, trial.markers.shape[1]))
+    return Fitted(ArmVotes(tuple(votes)))
+
+
+METHOD = Method(AdaBoostOptions, fit, continuous=False)
