@@ -3,6 +3,7 @@ import pytest
 from sklearn.svm import SVC
 
 from rxrule.learners.hinge import HingeProblem
+from rxrule.learners.interior_point import interior_point
 
 
 def objective(features, gains, lam, intercept, slopes):
@@ -51,3 +52,18 @@ def test_the_duality_gap_closes_on_tied_collinear_and_lopsided_problems():
 def test_with_patients_on_one_side_only_everyone_gets_that_arm(gains, intercept):
     solution = HingeProblem.of(np.eye(3)[:, :2], np.array(gains, float)).solve(0.1)
     assert solution.coefficients.tolist() == [intercept, 0, 0]
+
+
+@pytest.mark.parametrize("lam", [10.0, 0.05, 1e-4])
+@pytest.mark.parametrize("effect", [0.0, 0.3, 3.0])
+@pytest.mark.parametrize("kind", ["normal", "tied", "skewed"])
+def test_shortlisting_a_large_trial_does_not_change_the_optimum(kind, effect, lam):
+    rng = np.random.default_rng(1)
+    normal = rng.normal(size=(20_000, 3))
+    features = {"normal": normal, "tied": np.sign(normal), "skewed": np.exp(2 * normal) / 10}[kind]
+    gains = effect * normal[:, 0] + 0.1 + rng.normal(size=len(normal))
+    problem = HingeProblem.of(features, gains)
+    solution, whole = problem.solve(lam), interior_point(problem.sided, problem.weight, lam, 1e-9)
+    assert whole.gap < 1e-8
+    attained = objective(features, gains, lam, solution.coefficients[0], solution.coefficients[1:])
+    assert attained == pytest.approx(whole.objective, abs=1e-8)

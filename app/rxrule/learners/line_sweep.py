@@ -13,6 +13,8 @@ from rxrule.learners.kernel import kernel, vector_kernel
 
 # Crossings closer than this are one crossing: what lies between them is rounding error.
 NARROWEST_GAP = 1e-8
+# Totals closer than this are tied, and the earlier rule stays.
+TIE = 1e-8
 PATIENTS_PER_BUCKET = 4
 FEWEST_BUCKETS = 48
 # Rules this many temperatures below the best on the line are never drawn.
@@ -54,9 +56,9 @@ def anneal(
         position = 0.0
         if ceiling > record:
             listed = _shortlist(crossing, edge, tally, total, record, shortlist)
-            found, position = _best_gap(crossing, step, edge, total, record, shortlist, listed)
+            record, position = _best_gap(crossing, step, edge, total, record, shortlist, listed)
             if position != 0:
-                record, at_best = found + NARROWEST_GAP, False
+                at_best = False
                 _mix(best, 0.0, current, 1.0)
                 _turn(best, direction, position)
         if temperatures[line] > 0:
@@ -182,7 +184,7 @@ def _shortlist(crossing: Floats, edge: Floats, tally: Floats, total: float, reco
 def _best_gap(
     crossing: Floats, step: Floats, edge: Floats, total: float, record: float, shortlist: Ints, listed: int
 ) -> tuple[float, float]:
-    """The best total above the record and the middle of its gap, or position 0 if there is none.
+    """The new record and the middle of the gap that set it, or the old record and position 0.
 
     Such a gap has its nearest crossing on each side in the shortlist, since their buckets reach that total.
     """
@@ -195,10 +197,10 @@ def _best_gap(
         # The last gap runs on into the first gap of the opposite rules.
         end = crossing[shortlist[place + 1]] if place + 1 < listed else 2 + crossing[shortlist[0]]
         if end - crossing[patient] > NARROWEST_GAP and max(treated, total - treated) > record:
-            record, position = max(treated, total - treated), (crossing[patient] + end) / 2
+            record, position = max(treated, total - treated) + TIE, (crossing[patient] + end) / 2
             if position > 2:
                 position = 2 - position
-            if treated < record:
+            if treated < total - treated:
                 position = -position
     return record, position
 

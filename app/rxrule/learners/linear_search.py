@@ -13,7 +13,7 @@ COLUMNS_PER_DIRECTION = 4
 SWEEPS_PER_COLUMN = 40
 MOST_SWEEPS = 2500
 # Unless told, run this many chains, or as many as fit in `WORK` patients times sweeps.
-CHAINS, WORK = 8, 200_000_000
+CHAINS, WORK = 6, 200_000_000
 # The share of a chain's sweeps that only accept a better rule.
 GREEDY_SHARE = 0.25
 # In units of the gains' spread times the cube root of the patients, which is the height of the criterion's noise.

@@ -1,5 +1,6 @@
 """Outcome-weighted learning (Zhao et al. 2012): classify the better arm, with a weighted hinge loss."""
 
+from math import ceil
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,8 +15,9 @@ from rxrule.methods.method import Fitted, Method, Options
 from rxrule.methods.value_search import treatment_gains
 from rxrule.trial.trial import Trial
 
-# The penalties to try, strongest first, as multiples of the features' total variance.
-PENALTIES = (1.0, 0.1, 0.03, 0.01, 0.001)
+PENALTIES = 6
+# Once this many patients have been held out, more folds would not change the choice enough to matter.
+ENOUGH_HELD_OUT = 20_000
 # Near enough to the optimum to rank penalties.
 TUNING_TOLERANCE = 1e-3
 REFERENCE_LAM, REFERENCE_STEPS = 0.01, 2000
@@ -76,10 +78,11 @@ def _choose_penalty(
     trial: Trial, features: Floats, gains: Floats, judged_by: Floats, folds: int, rng: np.random.Generator
 ) -> float:
     """The penalty whose rules have the best held-out value. A tie goes to the stronger."""
-    penalties = np.array(PENALTIES) * max(features.var(axis=0).sum(), 1e-3)
+    # From strong enough to give nearly everyone one arm, down to too weak to matter.
+    penalties = np.geomspace(max(features.var(axis=0).sum(), 0.1), min(1e-3, 1 / trial.size), PENALTIES)
     features = narrowed(features)
-    value = np.zeros(len(penalties))
-    for training, held_out in trial.folds(folds, rng):
+    value = np.zeros(PENALTIES)
+    for training, held_out in trial.folds(folds, rng)[: ceil(folds * ENOUGH_HELD_OUT / trial.size)]:
         problem, unseen = HingeProblem.of(features[training], gains[training]), features[held_out]
         for place, lam in enumerate(penalties):
             treated = LinearScore(problem.solve(lam, TUNING_TOLERANCE).coefficients).score(unseen) > 0

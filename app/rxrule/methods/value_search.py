@@ -20,7 +20,7 @@ FEWEST_COLUMNS, MOST_COLUMNS = 5, 200
 
 class SearchOptions(Options):
     chains: int | None = Field(
-        None, ge=1, le=200, description="The annealed chains of line sweeps. Left out: 8, or fewer in a huge trial."
+        None, ge=1, le=200, description="The annealed chains of line sweeps. Left out: 6, or fewer in a huge trial."
     )
     most_columns: int | None = Field(
         None,
