@@ -4,6 +4,7 @@ The outcome is good when high, so rpart's response is 1 - outcome. Markers are s
 patients × markers × depth.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ SMALLEST_GAIN = 1e-10
 ROOT_LISTS = 2
 # The most nodes that one fit may keep, which is 256 MB once stored.
 MAX_NODES = 2**24
+# What pruning counts as a node's risk. The first two are rpart's "class" and "anova".
+MISCLASSIFIED, SQUARED_ERROR, DEVIANCE = range(3)
 
 NODE = np.dtype(
     [(name, np.int64) for name in ("parent", "child", "first_grown", "split", "splits", "depth", "lists")]
@@ -46,10 +49,9 @@ class Controls(NamedTuple):
     max_depth: int = 30
     # A split must pay for itself with this share of the root's risk...
     cp: float = 0.01
-    # ...plus this many times the root's risk a patient, counting patients by their effective number.
+    # ...plus this many times what a split made at random would save: a χ² statistic. Not for MISCLASSIFIED.
     penalty: float = 0.0
-    # Risk is the misclassified weight (rpart's "class"), or else the sum of squares ("anova").
-    classify: bool = True
+    risk: int = MISCLASSIFIED
     # Part the arms before any other split, and never prune that away.
     arms_first: bool = False
     # A node's value leans on its parent's as if that were this many more patients.
@@ -126,7 +128,7 @@ def is_full(grower: Grower, store: Store, slot: int) -> bool:
 
 
 @inlined
-def _summarise(node: Any, tallies: Records, classify: bool) -> None:
+def _summarise(node: Any, tallies: Records, risk: int) -> None:
     count = arms = 0
     whole = total = squares = 0.0
     for arm in range(len(tallies)):
@@ -137,7 +139,14 @@ def _summarise(node: Any, tallies: Records, classify: bool) -> None:
         squares += tallies[arm].squares
     node.count, node.arms, node.weight = count, arms, whole
     node.mean = total / whole if count else 0.0
-    node.risk = min(total, whole - total) if classify else max(squares - total * node.mean, 0.0)
+    if risk == MISCLASSIFIED:
+        node.risk = min(total, whole - total)
+    elif risk == SQUARED_ERROR:
+        node.risk = max(squares - total * node.mean, 0.0)
+    elif 0 < node.mean < 1:
+        node.risk = -2 * (total * math.log(node.mean) + (whole - total) * math.log(1 - node.mean))
+    else:
+        node.risk = 0.0
 
 
 @inlined
@@ -179,13 +188,14 @@ def _plant(grower: Grower, weight: Floats, size: int) -> float:
             stop += 1
         tally(rows, start, stop, grower.outcome, weight, 0, grower.sides, grower.tallies[0, arm])
         start = stop
-    _summarise(root, grower.tallies[0], controls.classify)
+    _summarise(root, grower.tallies[0], controls.risk)
     root.start = root.unseen_start = root.depth = 0
     root.unseen_count, root.lists = len(grower.unseen), ROOT_LISTS
     root.value, root.bound = root.mean, root.risk
-    share = controls.cp + controls.penalty * squared_weight / root.weight**2 if size else 0.0
+    dispersion = 1.0 if controls.risk == DEVIANCE else root.risk / root.weight
+    by_chance = dispersion * squared_weight / root.weight
     # The margin keeps a split that saves exactly the price from surviving on rounding.
-    return float(share * root.risk + NEGLIGIBLE * root.weight)
+    return float(controls.cp * root.risk + controls.penalty * by_chance + NEGLIGIBLE * root.weight)
 
 
 @inlined
@@ -217,7 +227,7 @@ def _divide(grower: Grower, weight: Floats, index: int, split: Split, price: flo
     parted, needs_lists = _parts_arms(node, controls), False
     for side in range(2):
         child = grower.nodes[node.child + side]
-        _summarise(child, grower.tallies[node.child + side], controls.classify)
+        _summarise(child, grower.tallies[node.child + side], controls.risk)
         child.parent, child.depth, child.lists = index, node.depth + (not parted), int(node.lists == 0)
         leaning = 0.0 if parted else controls.smoothing / (controls.smoothing + child.count)
         child.value = child.mean + leaning * (node.value - child.mean)

@@ -6,8 +6,8 @@ from rxrule.methods.tree_options import TreeOptions, tree_controls
 from rxrule.trial.trial import Trial
 
 # Chosen on the evidence of benchmarks/tree_pruning.py.
-PENALTY = 4.0
-SMOOTHING = 40.0
+PENALTY = 5.0
+SMOOTHING = 30.0
 
 
 def fit(trial: Trial, options: TreeOptions, seed: int) -> Fitted:

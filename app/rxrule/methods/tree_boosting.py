@@ -10,7 +10,7 @@ from rxrule.methods.tree_options import TreeOptions, tree_controls
 from rxrule.trial.trial import Trial
 
 # Chosen on the evidence of benchmarks/tree_pruning.py. Averaging does most of the smoothing.
-PENALTY = 3.5
+PENALTY = 3.0
 SMOOTHING = 10.0
 
 

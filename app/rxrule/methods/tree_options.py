@@ -4,7 +4,7 @@ import math
 
 from pydantic import Field
 
-from rxrule.learners.tree import Controls
+from rxrule.learners.tree import DEVIANCE, MISCLASSIFIED, SQUARED_ERROR, Controls
 from rxrule.methods.method import Options
 from rxrule.trial.trial import Trial
 
@@ -30,7 +30,7 @@ class TreeOptions(SizeOptions):
         ge=0,
         le=10**6,
         description="A node leans on its parent's value as on this many more patients. "
-        "Left out, it is 40 for one tree, 10 in boosting and 0 with `literal`.",
+        "Left out, it is 30 for one tree, 10 in boosting and 0 with `literal`.",
     )
     literal: bool = Field(
         False,
@@ -40,11 +40,13 @@ class TreeOptions(SizeOptions):
 
 def tree_controls(trial: Trial, options: TreeOptions, *, penalty: float, smoothing: float) -> Controls:
     """`penalty` and `smoothing` are the method's own defaults."""
-    controls = Controls(options.min_split, options.min_leaf, options.max_depth, classify=trial.binary)
+    binary_risk = MISCLASSIFIED if options.literal else DEVIANCE
+    risk = binary_risk if trial.binary else SQUARED_ERROR
+    controls = Controls(options.min_split, options.min_leaf, options.max_depth, risk=risk)
     if not options.literal:
         # The best of p splits on noise gains about 2 log p more than one does.
         penalty += 2 * math.log(trial.markers.shape[1])
-        controls = controls._replace(cp=0.0, penalty=penalty, classify=False, arms_first=True, smoothing=smoothing)
+        controls = controls._replace(cp=0.0, penalty=penalty, arms_first=True, smoothing=smoothing)
     if options.cp is not None:
         controls = controls._replace(cp=options.cp, penalty=0.0)
     return controls if options.smoothing is None else controls._replace(smoothing=options.smoothing)

@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rxrule.learners import tree as growth
+from rxrule.learners.tree_booster import resample_weights, tree_booster
+from rxrule.learners.tree_random import make_key
+from rxrule.methods import tree_boosting
+from rxrule.methods.tree_options import TreeOptions, tree_controls
+from tests.learners.tree_problems import crossing_trial, fit
+
+
+def test_literal_boosting_matches_a_loop_around_rpart():
+    """30 rounds of rpart(D ~ products, weights = w, method = "class") with w = pmin(abs(Δ)^(-1/3), 500) of mean 1."""
+    trial = crossing_trial(0)
+    benefit = np.diff(fit(tree_boosting, trial, literal=True, rounds=30).predict(trial.markers[:6]))[:, 0]
+    assert benefit == pytest.approx(
+        [-0.061475018, -0.04815554, 0.328480286, -0.223750386, -0.394345922, -0.293126194], abs=1e-8
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"literal": True}, {"literal": True, "cp": 0}])
+@pytest.mark.parametrize(("arms", "continuous", "threshold"), [(2, False, 0), (3, False, 0.05), (2, True, 0.1)])
+@pytest.mark.parametrize("resample", [False, True])
+def test_each_round_equals_the_plain_loop_from_the_same_weights(options, arms, continuous, threshold, resample):
+    rng = np.random.default_rng(1)
+    base = rng.uniform(0.5, 2, 300) * (rng.random(300) > 0.1)
+    trial = crossing_trial(3, 300, arms, continuous, weight=base, threshold=threshold)
+    controls = tree_controls(trial, TreeOptions(**options), penalty=3.0, smoothing=10.0)
+
+    def booster(weight, resample):
+        return tree_booster(replace(trial, weight=weight), controls, own_units=False, resample=resample, seed=5)
+
+    path = booster(base, resample)(40, 1 / 3, 500.0)
+    expected = path.rule(0).predict(trial.markers)
+    assert len(path.rounds) == 40
+    for round_number, slot in enumerate(path.rounds, 1):
+        ranked = np.sort(expected - trial.cost, axis=1)
+        with np.errstate(divide="ignore"):
+            weight = base * np.minimum((ranked[:, -1] - ranked[:, -2]) ** (-1 / 3), 500)
+        if resample:
+            resample_weights(weight.copy(), make_key(np.random.default_rng(5)), round_number, weight)
+        expected = path.average(np.array([slot]), np.ones(1)).predict(trial.markers)
+        plain = booster(weight, False)(0, 0.0, 1.0).rule()
+        np.testing.assert_allclose(expected, plain.predict(trial.markers), atol=1e-9)
+
+
+def test_weights_that_cycle_store_each_tree_once():
+    rule = fit(tree_boosting, crossing_trial(0), resample=False)
+    assert len(rule.share) < 100
+    assert rule.share.sum() == pytest.approx(1)
+
+
+def test_the_random_weights_are_independent_exponential_draws():
+    from scipy.stats import kstest
+
+    draws, key = np.empty((2, 20_000)), make_key(np.random.default_rng(0))
+    for slot in range(2):
+        resample_weights(np.ones(20_000), key, slot, draws[slot])
+    assert kstest(draws.ravel(), "expon").pvalue > 0.001
+    assert abs(np.corrcoef(draws)[0, 1]) < 0.03
+    assert abs(np.corrcoef(draws[0, 1:], draws[0, :-1])[0, 1]) < 0.03
+
+
+def test_boosting_stops_and_says_so_when_the_trees_fill_their_room(monkeypatch):
+    monkeypatch.setattr(growth, "MAX_NODES", 500)
+    fitted = tree_boosting.fit(crossing_trial(0), tree_boosting.TreeBoostingOptions(), 0)
+    fitted.rule.check(3, 2)
+    assert len(fitted.rule.split) <= 500
+    assert 1 < fitted.details["rounds"] == len(fitted.rule.share) < 500
+
+
+def test_tuning_chooses_among_the_rounds_allowed():
+    fitted = tree_boosting.fit(crossing_trial(0), tree_boosting.TreeBoostingOptions(tune=True, rounds=20), 0)
+    assert fitted.details["rounds"] == len(fitted.rule.share) <= 20
