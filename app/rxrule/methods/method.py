@@ -25,6 +25,8 @@ class Fitted:
     # JSON-ready facts about the fit, such as a tuned penalty. Never anything per patient.
     details: dict[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    # Whether patients' intervals have been shown to cover for a fit of this kind.
+    intervals: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,5 @@ class Method(Generic[MethodOptions]):
     describe: Callable[[Trial, MethodOptions, Fitted], dict[str, Any]] | None = None
     continuous: bool = True
     many_arms: bool = True
-    # Whether patients' intervals have been shown to cover.
-    intervals: bool = False
     # Options that reach kernels which the defaults do not, so that start-up compiles those too.
     warm_up: tuple[dict[str, Any], ...] = ()

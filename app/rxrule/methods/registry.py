@@ -1,15 +1,48 @@
-"""Every treatment method, by name."""
+"""Every method, by name."""
 
-from importlib import import_module
 from typing import Any
 
-from rxrule.methods.method import Method
+from pydantic import ValidationError
 
-NAMES = ("logistic_mle", "logistic_boosting", "tree", "tree_boosting", "adaboost", "ipwe", "aipwe", "owl")
-METHODS: dict[str, Method[Any]] = {}
-for _name in NAMES:
+from rxrule.errors import InputError
+from rxrule.methods import (
+    adaboost,
+    aipwe,
+    auc_boost,
+    ipwe,
+    logistic_boosting,
+    logistic_mle,
+    owl,
+    pauc_boost,
+    tree,
+    tree_boosting,
+)
+from rxrule.methods.method import Method, Options
+from rxrule.trial.spec import Spec, explain
+
+METHODS: dict[str, Method[Any]] = {
+    "logistic_mle": logistic_mle.METHOD,
+    "logistic_boosting": logistic_boosting.METHOD,
+    "tree": tree.METHOD,
+    "tree_boosting": tree_boosting.METHOD,
+    "adaboost": adaboost.METHOD,
+    "ipwe": ipwe.METHOD,
+    "aipwe": aipwe.METHOD,
+    "owl": owl.METHOD,
+}
+DIAGNOSTIC_METHODS = {
+    "pauc_boost": pauc_boost.METHOD,
+    "auc_boost": auc_boost.METHOD,
+}
+
+
+def read_options(spec: Spec) -> Options:
+    method = METHODS.get(spec.method) or DIAGNOSTIC_METHODS.get(spec.method)
+    if method is None:
+        names = ", ".join([*METHODS, *DIAGNOSTIC_METHODS])
+        raise InputError(f'"{spec.method[:60]}" is not a method. Choose from: {names}.', field="method")
     try:
-        METHODS[_name] = import_module(f"rxrule.methods.{_name}").METHOD
-    except Exception:  # scaffolding while the methods are being written
-        continue
-DEFAULT_METHOD = "logistic_boosting"
+        options: Options = method.options.model_validate(spec.options)
+    except ValidationError as error:
+        raise explain(error, method.options, "options") from None
+    return options

@@ -75,7 +75,9 @@ def _square(uniform: Floats) -> Floats:
 
 
 def _linear(y: Floats, t: Ints | int) -> Floats:
-    return np.asarray(expit(0.3 + 0.2 * y[0] - 0.2 * y[1] - 0.2 * y[2] + t * (-0.1 - 2 * y[0] - 0.7 * y[1] - 0.1 * y[2])))
+    return np.asarray(
+        expit(0.3 + 0.2 * y[0] - 0.2 * y[1] - 0.2 * y[2] + t * (-0.1 - 2 * y[0] - 0.7 * y[1] - 0.1 * y[2]))
+    )
 
 
 def _wrong_link(y: Floats, t: Ints | int) -> Floats:

@@ -2,9 +2,13 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+Source = pd.DataFrame | str | PathLike[str] | Sequence[Mapping[str, Any]] | Mapping[str, Any]
 
 
 def read_table(content: bytes, filename: str = "", sheet: str | None = None) -> pd.DataFrame:
@@ -13,3 +17,12 @@ def read_table(content: bytes, filename: str = "", sheet: str | None = None) -> 
 
 def table_from_rows(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(list(rows))
+
+
+def load_table(source: Source, sheet: str | None = None) -> pd.DataFrame:
+    """What the Python interface accepts: a DataFrame, a file's path, rows, or one row."""
+    if isinstance(source, pd.DataFrame):
+        return source
+    if isinstance(source, str | PathLike):
+        return read_table(Path(source).read_bytes(), Path(source).name, sheet)
+    return table_from_rows([source] if isinstance(source, Mapping) else source)

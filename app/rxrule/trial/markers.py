@@ -48,7 +48,10 @@ def read_markers(
     places = np.array([rows.place(name, field) for name in names], np.int64)
     kinds = [dtype.kind for dtype in rows.table.dtypes.to_numpy()[places]]
     plain = np.array(
-        [kind in "iuf" and not (name in categorical or name in rows.missing) for name, kind in zip(names, kinds, strict=True)],
+        [
+            kind in "iuf" and not (name in categorical or name in rows.missing)
+            for name, kind in zip(names, kinds, strict=True)
+        ],
         bool,
     )
     values = np.zeros((len(rows.kept), len(names)))

@@ -42,6 +42,9 @@ class Trial:
     # In the data's own units, still signed so that more is better, the outcome is `origin + unit * outcome`.
     origin: float = 0.0
     unit: float = 1.0
+    # For tables of coefficients only: -1 if the data's outcome was turned round, and the arms' labels.
+    direction: float = 1.0
+    labels: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -58,6 +61,12 @@ class Trial:
     @property
     def inverse_probability(self) -> Floats:
         return self.weight / self.share[self.arm]
+
+    @property
+    def natural_outcome(self) -> Floats:
+        """The outcome as the data have it."""
+        signed = self.direction * (self.origin + self.unit * self.outcome)
+        return signed + (self.binary and self.direction < 0)
 
     def take(self, rows: Ints) -> Self:
         return replace(

@@ -1,0 +1,68 @@
+"""Which markers tell who benefits: how much worse held-out patients are ranked once a marker is shuffled."""
+
+import numpy as np
+from pydantic import Field
+
+from rxrule.arrays import Floats, Ints
+from rxrule.evaluation.cross_fit import Refit, standing
+from rxrule.evaluation.estimates import Estimate, Result, mean_of
+from rxrule.evaluation.ranking import qini_weights
+from rxrule.trial.cohort import Cohort
+
+REPEATS = 2
+MOST_MARKERS = 30
+MOST_PATIENTS = 5000
+
+
+class Importance(Result):
+    marker: str
+    importance: Estimate = Field(
+        description="The fall in the Qini coefficient; about 0 for a purely prognostic marker."
+    )
+
+
+class Shuffling:
+    """Gathers the patients' terms fold by fold, so that no refit has to be kept."""
+
+    def __init__(self, cohort: Cohort, markers: Floats, utility: Floats, seed: int):
+        self.cohort, self.seed = cohort, seed
+        self.candidates = _candidates(cohort.design.layout.source, markers, utility)
+        self.patients = np.sort(np.random.default_rng([seed, 2]).permutation(cohort.size)[:MOST_PATIENTS])
+        self.terms = np.zeros((len(self.candidates), REPEATS, len(self.patients)))
+
+    def add(self, refit: Refit, scores: Floats) -> None:
+        if refit.repeat >= REPEATS:
+            return
+        rows, in_fold, places = np.intersect1d(refit.held_out, self.patients, assume_unique=True, return_indices=True)
+        observed = scores[in_fold, 1:] - scores[in_fold, :1]
+        observed -= observed.mean(axis=0)
+        values, layout = self.cohort.values[rows], self.cohort.design.layout
+        rng = np.random.default_rng([self.seed, 3, refit.repeat, rows[0]])
+
+        def terms() -> Floats:
+            weights = qini_weights(*standing(refit.rule.predict(layout.encode(values, refit.scaling))))
+            return np.asarray((weights * observed).mean(axis=1))
+
+        intact = terms()
+        for index, marker in enumerate(self.candidates):
+            column = values[:, marker].copy()
+            values[:, marker] = rng.permutation(column)
+            self.terms[index, refit.repeat, places] = intact - terms()
+            values[:, marker] = column
+
+    def result(self, names: list[str]) -> list[Importance]:
+        unit = self.cohort.design.scale.unit
+        found = [
+            Importance(marker=names[marker], importance=mean_of(terms).scaled(unit))
+            for marker, terms in zip(self.candidates, self.terms, strict=True)
+        ]
+        return sorted(found, key=lambda row: -row.importance.estimate)
+
+
+def _candidates(source: Ints, markers: Floats, utility: Floats) -> list[int]:
+    """All the markers or, where there are many, those that the final rule's benefit follows most closely."""
+    simple = markers[:MOST_PATIENTS, : len(source)]
+    benefit = utility[:MOST_PATIENTS, 1:] - utility[:MOST_PATIENTS, :1]
+    benefit = benefit - benefit.mean(axis=0)
+    closeness = ((benefit.T @ simple) ** 2 + (benefit.T @ np.abs(simple)) ** 2).sum(axis=0)
+    return sorted(np.argsort(-np.bincount(source, closeness), kind="stable")[:MOST_MARKERS].tolist())

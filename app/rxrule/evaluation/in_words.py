@@ -1,0 +1,84 @@
+"""Any rule in words: the tree of depth 2 that best imitates its recommendations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from rxrule.arrays import Floats, Ints
+from rxrule.evaluation.estimates import Result
+from rxrule.trial.cohort import Design
+from rxrule.trial.encoding import GAP
+from rxrule.trial.markers import CategoricalMarker, Marker
+from rxrule.trial.trial import Trial
+
+MOST_PATIENTS = 20_000
+
+
+class Branch(Result):
+    conditions: list[str]
+    recommendation: str
+    share: float = Field(description="Of the trial's patients.")
+    agreement: float = Field(description="How often the rule itself recommends the same to them.")
+
+
+class InWords(Result):
+    text: str
+    agreement: float
+    branches: list[Branch]
+
+
+def put_in_words(trial: Trial, recommended: Ints, design: Design, markers: Sequence[Marker]) -> InWords:
+    from sklearn.tree import DecisionTreeClassifier
+
+    step = -(-trial.size // MOST_PATIENTS)
+    columns, recommended = trial.markers[::step], recommended[::step]
+    imitation = DecisionTreeClassifier(max_depth=2, min_samples_leaf=max(5, len(columns) // 50), random_state=0)
+    tree: Any = imitation.fit(columns, recommended).tree_
+
+    def branches(node: int, rows: Ints, conditions: list[str]) -> list[Branch]:
+        if tree.children_left[node] >= 0:
+            column = int(tree.feature[node])
+            low = columns[rows, column].astype(np.float32) <= tree.threshold[node]
+            raw = trial.columns.centre[column] + trial.columns.scale[column] * columns[rows, column]
+            under, over = _conditions(column, raw[low], raw[~low], design, markers)
+            parts = branches(tree.children_left[node], rows[low], [*conditions, under])
+            parts += branches(tree.children_right[node], rows[~low], [*conditions, over])
+            if len({part.recommendation for part in parts}) > 1:
+                return parts
+        counts = np.bincount(recommended[rows])
+        share, agreement = len(rows) / len(columns), counts.max() / len(rows)
+        return [
+            Branch(conditions=conditions, recommendation=design.arms[counts.argmax()], share=share, agreement=agreement)
+        ]
+
+    found = branches(0, np.arange(len(columns)), [])
+    sentences = [f"If {' and '.join(branch.conditions)}: {branch.recommendation}." for branch in found]
+    text = " ".join(sentences) if len(found) > 1 else f"For everyone: {found[0].recommendation}."
+    return InWords(text=text, agreement=min(1.0, sum(part.share * part.agreement for part in found)), branches=found)
+
+
+def _conditions(column: int, low: Floats, high: Floats, design: Design, markers: Sequence[Marker]) -> tuple[str, str]:
+    layout = design.layout
+    if column < len(layout.source):
+        marker, shows = markers[layout.source[column]], layout.shows[column]
+        if shows == GAP:
+            return f"{marker.name} is known", f"{marker.name} is missing"
+        if isinstance(marker, CategoricalMarker):
+            otherwise = marker.levels[0] if len(marker.levels) == 2 else f"not {marker.levels[shows]}"
+            return f"{marker.name} is {otherwise}", f"{marker.name} is {marker.levels[shows]}"
+    cut = _shortest_between(float(low.max()), float(high.min()))
+    return f"{layout.names[column]} < {cut}", f"{layout.names[column]} ≥ {cut}"
+
+
+def _shortest_between(low: float, high: float) -> str:
+    """The number with the fewest digits that is above `low` and at most `high`."""
+    slack = (high - low) * 1e-6
+    candidates = (float(f"{x:.{digits}g}") for digits in range(1, 16) for x in ((low + high) / 2, high))
+    cut = (
+        0.0
+        if low + slack < 0 <= high + slack
+        else next((x for x in candidates if low + slack < x <= high + slack), high)
+    )
+    return f"{cut:.15g}"

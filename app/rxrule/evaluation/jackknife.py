@@ -1,0 +1,73 @@
+"""The uncertainty of one patient's benefit, from how much it varies between the cross-fit's refits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from rxrule.arrays import Floats
+from rxrule.evaluation.cross_fit import Refit
+from rxrule.learners.linear import LinearRule
+from rxrule.learners.rule import Rule, Stored, require
+from rxrule.trial.encoding import Scaling
+
+PATIENTS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Jackknife(Stored):
+    kind = "jackknife"
+
+    # Thinned refits, repeat by repeat.
+    rules: tuple[Rule, ...]
+    folds: int
+    # Refits by columns: each refit's own columns are `markers * stretch + shift`.
+    stretch: Floats
+    shift: Floats
+
+    def reach(self, markers: Floats) -> Floats:
+        """Half the width of the 95% interval, patients by arms other than control, in the units of `Trial.outcome`."""
+        if len(markers) > PATIENTS_AT_ONCE:
+            return np.vstack(
+                [self.reach(part) for part in np.array_split(markers, len(markers) // PATIENTS_AT_ONCE + 1)]
+            )
+        if self._side_by_side is not None:
+            expected = self._side_by_side.predict(markers)
+        else:
+            moves = zip(self.rules, self.stretch, self.shift, strict=True)
+            expected = np.hstack([rule.predict(markers * stretch + shift) for rule, stretch, shift in moves])
+        by_refit = expected.reshape(len(markers), len(self.rules) // self.folds, self.folds, -1)
+        benefit = by_refit[..., 1:] - by_refit[..., :1]
+        benefit -= benefit.sum(axis=2, keepdims=True) / self.folds
+        return np.asarray(self._multiplier * np.sqrt((benefit**2).sum(axis=(1, 2))))
+
+    def check(self, columns: int, arms: int) -> None:
+        require(self.folds > 1 and self.rules and len(self.rules) % self.folds == 0, "the refits do not fill the folds")
+        require(self.stretch.shape == self.shift.shape == (len(self.rules), columns), "a refit's scaling is wrong")
+        for rule in self.rules:
+            rule.check(columns, arms)
+
+    @cached_property
+    def _multiplier(self) -> float:
+        repeats = len(self.rules) // self.folds
+        return float(stdtrit(repeats * (self.folds - 1), 0.975) * np.sqrt((self.folds - 1) / self.folds / repeats))
+
+    @cached_property
+    def _side_by_side(self) -> LinearRule | None:
+        """Linear refits as one rule with many arms, which costs one matrix product."""
+        linear = [rule for rule in self.rules if isinstance(rule, LinearRule) and len(rule.share) == 1]
+        if len(linear) < len(self.rules):
+            return None
+        coefficients = np.concatenate([rule.coefficients for rule in linear])
+        coefficients[:, :, 0] += (coefficients[:, :, 1:] * self.shift[:, None]).sum(axis=2)
+        coefficients[:, :, 1:] *= self.stretch[:, None]
+        return LinearRule(coefficients.reshape(1, -1, coefficients.shape[2]), np.ones(1), linear[0].logistic)
+
+
+def jackknife_of(refits: Sequence[Refit], final: Scaling) -> Jackknife:
+    refits = sorted(refits, key=lambda refit: (refit.repeat, refit.held_out[0]))
+    centre, scale = (np.array([getattr(refit.scaling, part) for refit in refits]) for part in ("centre", "scale"))
+    folds = sum(refit.repeat == 0 for refit in refits)
+    return Jackknife(tuple(refit.rule for refit in refits), folds, final.scale / scale, (final.centre - centre) / scale)

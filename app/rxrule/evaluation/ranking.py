@@ -1,0 +1,123 @@
+"""Out of sample, do the patients who are predicted to benefit more really benefit more?"""
+
+from collections.abc import Callable
+
+import numpy as np
+from pydantic import Field
+from scipy.special import ndtr, xlogy
+
+from rxrule.arrays import Floats
+from rxrule.evaluation.cross_fit import OutOfSample
+from rxrule.evaluation.estimates import Estimate, Result, group_mean, mean_and_error, mean_of
+from rxrule.trial.cohort import Design
+
+GROUPS = 5
+PERCENTILES = range(5, 100, 10)
+# How far either side of a percentile, as a share of patients, the curves' triangular window reaches.
+WINDOW = 0.2
+SHARES_TREATED = np.linspace(0, 1, 11)
+
+
+class Group(Result):
+    """A fifth of the patients, by predicted benefit. Tied patients are shared between groups."""
+
+    predicted: float | None
+    observed: Estimate | None
+
+
+class Point(Result):
+    percentile: int = Field(description="Of predicted benefit.")
+    predicted: float | None = Field(description="Null for a method that gives only a score.")
+    observed: Estimate | None = Field(description="A local average of the doubly robust scores.")
+
+
+class GainPoint(Result):
+    share_treated: float
+    gain: Estimate = Field(description="Over treating nobody, when those with most predicted benefit are treated.")
+
+
+class Curves(Result):
+    control: list[Point] = Field(description="The outcome under control.")
+    treated: list[Point] = Field(description="The outcome under this arm.")
+    benefit: list[Point]
+    gain: list[GainPoint]
+
+
+class Ranking(Result):
+    """One arm against control."""
+
+    rate: Estimate = Field(description="The area under the targeting curve (AUTOC); 0 for a ranking that is no use.")
+    qini: Estimate = Field(description="The same, with the gain at each share treated weighted by that share.")
+    heterogeneity_p: float = Field(description="One-sided, against a benefit that does not rise with its prediction.")
+    calibration: list[Group]
+    curves: Curves
+
+
+def rank(sample: OutOfSample, arm: int, design: Design) -> Ranking:
+    scale, cost = design.scale, design.cost
+    below, through = sample.below[:, :, arm - 1], sample.through[:, :, arm - 1]
+    observed = sample.scores[:, :, arm] - sample.scores[:, :, 0]
+    expected = sample.utility + cost
+    predicted = expected[:, :, arm] - expected[:, :, 0]
+    centred = observed - observed.mean(axis=1, keepdims=True)
+    qini_terms = qini_weights(below, through) * centred
+    mean, error = mean_and_error(qini_terms)
+
+    def summarise(member: Floats, model: Floats, data: Floats, offset: float | None = None) -> Group:
+        slope, limits = (scale.unit, None) if offset is None else (scale.slope, scale.limits)
+        found = group_mean(data, member)
+        guess = (offset or 0.0) + slope * float(np.vdot(member, model) / max(member.sum(), 1e-300))
+        return Group(
+            predicted=guess if sample.gives_outcomes and found else None,
+            observed=found and found.scaled(slope, offset or 0.0, limits),
+        )
+
+    def ramp(start: float) -> Callable[[Floats], Floats]:
+        return lambda place: np.maximum(place - start, 0)
+
+    above = [_over_ties(ramp(k / GROUPS), below, through) for k in range(GROUPS + 1)]
+    curves: dict[str, list[Point]] = {"control": [], "treated": [], "benefit": []}
+    for percentile in PERCENTILES:
+        near = _over_ties(_window_integral(percentile / 100), below, through)
+        for name, group in (
+            ("control", summarise(near, expected[:, :, 0], sample.scores[:, :, 0], scale.offset)),
+            ("treated", summarise(near, expected[:, :, arm], sample.scores[:, :, arm], scale.offset)),
+            ("benefit", summarise(near, predicted, observed)),
+        ):
+            curves[name].append(Point(percentile=percentile, predicted=group.predicted, observed=group.observed))
+    gain = [
+        GainPoint(
+            share_treated=round(share, 6),
+            gain=mean_of(_over_ties(ramp(1 - share), below, through) * (observed - cost[arm])).scaled(scale.unit),
+        )
+        for share in SHARES_TREATED.tolist()
+    ]
+    return Ranking(
+        rate=mean_of(autoc_weights(below, through) * centred).scaled(scale.unit),
+        qini=mean_of(qini_terms).scaled(scale.unit),
+        heterogeneity_p=float(ndtr(-mean / error)) if error > 1e-12 else 1.0,
+        calibration=[summarise(above[k] - above[k + 1], predicted, observed) for k in range(GROUPS)],
+        curves=Curves(gain=gain, **curves),
+    )
+
+
+def _over_ties(integral: Callable[[Floats], Floats], below: Floats, through: Floats) -> Floats:
+    """A weight's mean over the stretch of ranks that a patient shares with their ties, given its integral."""
+    return (integral(through) - integral(below)) / (through - below)
+
+
+def _window_integral(centre: float) -> Callable[[Floats], Floats]:
+    def integral(place: Floats) -> Floats:
+        distance = np.clip(place - centre, -WINDOW, WINDOW)
+        return distance - distance * np.abs(distance) / (2 * WINDOW)
+
+    return integral
+
+
+def autoc_weights(below: Floats, through: Floats) -> Floats:
+    """The weight at rank u is -log(1 - u) - 1 (Yadlowsky et al.'s rank-weighted average treatment effect)."""
+    return _over_ties(lambda place: np.asarray(xlogy(1 - place, 1 - place)), below, through)
+
+
+def qini_weights(below: Floats, through: Floats) -> Floats:
+    return (below + through - 1) / 2

@@ -1,0 +1,63 @@
+"""Kaplan-Meier curves by arm, within each group of patients who share a held-out recommendation."""
+
+import numpy as np
+from pydantic import Field
+
+from rxrule.arrays import Floats, Ints
+from rxrule.evaluation.estimates import Result
+from rxrule.trial.cohort import Cohort
+from rxrule.trial.follow_up import EVENT, FollowUp
+
+POINTS = 41
+
+
+class SurvivalCurve(Result):
+    """The share free of the event, on an even grid of times. It stops where nobody is left under observation."""
+
+    recommended: str
+    arm: str
+    patients: int
+    time: list[float]
+    at_risk: list[int]
+    event_free: list[float] = Field(description="With competing events, 1 minus the Aalen-Johansen incidence.")
+    lower: list[float]
+    upper: list[float]
+
+
+def survival_curves(cohort: Cohort, follow_up: FollowUp, group: Ints, chance: Floats) -> list[SurvivalCurve]:
+    """Weighted by the `chance` of the arm received, so that confounded arms are comparable."""
+    arms = cohort.design.arms
+    return [
+        _curve(follow_up.take(rows), 1 / chance[rows], arms[recommended], arms[arm])
+        for recommended in range(len(arms))
+        for arm in range(len(arms))
+        if (rows := (group == recommended) & (cohort.arm == arm)).any()
+    ]
+
+
+def _curve(follow_up: FollowUp, weight: Floats, recommended: str, arm: str) -> SurvivalCurve:
+    from statsmodels.duration.survfunc import CumIncidenceRight
+
+    grid = np.linspace(0, follow_up.horizon, POINTS)
+    grid = grid[grid <= follow_up.time.max()]
+    incidence, error = np.zeros((2, len(grid)))
+    if (follow_up.status == EVENT).any():
+        with np.errstate(all="ignore"):
+            plain, weighted = (
+                CumIncidenceRight(follow_up.time, follow_up.status, freq_weights=w) for w in (None, weight)
+            )
+        steps = np.searchsorted(plain.times, grid, side="right")
+        incidence, error = (np.append(0.0, np.nan_to_num(part[0]))[steps] for part in (weighted.cinc, plain.cinc_se))
+        # statsmodels gives no error under weights, so Kish's design effect widens the plain one.
+        error *= np.sqrt(np.mean(weight**2)) / weight.mean()
+    event_free, lower, upper = np.clip(1 - incidence + np.outer([0, -1.96, 1.96], error), 0, 1).tolist()
+    return SurvivalCurve(
+        recommended=recommended,
+        arm=arm,
+        patients=len(weight),
+        time=grid.tolist(),
+        at_risk=(len(weight) - np.searchsorted(np.sort(follow_up.time), grid)).tolist(),
+        event_free=event_free,
+        lower=lower,
+        upper=upper,
+    )

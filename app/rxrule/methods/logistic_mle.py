@@ -1,0 +1,66 @@
+"""Logistic regression with every marker-by-arm interaction, by maximum likelihood: the paper's model (1)."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from rxrule.arrays import Floats
+from rxrule.methods.method import Fitted, Method
+from rxrule.methods.regression import RegressionOptions, set_up_regression
+from rxrule.trial.trial import Trial
+
+
+def fit(trial: Trial, options: RegressionOptions, seed: int) -> Fitted:
+    return set_up_regression(trial, options, seed).unboosted()
+
+
+def describe(trial: Trial, options: RegressionOptions, fitted: Fitted) -> dict[str, Any]:
+    """The coefficient table, for the outcome and the markers as the data have them. Arm 0 is the reference."""
+    from statsmodels.genmod.families import Binomial, Gaussian
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    if fitted.details["estimator"] != "maximum_likelihood":
+        return {"coefficients": None, "log_likelihood": None}
+    columns = trial.columns
+    seen = trial.weight > 0
+    kept = np.flatnonzero(~columns.redundant)
+    kept = kept[_independent(trial.markers[:, kept])]
+    main = np.column_stack([np.ones(trial.size), trial.markers[:, kept]])[seen]
+    design = np.hstack([main, *(main * (trial.arm[seen] == arm)[:, None] for arm in range(1, trial.arms))])
+    weighted = bool((trial.weight != 1).any())
+    family = Binomial() if trial.binary else Gaussian()
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        model = GLM(trial.natural_outcome[seen], design, family, var_weights=trial.weight[seen])
+        result = model.fit(cov_type="HC0" if weighted else "nonrobust")
+        # Fitted on standardised columns, which keeps it accurate in any units, and turned back here.
+        to_units = np.diag(np.append(1.0, 1 / columns.scale[kept]))
+        to_units[0, 1:] = -columns.centre[kept] / columns.scale[kept]
+        table = result.t_test(np.kron(np.eye(trial.arms), to_units))
+        figures = np.column_stack([table.effect, table.sd, table.conf_int(), table.pvalue])
+        log_likelihood = None if weighted else float(result.llf)
+    names = ["intercept", *(columns.names[index] for index in kept)]
+    terms = [(name, arm) for arm in (None, *trial.labels[1:]) for name in names]
+    headings = ("estimate", "standard_error", "lower", "upper", "p_value")
+    return {
+        "coefficients": [
+            {"term": name, "arm": arm, **dict(zip(headings, row, strict=True))}
+            for (name, arm), row in zip(terms, figures.tolist(), strict=True)
+        ],
+        "log_likelihood": log_likelihood,
+    }
+
+
+def _independent(markers: Floats) -> list[int]:
+    """The columns that are not combinations of earlier ones, as R keeps them."""
+    left = markers.T @ markers / len(markers)
+    kept = []
+    for column in range(len(left)):
+        if left[column, column] > 1e-9:
+            kept.append(column)
+            left = left - np.outer(left[column], left[column]) / left[column, column]
+    return kept
+
+
+METHOD = Method(RegressionOptions, fit, describe)

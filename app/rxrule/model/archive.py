@@ -1,0 +1,78 @@
+"""`Stored` dataclasses as one zip archive of JSON and `.npy` arrays. Nothing in it is pickled, or run when read."""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import fields
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from rxrule.learners.rule import Stored, require
+
+MANIFEST = "model.json"
+LARGEST_UNPACKED = 2**30
+
+
+def write_archive(header: Mapping[str, Any], parts: Mapping[str, Stored | None]) -> bytes:
+    """The same contents always give the same bytes."""
+    members: dict[str, bytes] = {}
+
+    def describe(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            buffer, name = io.BytesIO(), f"{len(members)}.npy"
+            np.save(buffer, np.ascontiguousarray(value), allow_pickle=False)
+            members[name] = buffer.getvalue()
+            return name
+        if isinstance(value, Stored):
+            own: Any = value
+            return {"kind": value.kind} | {field.name: describe(getattr(value, field.name)) for field in fields(own)}
+        if isinstance(value, tuple):
+            return [describe(item) for item in value]
+        return value.item() if isinstance(value, np.generic) else value
+
+    manifest = json.dumps({**header, "parts": {name: describe(part) for name, part in parts.items()}}, allow_nan=False)
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in {MANIFEST: manifest.encode(), **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    return buffer.getvalue()
+
+
+class Archive:
+    def __init__(self, content: bytes, largest: float = LARGEST_UNPACKED):
+        self._zip = zipfile.ZipFile(io.BytesIO(content))
+        require(sum(member.file_size for member in self._zip.infolist()) <= largest, "it unpacks to more than 1 GiB")
+        self.header: dict[str, Any] = json.loads(self._zip.read(MANIFEST))
+        self._unread = set(self._zip.namelist())
+
+    def part(self, name: str, expected: Any) -> Any:
+        """The part, with every field checked against its annotation."""
+        return self._build(self.header["parts"][name], expected)
+
+    def _build(self, value: Any, expected: Any) -> Any:
+        if isinstance(expected, UnionType):
+            return (
+                None
+                if value is None and type(None) in get_args(expected)
+                else self._build(value, get_args(expected)[0])
+            )
+        if get_origin(expected) is tuple:
+            return tuple(self._build(item, get_args(expected)[0]) for item in value)
+        if expected in (bool, int, float, str):
+            require(type(value) is expected or (expected is float and type(value) is int), "a field has the wrong type")
+            return expected(value)
+        if isinstance(expected, type) and issubclass(expected, Stored):
+            kind: Any = Stored.kinds[value["kind"]]
+            require(issubclass(kind, expected), "a part is of the wrong kind")
+            hints = get_type_hints(kind)
+            return kind(**{field.name: self._build(value[field.name], hints[field.name]) for field in fields(kind)})
+        # Each array is read once, or a small file could name one a million times.
+        self._unread.remove(value)
+        array = np.load(io.BytesIO(self._zip.read(value)), allow_pickle=False)
+        element = get_args(expected)[-1]
+        require(array.dtype == (get_args(element) or [element])[0], "an array has the wrong type")
+        require(np.isfinite(array).all(), "an array holds NaN or infinity")
+        return np.ascontiguousarray(array)

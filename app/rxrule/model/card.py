@@ -1,0 +1,45 @@
+"""All that a model says about itself."""
+
+import json
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic_core import to_json
+
+from rxrule.evaluation.assessment import Evaluation
+from rxrule.trial.markers import Marker
+from rxrule.trial.spec import TreatmentSpec
+from rxrule.trial.summary import DataSummary
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("rxrule", "numpy", "scipy", "numba")}
+
+
+class Provenance(BaseModel):
+    data_hash: str = Field(description="SHA-256 of the numbers analysed, whatever the file's format.")
+    seed: int
+    versions: dict[str, str] = Field(default_factory=lambda: dict(_versions()))
+
+
+class BaseCard(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    markers: list[Marker]
+    details: dict[str, Any] = Field({}, description="What is particular to the method, such as its coefficients.")
+    warnings: list[str] = []
+    provenance: Provenance
+
+    @field_validator("details")
+    @classmethod
+    def _as_json_holds_it(cls, details: dict[str, Any]) -> Any:
+        return json.loads(to_json(details, inf_nan_mode="null", fallback=lambda value: value.tolist()))
+
+
+class Card(BaseCard):
+    spec: TreatmentSpec
+    data: DataSummary
+    evaluation: Evaluation | None = None

@@ -1,0 +1,60 @@
+"""The model file: the same bytes in the database and in an export."""
+
+import math
+from dataclasses import fields
+from typing import Any, get_type_hints
+
+import rxrule.methods.registry  # noqa: F401  Importing the methods makes their kinds of rule known.
+from rxrule.errors import InputError
+from rxrule.evaluation.compare import HeldOut
+from rxrule.model.archive import Archive, write_archive
+from rxrule.model.model import Model
+
+FORMAT, VERSION = "rxrule-model", 1
+AnyModel = Model
+TYPES: dict[str, type[AnyModel]] = {"treatment": Model}
+
+
+def _part_names(kind: type[AnyModel]) -> list[str]:
+    return [field.name for field in fields(kind) if field.name not in ("card", "held_out")]
+
+
+def to_bytes(model: AnyModel) -> bytes:
+    name = next(name for name, kind in TYPES.items() if isinstance(model, kind))
+    header = {"format": FORMAT, "version": VERSION, "type": name, "card": model.card.model_dump(mode="json")}
+    return write_archive(header, {name: getattr(model, name) for name in _part_names(type(model))})
+
+
+def from_bytes(content: bytes) -> AnyModel:
+    try:
+        archive = Archive(content)
+        version = archive.header["version"] if archive.header["format"] == FORMAT else None
+        model = _build(archive) if version == VERSION else None
+        newer = model is None and version > VERSION
+    # The bytes are anyone's, and zipfile, json, NumPy and pydantic each have their own ways to object.
+    except Exception as error:
+        reason = str(error) if type(error) is ValueError else "it cannot be read"
+        message = f"This is not an rxrule model file, or it is damaged: {reason[:100]}. Export the model again."
+        raise InputError(message, field="file") from error
+    if model is None:
+        remedy = "Upgrade rxrule to open it." if newer else "It is damaged."
+        raise InputError(f"This model file has format version {version}, not {VERSION}. {remedy}", field="file")
+    return model
+
+
+def _build(archive: Archive) -> AnyModel:
+    kind = TYPES[archive.header["type"]]
+    hints = get_type_hints(kind)
+    parts: dict[str, Any] = {name: archive.part(name, hints[name]) for name in _part_names(kind)}
+    model = kind(card=hints["card"].model_validate(archive.header["card"]), **parts)
+    model.check()
+    return model
+
+
+def pack(held_out: HeldOut) -> bytes:
+    return write_archive({"version": VERSION}, {"held_out": held_out})
+
+
+def unpack_held_out(content: bytes) -> HeldOut:
+    held_out: HeldOut = Archive(content, math.inf).part("held_out", HeldOut)
+    return held_out

@@ -1,0 +1,196 @@
+"""A fitted treatment rule with its marker schema, its evaluation and its provenance."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rxrule.arrays import Floats, Ints
+from rxrule.errors import InputError
+from rxrule.evaluation.assessment import Evaluation
+from rxrule.evaluation.compare import HeldOut
+from rxrule.evaluation.jackknife import Jackknife
+from rxrule.learners.rule import Rule, require, utilities
+from rxrule.model.card import Card
+from rxrule.model.patients import Patients, PatientSchema
+from rxrule.trial.encoding import Layout, Scaling, lay_out
+from rxrule.trial.files import Source, load_table
+
+if TYPE_CHECKING:
+    from rxrule.model.validation import Validation
+
+
+@dataclass(frozen=True)
+class Advice:
+    """For each patient, on the outcome's own scale. Columns are the arms, or the arms other than control."""
+
+    recommended: Ints
+    # The best arm other than control, as a column of `benefit`.
+    rival: Ints
+    score: Floats
+    expected: Floats | None
+    benefit: Floats | None
+    lower: Floats | None
+    upper: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    card: Card
+    scaling: Scaling
+    rule: Rule
+    jackknife: Jackknife | None = None
+    held_out: HeldOut | None = field(default=None, repr=False)
+
+    def __repr__(self) -> str:
+        return f"<rxrule {self.card.spec.method} model of {self.card.data.used} patients. {self.evaluation.statement}>"
+
+    @property
+    def evaluation(self) -> Evaluation:
+        assert self.card.evaluation is not None
+        return self.card.evaluation
+
+    @cached_property
+    def arms(self) -> list[str]:
+        return list(self.card.data.arms)
+
+    @cached_property
+    def patients(self) -> PatientSchema:
+        return PatientSchema(self.card.markers, self.card.spec.missing)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return lay_out(self.card.markers, self.card.spec.interactions)
+
+    def recommend(
+        self, patients: Source, *, intervals: bool = True, extrapolate: bool = False, allow_missing: bool = False
+    ) -> pd.DataFrame:
+        """One row for each patient, under the same index. Columns that are not markers are ignored."""
+        frame = load_table(patients)
+        checked = self.patients.read_frame(frame, extrapolate=extrapolate, allow_missing=allow_missing)
+        checked.require_valid()
+        advice = self._advise(checked.values, intervals)
+        every, unknown = np.arange(len(frame)), np.full(len(frame), np.nan)
+        columns: dict[str, Any] = {"recommendation": np.array(self.arms, object)[advice.recommended]}
+        for name, figures in (("benefit", advice.benefit), ("lower", advice.lower), ("upper", advice.upper)):
+            columns[name] = unknown if figures is None else figures[every, advice.rival]
+        columns["score"] = advice.score
+        for arm, name in enumerate(self.arms):
+            columns[f"expected_{name}"] = unknown if advice.expected is None else advice.expected[:, arm]
+        if len(self.arms) > 2 and advice.benefit is not None:
+            columns |= {f"benefit_{name}": column for name, column in zip(self.arms[1:], advice.benefit.T, strict=True)}
+        columns["nnt"] = self._number_needed(columns["benefit"])
+        columns |= {"verdict": self.evaluation.verdict, "best_overall": self.evaluation.best_overall}
+        columns["warnings"] = [checked.warnings.get(index, []) for index in range(len(frame))]
+        return pd.DataFrame(columns, index=frame.index)
+
+    def answer(
+        self, patient: Mapping[str, Any], *, extrapolate: bool = False, allow_missing: bool = False
+    ) -> dict[str, Any]:
+        """One recommendation, as HTTP gives it."""
+        [answer] = self.answers([patient], intervals=True, extrapolate=extrapolate, allow_missing=allow_missing)
+        if isinstance(answer, InputError):
+            raise answer
+        return answer
+
+    def answers(
+        self,
+        patients: Sequence[Mapping[str, Any]],
+        *,
+        intervals: bool = False,
+        extrapolate: bool = False,
+        allow_missing: bool = False,
+    ) -> list[dict[str, Any] | InputError]:
+        return self._answers(
+            self.patients.read(patients, extrapolate=extrapolate, allow_missing=allow_missing), intervals
+        )
+
+    def validate(self, data: Source, **changes: Any) -> "Validation":
+        """Evaluate this rule, unchanged, on a second trial. `changes` to the spec say how that trial is coded."""
+        from rxrule.model.validation import validate
+
+        return validate(self, load_table(data, changes.pop("sheet", None)), changes)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        from rxrule.model.file import to_bytes
+
+        Path(path).write_bytes(to_bytes(self))
+
+    def check(self) -> None:
+        """Raise ValueError unless the parts fit together."""
+        require(self.card.evaluation is not None and len(self.arms) > 1, "the card is incomplete")
+        self.scaling.check(self.layout)
+        for part in (self.rule, self.jackknife):
+            if part is not None:
+                part.check(self.layout.width, len(self.arms))
+
+    def predict(self, values: Floats) -> Floats:
+        """The rule's prediction, in the units of `Trial.outcome`, from raw marker values."""
+        return self.rule.predict(self.layout.encode(values, self.scaling))
+
+    @cached_property
+    def _cost(self) -> Floats:
+        return np.array([0.0, *[self.card.spec.threshold / self.card.data.outcome.unit] * (len(self.arms) - 1)])
+
+    def _advise(self, values: Floats, intervals: bool) -> Advice:
+        scale = self.card.data.outcome
+        markers = self.layout.encode(values, self.scaling)
+        predicted = self.rule.predict(markers)
+        utility = utilities(self.rule, predicted, self._cost)
+        recommended, rival = utility.argmax(axis=1), utility[:, 1:].argmax(axis=1)
+        score = utility[:, 1:].max(axis=1) - utility[:, 0]
+        if not self.rule.gives_outcomes:
+            return Advice(recommended, rival, score, None, None, None, None)
+        expected, benefit = scale.natural(predicted), (predicted[:, 1:] - predicted[:, :1]) * scale.unit
+        if scale.limits and not scale.binary:
+            # A linear model can overshoot the horizon. Moving all arms together keeps the benefit.
+            low, high = scale.limits
+            expected -= np.maximum(expected.max(axis=1, keepdims=True) - high, 0)
+            expected = np.minimum(expected + np.maximum(low - expected.min(axis=1, keepdims=True), 0), high)
+        lower = upper = None
+        if intervals and self.jackknife is not None and len(values):
+            reach = self.jackknife.reach(markers) * scale.unit
+            lower, upper = benefit - reach, benefit + reach
+            if scale.binary:
+                lower, upper = np.maximum(lower, -1.0), np.minimum(upper, 1.0)
+        return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper)
+
+    def _number_needed(self, benefit: Floats) -> Floats:
+        """To treat, for one better outcome. Defined for a risk that treatment improves."""
+        return 1 / np.where((benefit > 1e-9) & self.card.data.outcome.binary, benefit, np.nan)
+
+    def _answers(self, patients: Patients, intervals: bool) -> list[dict[str, Any] | InputError]:
+        advice, arms, size = self._advise(patients.values, intervals), self.arms, len(patients.values)
+        expected, benefit, lower, upper = (
+            [None] * size if part is None else part.tolist()
+            for part in (advice.expected, advice.benefit, advice.lower, advice.upper)
+        )
+        needed = [None] * size if advice.benefit is None else self._number_needed(advice.benefit).tolist()
+        verdict, best_overall = self.evaluation.verdict, self.evaluation.best_overall
+        answers: list[dict[str, Any] | InputError] = []
+        rows = zip(advice.recommended.tolist(), advice.rival.tolist(), advice.score.tolist(), strict=True)
+        for index, (recommended, rival, score) in enumerate(rows):
+            gains, low, high, nnt = benefit[index], lower[index], upper[index], needed[index]
+            answer = {
+                "recommendation": arms[recommended],
+                "benefit": gains and gains[rival],
+                "interval": low and high and [low[rival], high[rival]],
+                "expected": expected[index] and dict(zip(arms, expected[index] or (), strict=True)),
+                "score": score,
+                "nnt": nnt[rival] if nnt and nnt[rival] > 0 else None,
+                "verdict": verdict,
+                "best_overall": best_overall,
+                "warnings": patients.warnings.get(index, []),
+            }
+            if len(arms) > 2 and gains:
+                answer["benefit_by_arm"] = {
+                    name: {"benefit": gains[arm], "interval": low and high and [low[arm], high[arm]]}
+                    for arm, name in enumerate(arms[1:])
+                }
+            answers.append(patients.errors.get(index, answer))
+        return answers

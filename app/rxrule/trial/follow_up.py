@@ -1,0 +1,99 @@
+"""Time to event: who is seen to the horizon, and how to stand in for those who are censored before it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rxrule.arrays import Bools, Floats, Ints
+from rxrule.learners.hazards import Hazard, fit_hazard
+
+CENSORED, EVENT, COMPETING = 0, 1, 2
+# A horizon is usable while each arm would keep this share of its patients under observation.
+LEAST_OBSERVED = 0.05
+# No patient stands in for more than 100, whatever the censoring model says.
+LARGEST_LOG_WEIGHT = float(np.log(100))
+TIME_SLICES = 24
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    time: Floats
+    status: Ints
+    horizon: float
+    restricted_mean: bool
+
+    def take(self, rows: Ints | Bools) -> Self:
+        return replace(self, time=self.time[rows], status=self.status[rows])
+
+    @property
+    def hidden(self) -> Bools:
+        """Censored before the horizon, so that the outcome is unknown."""
+        return np.asarray((self.status == CENSORED) & (self.time < self.horizon))
+
+    @property
+    def had_event(self) -> Bools:
+        return np.asarray((self.status == EVENT) & (self.time <= self.horizon))
+
+    @property
+    def outcome(self) -> Floats:
+        """Whether the event came by the horizon, or the time without it. Meaningless where `hidden`."""
+        if self.restricted_mean:
+            return np.where(self.had_event, self.time, self.horizon)
+        return self.had_event.astype(float)
+
+    @property
+    def last_censorable(self) -> Floats:
+        """An event comes before a censoring at the same time, as in Kaplan-Meier's estimate."""
+        return np.where(self.hidden, self.time, np.nextafter(np.minimum(self.time, self.horizon), -np.inf))
+
+
+def fit_censoring(follow_up: FollowUp, baseline: Floats) -> Hazard:
+    return fit_hazard(baseline, follow_up.last_censorable, follow_up.hidden)
+
+
+def fit_events(follow_up: FollowUp, baseline: Floats) -> Hazard:
+    # After a competing event the event can never come, so the patient counts as free of it throughout.
+    time = np.where(follow_up.status == COMPETING, follow_up.horizon, np.minimum(follow_up.time, follow_up.horizon))
+    return fit_hazard(baseline, time, follow_up.had_event)
+
+
+def longest_horizon(follow_up: FollowUp, arm: Ints) -> float:
+    longest = float(follow_up.time.max())
+    for rows in (arm == k for k in range(arm.max() + 1)):
+        censoring = fit_censoring(replace(follow_up.take(rows), horizon=np.inf), np.empty((rows.sum(), 0)))
+        longest = float(censoring.times[np.exp(-censoring.steps[1:]) < LEAST_OBSERVED].min(initial=longest))
+    return longest
+
+
+def censoring_weights(follow_up: FollowUp, baseline: Floats, censoring: Hazard) -> Floats:
+    """One over the chance of staying uncensored for as long as the outcome took to show; 0 where it is hidden."""
+    log_weight = censoring.cumulative(follow_up.last_censorable) * censoring.ratio(baseline)
+    return np.where(follow_up.hidden, 0.0, np.exp(np.minimum(log_weight, LARGEST_LOG_WEIGHT)))
+
+
+def outlook(follow_up: FollowUp, baseline: Floats, events: Hazard) -> Floats:
+    """The expected outcome of a patient still free of the event at the start of each slice of time."""
+    edges = np.linspace(0, follow_up.horizon, TIME_SLICES + 1)
+    cumulative = events.cumulative(edges)
+    cumulative[0] = 0.0
+    free = np.exp(-np.minimum(events.ratio(baseline)[:, None] * cumulative, 500))
+    if not follow_up.restricted_mean:
+        return np.asarray(1 - free[:, -1:] / free[:, :-1])
+    areas = (free[:, :-1] + free[:, 1:]) * (edges[1] / 2)
+    return np.asarray(edges[:-1] + np.cumsum(areas[:, ::-1], axis=1)[:, ::-1] / free[:, :-1])
+
+
+def augmented_outcome(follow_up: FollowUp, baseline: Floats, censoring: Hazard, expected: Floats) -> Floats:
+    """An outcome for every patient, censored or not, whose mean is right when the censoring model is.
+
+    The weighted outcome plus the integral of `expected` (from `outlook`) against the censoring martingale, which wins
+    back what the censored patients' time under observation has to say.
+    """
+    edges = np.linspace(0, follow_up.horizon, TIME_SLICES + 1)
+    at_edges = censoring.cumulative(np.nextafter(edges, -np.inf))
+    reached = np.minimum(at_edges, censoring.cumulative(follow_up.last_censorable)[:, None])
+    weights = np.exp(np.minimum(reached * censoring.ratio(baseline)[:, None], LARGEST_LOG_WEIGHT))
+    last_slice = np.minimum(np.searchsorted(edges, follow_up.time, side="right"), TIME_SLICES) - 1
+    final = np.where(follow_up.hidden, expected[np.arange(len(expected)), last_slice], follow_up.outcome)
+    return np.asarray(weights[:, -1] * final - (expected * np.diff(weights, axis=1)).sum(axis=1))

@@ -1,0 +1,140 @@
+"""How patients came to their arms: given or estimated probabilities, and the checks on them."""
+
+import numpy as np
+from scipy.special import bdtr, chdtrc, ndtr
+
+from rxrule.arrays import Floats, Ints
+from rxrule.errors import InputError
+from rxrule.learners.glm import principal_axes
+from rxrule.learners.linear import LinearRule
+from rxrule.learners.outcome_model import fit_outcome_model
+from rxrule.trial.cells import key, quoted
+from rxrule.trial.rows import Rows
+from rxrule.trial.spec import TreatmentSpec
+from rxrule.trial.trial import Columns, Trial
+
+SMALLEST_ESTIMATE = 0.01
+# Arms barely overlap when more than a fifth of the patients had less than a tenth of an even chance of some arm.
+POOR_CHANCE, MOST_WITH_POOR_CHANCE = 0.1, 0.2
+# A randomised trial beats all of these on either of two statistics at most 2 times in 5,001.
+SHUFFLES = 5000
+MOST_SHUFFLED_PATIENTS = 20_000
+
+
+def read_propensity(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints) -> Floats | None:
+    """Patients by arms, where the spec gives the probabilities."""
+    given = spec.propensity
+    if given is None or given == "estimate":
+        return None
+    if not isinstance(given, dict):
+        if len(arms) > 2:
+            message = f"With {len(arms)} arms, give `propensity` as {{arm: number or column}}, or as `estimate`."
+            raise InputError(message, field="propensity")
+        given = {arms[1]: given}
+    index_of = {key(name): index for index, name in enumerate(arms)}
+    named = {index_of.get(key(name), -1): source for name, source in given.items()}
+    if -1 in named or len(named) < len(arms) - 1:
+        message = f"`propensity` must name the arms {quoted(arms)}, or all but one. It names {quoted(given) or 'none'}."
+        raise InputError(message, field="propensity")
+    propensity = np.zeros((len(arm), len(arms)))
+    for index, source in named.items():
+        propensity[:, index] = rows.numbers(source, "propensity") if isinstance(source, str) else source
+    for index in set(range(len(arms))) - set(named):
+        propensity[:, index] = 1 - propensity.sum(axis=1)
+    bad = ~((propensity > 0).all(axis=1) & (np.abs(propensity.sum(axis=1) - 1) < 0.021))
+    if bad.any():
+        row = rows.row_number(bad)
+        raise InputError(
+            f"`propensity` must be strictly between 0 and 1 and sum to 1 over the arms, but row {row} has "
+            f"{', '.join(f'{value:g}' for value in propensity[np.argmax(bad)])} for {quoted(arms)}.",
+            field="propensity",
+            row=row,
+        )
+    propensity /= propensity.sum(axis=1, keepdims=True)
+    _check_against_arms(propensity, arms, arm)
+    return propensity
+
+
+def _check_against_arms(propensity: Floats, arms: list[str], arm: Ints) -> None:
+    """Catch the probability of the wrong arm, or of the arm received: both would silently bias every figure."""
+    for index, name in enumerate(arms):
+        chance, received = propensity[:, index], arm == index
+        for part in (chance > -1, chance > np.median(chance), chance < np.median(chance)):
+            size, count, expected = int(part.sum()), int(received[part].sum()), float(chance[part].sum())
+            tail = min(bdtr(count, size, expected / size), bdtr(size - count, size, 1 - expected / size)) if size else 1
+            if tail < 1e-6 and abs(count - expected) > 0.05 * size:
+                raise InputError(
+                    f'`propensity` does not fit the data: of {size} patients it expects {expected:.0f} on "{name}", '
+                    f"but {count} had it. With two arms it is the probability of the arm that is not the control.",
+                    field="propensity",
+                )
+
+
+def fit_propensity(baseline: Floats, arm: Ints, arms: int) -> list[LinearRule]:
+    """A ridge logistic model for each arm against the rest; with two arms, one is enough."""
+    size, none = len(arm), np.empty(0)
+    columns, one_group = Columns((), none, none, none > 0), np.zeros(size, np.int64)
+    return [
+        fit_outcome_model(
+            Trial(baseline, columns, one_group, 1.0 * (arm == k), True, np.ones(size), np.ones(1), np.zeros(1), arm)
+        )
+        for k in range(int(arms == 2), arms)
+    ]
+
+
+def predict_propensity(models: list[LinearRule], baseline: Floats) -> Floats:
+    chance = np.hstack([model.predict(baseline) for model in models])
+    chance = np.maximum(np.hstack([1 - chance, chance]) if len(models) == 1 else chance, SMALLEST_ESTIMATE)
+    return np.asarray(chance / chance.sum(axis=1, keepdims=True))
+
+
+def share_without_overlap(propensity: Floats) -> float:
+    """The share of patients who had almost no chance of some arm; refused where that is large."""
+    limit = POOR_CHANCE / propensity.shape[1]
+    share = float((propensity.min(axis=1) < limit).mean())
+    if share > MOST_WITH_POOR_CHANCE and np.ptp(propensity, axis=0).max() > 0:
+        raise InputError(
+            f"The arms barely overlap: {share:.0%} of patients had less than a {limit:.0%} chance of some arm, so the "
+            "data cannot say how they would have fared on it. Use `where` to keep patients who could have had any arm.",
+            field="propensity",
+        )
+    return share
+
+
+def column_that_predicts_arm(baseline: Floats, arm: Ints, arms: int) -> int | None:
+    """The most unbalanced column, if the columns clearly predict the arm together or singly."""
+    # Clipping keeps one wild value from drowning the rest.
+    baseline = np.clip(baseline, -4, 4)
+    baseline -= baseline.mean(axis=0)
+    baseline /= np.maximum(np.sqrt((baseline**2).mean(axis=0)), 1e-9)
+    loadings = principal_axes(baseline).loadings
+    together, singly = _imbalance(baseline, loadings, arm[None], arms)
+    if loadings.shape[1] == 0:
+        return None
+    p_together = chdtrc(loadings.shape[1] * (arms - 1), together[0])
+    if min(p_together, 2 * ndtr(-singly.max()) * baseline.shape[1] * arms) > 1e-3:
+        return None
+    # Normal tails are too thin for rare categories, so a refusal rests on an exact permutation test.
+    rng = np.random.default_rng(0)
+    kept = rng.permutation(len(arm))[:MOST_SHUFFLED_PATIENTS]
+    baseline, arm = baseline[kept] - baseline[kept].mean(axis=0), arm[kept]
+    together, singly = _imbalance(baseline, loadings, arm[None], arms)
+    highest = np.zeros(2)
+    for _ in range(SHUFFLES // 100):
+        shuffled = _imbalance(baseline, loadings, rng.permuted(np.tile(arm, (100, 1)), axis=1), arms)
+        highest = np.maximum(highest, [statistic.max() for statistic in shuffled])
+        if (highest >= np.array([together[0], singly.max()]) * (1 - 1e-9)).all():
+            return None
+    return int(singly.argmax())
+
+
+def _imbalance(baseline: Floats, loadings: Floats, assignments: Ints, arms: int) -> tuple[Floats, Floats]:
+    """For each assignment, the chi-square over all columns, and each column's largest |z| over the arms."""
+    together, singly = np.zeros(len(assignments)), np.zeros((len(assignments), baseline.shape[1]))
+    for k in range(arms):
+        member = (assignments == k).astype(float)
+        count = max(member[0].sum(), 1.0)
+        sums = member @ baseline
+        together += ((sums @ loadings) ** 2).sum(axis=1) / count
+        singly = np.maximum(singly, np.abs(sums) / np.sqrt(count * (1 - count / len(baseline))))
+    return together, singly

@@ -1,0 +1,100 @@
+"""Who was analysed, who was left out, and how patients came to their arms."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from rxrule.arrays import Floats
+from rxrule.errors import InputError
+from rxrule.trial.cohort import Cohort, learn
+from rxrule.trial.outcomes import OutcomeScale
+from rxrule.trial.propensity import column_that_predicts_arm, share_without_overlap
+from rxrule.trial.trial import split
+
+MOST_BALANCE_ROWS = 50
+
+
+class ArmSummary(BaseModel):
+    patients: int
+    events: int | None = Field(description="With follow-up time, those by the horizon. Null for a continuous outcome.")
+    mean: float = Field(description="The unadjusted mean outcome; with follow-up time, by Kaplan-Meier.")
+    censored: int | None = Field(description="Censored before the horizon.")
+    left_out: int = Field(description="Rows of this arm that have no outcome.")
+
+
+class Balance(BaseModel):
+    """The largest gap between two arms' means, in standard deviations."""
+
+    column: str
+    unweighted: float
+    weighted: float
+
+
+class Assignment(BaseModel):
+    source: Literal["assumed_randomised", "given", "estimated"]
+    statement: str
+    overlap: dict[str, list[float]] | None = Field(
+        None, description="For each arm, the 0th, 5th, 50th, 95th and 100th percentiles of the chance of getting it."
+    )
+    poor_overlap: float | None = Field(None, description="The share of patients with almost no chance of some arm.")
+    balance: list[Balance] | None = Field(None, description="The least balanced columns first.")
+
+
+class DataSummary(BaseModel):
+    rows: int
+    used: int
+    left_out: int
+    left_out_because: dict[Literal["not_selected", "no_arm", "no_outcome"], int]
+    arms: dict[str, ArmSummary] = Field(description="Control first.")
+    outcome: OutcomeScale
+    assignment: Assignment
+
+
+def check_assignment(cohort: Cohort, seed: int) -> Assignment:
+    """Refuse data in which the arms cannot fairly be compared, and describe the rest."""
+    design, plain = cohort.design, replace(cohort, follow_up=None)
+    whole = learn(plain)
+    baseline, names = whole.baseline(cohort), design.baseline_layout.names
+    propensity = whole.propensity(cohort)
+    if not design.estimate_propensity and (propensity == propensity[0]).all():
+        column = column_that_predicts_arm(baseline, cohort.arm, len(design.arms))
+        if column is not None:
+            name = [*names, *(names[index] for index in design.squared)][column]
+            raise InputError(
+                f'The baseline columns predict the arm ("{name}" most of all), so these data do not look randomised '
+                "and a rule fitted to them would be confounded. Set `propensity` to `estimate` and list the "
+                "confounders under `adjust_for`, or give each patient's probability as a column. If that column was "
+                "measured after treatment began, remove it.",
+                field="propensity",
+            )
+        shares = ", ".join(f"{arm} {share:.0%}" for arm, share in zip(design.arms, whole.share, strict=True))
+        if cohort.propensity is None:
+            statement = f"Randomisation was assumed ({shares}). The baseline columns agree, but cannot prove it."
+            return Assignment(source="assumed_randomised", statement=statement)
+        return Assignment(source="given", statement=f"The chance of each arm was given: {shares}.")
+    if design.estimate_propensity:
+        propensity = np.empty_like(propensity)
+        for training, held_out in split(cohort.patient, cohort.arm, 5, np.random.default_rng(seed)):
+            propensity[held_out] = learn(plain.take(training)).propensity(plain.take(held_out))
+    weight = 1 / propensity[np.arange(cohort.size), cohort.arm]
+    before, after = (_gaps(baseline[:, : len(names)], cohort, weights) for weights in (np.ones(cohort.size), weight))
+    return Assignment(
+        source="estimated" if design.estimate_propensity else "given",
+        statement="The chance of each arm was estimated from the baseline columns. A confounder that is not among "
+        "them biases every figure."
+        if design.estimate_propensity
+        else "Each patient's chance of each arm was given.",
+        overlap=dict(zip(design.arms, np.percentile(propensity, [0, 5, 50, 95, 100], axis=0).T.tolist(), strict=True)),
+        poor_overlap=share_without_overlap(propensity),
+        balance=[
+            Balance(column=names[index], unweighted=before[index], weighted=after[index])
+            for index in np.argsort(-after, kind="stable")[:MOST_BALANCE_ROWS]
+        ],
+    )
+
+
+def _gaps(columns: Floats, cohort: Cohort, weight: Floats) -> Floats:
+    by_arm = (cohort.arm == np.arange(len(cohort.design.arms))[:, None]) * weight
+    return np.asarray(np.ptp(by_arm @ columns / by_arm.sum(axis=1, keepdims=True), axis=0))
