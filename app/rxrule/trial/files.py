@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyreadstat
 
 Source = pd.DataFrame | str | PathLike[str] | Sequence[Mapping[str, Any]] | Mapping[str, Any]
 
 
 def read_table(content: bytes, filename: str = "", sheet: str | None = None) -> pd.DataFrame:
+    if content.startswith(b"HEADER RECORD*******LIB"):
+        return pd.DataFrame(pyreadstat.read_xport(io.BytesIO(content))[0])
     return pd.read_csv(io.BytesIO(content), keep_default_na=False, na_values=[""])
 
 
