@@ -59,18 +59,21 @@ def check_assignment(cohort: Cohort, seed: int) -> Assignment:
     baseline, names = whole.baseline(cohort), design.baseline_layout.names
     propensity = whole.propensity(cohort)
     if not design.estimate_propensity and (propensity == propensity[0]).all():
-        column = column_that_predicts_arm(baseline, cohort.arm, len(design.arms))
+        # Giving the probability vouches for the randomisation, and is the way past a chance refusal.
+        assumed = cohort.propensity is None
+        column = column_that_predicts_arm(baseline, cohort.arm, len(design.arms)) if assumed else None
         if column is not None:
             name = [*names, *(names[index] for index in design.squared)][column]
             raise InputError(
                 f'The baseline columns predict the arm ("{name}" most of all), so these data do not look randomised '
                 "and a rule fitted to them would be confounded. Set `propensity` to `estimate` and list the "
                 "confounders under `adjust_for`, or give each patient's probability as a column. If that column was "
-                "measured after treatment began, remove it.",
+                "measured after treatment began, remove it. If the trial really was randomised, give its allocation "
+                "as `propensity`, such as 0.5.",
                 field="propensity",
             )
         shares = ", ".join(f"{arm} {share:.0%}" for arm, share in zip(design.arms, whole.share, strict=True))
-        if cohort.propensity is None:
+        if assumed:
             statement = f"Randomisation was assumed ({shares}). The baseline columns agree, but cannot prove it."
             return Assignment(source="assumed_randomised", statement=statement)
         return Assignment(source="given", statement=f"The chance of each arm was given: {shares}.")
