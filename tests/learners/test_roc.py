@@ -11,7 +11,7 @@ SCORES = (INDEX * 37 % 11 + 3 * CASE).astype(float)
 
 
 def test_areas_and_variance_match_proc_on_tied_scores():
-    """r <- roc(case, x, direction = "<"); auc(r, partial.auc = c(1, .9)), the same for c(.93, .66); var(r). pROC 1.19.1."""
+    """r <- roc(case, x, direction = "<"); auc(r), with partial.auc c(1, .9) and c(.93, .66); var(r). pROC 1.19.1."""
     areas = [partial_auc(SCORES, CASE, window) for window in ((0, 1), (0, 0.1), (0.07, 0.34))]
     assert areas == pytest.approx([0.735625, 0.03, 0.12311666666667], abs=1e-12)
     assert area_variance(SCORES, CASE) == pytest.approx(0.00436984332827, abs=1e-12)

@@ -43,7 +43,7 @@ def test_the_cut_off_holds_its_rate_on_new_controls_where_the_training_quantile_
     ours, plain = [], []
     for seed in range(30):
         study = make_study(*draw(100, rng, markers=8))
-        score = pauc_boost.fit(study, ScoreOptions(), seed).score
+        score = pauc_boost.METHOD.fit(study, ScoreOptions(), seed).score
         controls = scores_of(score, new)[~new.case]
         ours.append((controls > score.cut_off).mean())
         plain.append((controls > np.sort(scores_of(score, study)[~study.case])[-5]).mean())
@@ -87,7 +87,7 @@ def test_few_values_get_stumps_and_many_a_spline_unless_the_options_say_otherwis
 def test_a_markers_units_do_not_change_the_score():
     values, case = draw(200, np.random.default_rng(0))
     studies = [make_study(values, case), make_study(values * [1e6, 1e-6, 3] - [5, 0, 1], case)]
-    first, second = (scores_of(auc_boost.fit(study, ScoreOptions(), 0).score, study) for study in studies)
+    first, second = (scores_of(auc_boost.METHOD.fit(study, ScoreOptions(), 0).score, study) for study in studies)
     assert first == pytest.approx(second, abs=1e-4)
 
 
@@ -98,14 +98,14 @@ def test_skew_or_a_wild_value_costs_little(distort):
 
     def accuracy(change):
         study, test = (make_study(np.apply_along_axis(change, 0, x), y) for x, y in ((values, case), (new, new_case)))
-        return partial_auc(scores_of(auc_boost.fit(study, ScoreOptions(), 0).score, test), new_case)
+        return partial_auc(scores_of(auc_boost.METHOD.fit(study, ScoreOptions(), 0).score, test), new_case)
 
     assert accuracy(distort) > accuracy(lambda x: x) - 0.03
 
 
 def test_a_large_penalty_gives_straight_lines():
     study = make_study(*draw(300, np.random.default_rng(0)))
-    score = auc_boost.fit(study, ScoreOptions(penalty=100, tune_rounds=False), 0).score
+    score = auc_boost.METHOD.fit(study, ScoreOptions(penalty=100, tune_rounds=False), 0).score
     assert score.terms
     for term in score.terms:
         assert np.diff(term.predict(np.linspace(-1.5, 1.5, 9)), 2) == pytest.approx(0, abs=1e-3)

@@ -5,31 +5,22 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from rxrule.arrays import Bools, Floats, Ints
+from rxrule.evaluation.cross_fit import FOLDS
+from rxrule.evaluation.estimates import Estimate, Result
 from rxrule.learners.pauc_terms import AdditiveScore
 from rxrule.learners.roc import WHOLE_CURVE, Window, area_variance, chance_area, partial_auc, true_positive_rates
 from rxrule.methods.pauc_boost import scores_of, standing
 from rxrule.trial.study import Study
 
-FOLDS = 5
 Z = 1.959963984540054
 # Finer where diagnostic tests are used.
 CURVE_RATES = np.r_[np.arange(0, 40) / 200, np.arange(10, 51) / 50]
 
 
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Figure(Frozen):
-    estimate: float
-    lower: float
-    upper: float
-
-
-class Apparent(Frozen):
+class ApparentAccuracy(Result):
     """On the patients that the score was fitted to, and so too good."""
 
     auc: float
@@ -38,7 +29,7 @@ class Apparent(Frozen):
     false_positive_rate: float
 
 
-class Curve(Frozen):
+class RocCurve(Result):
     """The true-positive rate at each of a fixed list of false-positive rates."""
 
     false_positive_rate: list[float]
@@ -46,17 +37,17 @@ class Curve(Frozen):
     held_out: list[float] | None = None
 
 
-class DiagnosticEvaluation(Frozen):
+class DiagnosticEvaluation(Result):
     verdict: Literal["better_than_chance", "inconclusive", "not_evaluated"]
-    summary: str
+    statement: str
     window: tuple[float, float] = Field(description="The false-positive rates that `pauc` covers.")
     chance_pauc: float = Field(description="The pAUC of a score that knows nothing.")
-    auc: Figure | None = None
-    pauc: Figure | None = None
-    sensitivity: Figure | None = Field(None, description="The share of new cases above the cut-off.")
-    false_positive_rate: Figure | None = Field(None, description="The share of new controls above the cut-off.")
-    apparent: Apparent
-    roc: Curve
+    auc: Estimate | None = None
+    pauc: Estimate | None = None
+    sensitivity: Estimate | None = Field(None, description="The share of new cases above the cut-off.")
+    false_positive_rate: Estimate | None = Field(None, description="The share of new controls above the cut-off.")
+    apparent: ApparentAccuracy
+    roc: RocCurve
 
 
 @dataclass(frozen=True)
@@ -67,7 +58,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class HeldOutScores:
     """Repeats by patients: what the scores fitted without each patient said of them."""
 
     standing: Floats
@@ -88,9 +79,9 @@ def hold_out(study: Study, fold: Fold, fit: Callable[[Study], AdditiveScore]) ->
     return standing(score, training, test), scores_of(score, test) > score.cut_off
 
 
-def gather(study: Study, folds: list[Fold], results: list[tuple[Floats, Bools]]) -> HeldOut:
+def gather(study: Study, folds: list[Fold], results: list[tuple[Floats, Bools]]) -> HeldOutScores:
     shape = folds[-1].repeat + 1, study.size
-    held_out = HeldOut(np.zeros(shape), np.zeros(shape, bool))
+    held_out = HeldOutScores(np.zeros(shape), np.zeros(shape, bool))
     for fold, (standings, positive) in zip(folds, results, strict=True):
         held_out.standing[fold.repeat, fold.held_out] = standings
         held_out.positive[fold.repeat, fold.held_out] = positive
@@ -98,11 +89,11 @@ def gather(study: Study, folds: list[Fold], results: list[tuple[Floats, Bools]])
 
 
 def evaluate(
-    study: Study, score: AdditiveScore, held_out: HeldOut | None, window: Window, target: Window
+    study: Study, score: AdditiveScore, held_out: HeldOutScores | None, window: Window, target: Window
 ) -> DiagnosticEvaluation:
     """The verdict rests on the area over `target`, which is the one that the method maximised."""
     case, scores = study.case, scores_of(score, study)
-    apparent = Apparent(
+    apparent = ApparentAccuracy(
         auc=partial_auc(scores, case),
         pauc=partial_auc(scores, case, window),
         sensitivity=(scores[case] > score.cut_off).mean(),
@@ -110,11 +101,11 @@ def evaluate(
     )
     evaluation = DiagnosticEvaluation(
         verdict="not_evaluated",
-        summary="The score has not been tested on held-out patients, and its apparent accuracy is too good.",
+        statement="The score has not been tested on held-out patients, and its apparent accuracy is too good.",
         window=window,
         chance_pauc=chance_area(window),
         apparent=apparent,
-        roc=Curve(false_positive_rate=CURVE_RATES.tolist(), apparent=_curve(scores[None], case)),
+        roc=RocCurve(false_positive_rate=CURVE_RATES.tolist(), apparent=_curve(scores[None], case)),
     )
     if held_out is None:
         return evaluation
@@ -123,14 +114,14 @@ def evaluate(
     sensitivity, false_positive_rate = _rate(held_out.positive[:, case]), _rate(held_out.positive[:, ~case])
     shown = bool(score.terms) and areas[target].lower > chance_area(target)
     where = "" if target == WHOLE_CURVE else f" at false-positive rates from {target[0]:g} to {target[1]:g}"
-    summary = (
+    statement = (
         f"On held-out patients the score {'did' if shown else 'was not shown to do'} better than chance{where}; its "
         f"cut-off found {sensitivity.estimate:.0%} of cases and flagged {false_positive_rate.estimate:.0%} of controls."
     )
     return evaluation.model_copy(
         update={
             "verdict": "better_than_chance" if shown else "inconclusive",
-            "summary": summary,
+            "statement": statement,
             "auc": areas[WHOLE_CURVE],
             "pauc": areas[window],
             "sensitivity": sensitivity,
@@ -145,18 +136,18 @@ def _curve(repeats: Floats, case: Bools) -> list[float]:
     return list(heights.round(6).tolist())
 
 
-def _area(repeats: Floats, case: Bools, window: Window) -> Figure:
+def _area(repeats: Floats, case: Bools, window: Window) -> Estimate:
     estimates = np.array([partial_auc(scores, case, window) for scores in repeats])
     variances = np.array([area_variance(scores, case, window) for scores in repeats])
     return _interval(estimates, variances, window[1] - window[0], int(case.sum()))
 
 
-def _rate(positive: Bools) -> Figure:
+def _rate(positive: Bools) -> Estimate:
     rates, patients = positive.mean(axis=1), positive.shape[1]
     return _interval(rates, rates * (1 - rates) / patients, 1.0, patients)
 
 
-def _interval(estimates: Floats, variances: Floats, largest: float, patients: int) -> Figure:
+def _interval(estimates: Floats, variances: Floats, largest: float, patients: int) -> Estimate:
     """Wilson's interval for a share of `largest`, at the sample size that gives the variance within and between splits.
 
     Unlike estimate ± 2 SE it stays in range, and keeps a width when the groups are wholly separated.
@@ -168,4 +159,4 @@ def _interval(estimates: Floats, variances: Floats, largest: float, patients: in
     centre = (share + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * share * (1 - share) + pull * pull / 4) / (1 + pull)
     lower, upper = np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1)
-    return Figure(estimate=largest * share, lower=largest * lower, upper=largest * upper)
+    return Estimate(estimate=largest * share, lower=largest * lower, upper=largest * upper)

@@ -63,8 +63,9 @@ class Levels(Shape):
 
     @classmethod
     def of(cls, values: Floats) -> "Levels":
-        codes = np.unique(values)
-        return cls(codes if len(codes) > 2 else codes[1:])
+        codes, counts = np.unique(values, return_counts=True)
+        commonest = np.argsort(-counts, kind="stable")[:MOST_STUMPS]
+        return cls(np.sort(codes[commonest]) if len(codes) > 2 else codes[1:])
 
     def learners(self, values: Floats) -> Floats:
         return np.equal(values, self.codes[:, None]).astype(float)
@@ -142,13 +143,13 @@ class Term(Stored):
 
     kind: ClassVar[str] = "score_term"
     marker: int
-    # What stands in for a gap: the training median, or the commonest level.
-    fill: float
+    # Each learner's mean over the training patients, which stands in for a gap.
+    fill: Floats
     shape: Shape
     coefficients: Floats
 
     def learners(self, values: Floats) -> Floats:
-        return self.shape.learners(np.where(np.isnan(values), self.fill, values))
+        return np.where(np.isnan(values), self.fill[:, None], self.shape.learners(values))
 
     def predict(self, values: Floats) -> Floats:
         # No matrix product: equal patients must get equal scores to the last bit, in a batch of any size.
@@ -174,8 +175,8 @@ class AdditiveScore(Stored):
         """Raise ValueError unless the arrays are safe to predict from. A model file is not to be trusted."""
         require(np.isfinite(self.cut_off), "the cut-off is not a number")
         for term in self.terms:
-            require(0 <= term.marker < markers and np.isfinite(term.fill), "a term has no marker")
-            require(_length(term.coefficients) == term.shape.check(), "a term has the wrong number of coefficients")
+            require(0 <= term.marker < markers, "a term has no marker")
+            require(_length(term.coefficients) == _length(term.fill) == term.shape.check(), "a term has the wrong size")
 
 
 def _length(numbers: Floats) -> int:

@@ -1,12 +1,6 @@
-"""AUCBoost (Komori and Eguchi 2010): pAUCBoost over the whole ROC curve. `window` only sets the pAUC reported."""
+"""AUCBoost (Komori and Eguchi 2010): pAUCBoost over the whole ROC curve. `window` is only for the pAUC reported."""
 
 from rxrule.learners.roc import WHOLE_CURVE
-from rxrule.methods.pauc_boost import DiagnosticMethod, FittedScore, ScoreOptions, fit_score
-from rxrule.trial.study import Study
+from rxrule.methods.pauc_boost import DiagnosticMethod, ScoreOptions
 
-
-def fit(study: Study, options: ScoreOptions, seed: int) -> FittedScore:
-    return fit_score(study, options, seed, WHOLE_CURVE)
-
-
-METHOD = DiagnosticMethod(ScoreOptions, fit)
+METHOD = DiagnosticMethod(ScoreOptions, target=lambda _: WHOLE_CURVE)

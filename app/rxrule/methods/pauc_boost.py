@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -71,17 +71,21 @@ class FittedScore:
     details: dict[str, Any]
 
 
-DiagnosticOptions = TypeVar("DiagnosticOptions", bound=ScoreOptions)
-
-
 @dataclass(frozen=True)
-class DiagnosticMethod(Generic[DiagnosticOptions]):
-    options: type[DiagnosticOptions]
-    # (study, options, seed). Deterministic, safe to call from several threads, and never fails on a fold.
-    fit: Callable[[Study, DiagnosticOptions, int], FittedScore]
+class DiagnosticMethod:
+    options: type[ScoreOptions]
+    # The false-positive rates over which the area is maximised.
+    target: Callable[[ScoreOptions], Window]
+
+    def fit(self, study: Study, options: ScoreOptions, seed: int) -> FittedScore:
+        """Deterministic, safe to call from several threads, and never fails on a fold."""
+        return _fit_score(study, options, seed, self.target(options))
 
 
-def fit_score(study: Study, options: ScoreOptions, seed: int, target: Window) -> FittedScore:
+METHOD = DiagnosticMethod(ScoreOptions, target=lambda options: options.window)
+
+
+def _fit_score(study: Study, options: ScoreOptions, seed: int, target: Window) -> FittedScore:
     """Filter, tune, boost the area over `target`, and set the cut-off. Costs 4 × `folds` + 1 runs of boosting."""
     rng = np.random.default_rng(seed)
     penalty, rounds = _tune(study, options, target, rng)
@@ -142,18 +146,19 @@ def _empty_term(study: Study, marker: int, options: ScoreOptions) -> Term | None
     """The marker's learners, with no weight yet; None if it is constant in these patients."""
     values = study.values(marker)
     values = values[~np.isnan(values)]
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) < 2:
+    distinct = len(np.unique(values))
+    if distinct < 2:
         return None
-    name, fill = study.names[marker], np.sort(values)[(len(values) - 1) // 2]
+    name = study.names[marker]
     shape: Shape
     if study.categorical[marker]:
-        shape, fill = Levels.of(values), distinct[counts.argmax()]
-    elif name in options.discrete or (len(distinct) <= MOST_DISCRETE_VALUES and name not in options.continuous):
+        shape = Levels.of(values)
+    elif name in options.discrete or (distinct <= MOST_DISCRETE_VALUES and name not in options.continuous):
         shape = Stumps.of(values)
     else:
         shape = Spline.of(values, options.knots, log_skewed=options.log_skewed)
-    return Term(marker, float(fill), shape, np.zeros(shape.check()))
+    fill = shape.learners(values).mean(axis=1)
+    return Term(marker, fill, shape, np.zeros(len(fill)))
 
 
 def _learners(terms: tuple[Term, ...], study: Study) -> Floats:
@@ -207,10 +212,3 @@ def _cut_off(scores: Floats, study: Study, held_out_standings: Floats, rate: flo
     lowest = max(by_held_out, np.sort(scores[~study.case])[-rank])
     # The margin keeps a patient who ties with the cut-off negative, whatever the rounding on another machine.
     return float(lowest + 1e-9)
-
-
-def fit(study: Study, options: ScoreOptions, seed: int) -> FittedScore:
-    return fit_score(study, options, seed, options.window)
-
-
-METHOD = DiagnosticMethod(ScoreOptions, fit)

@@ -1,5 +1,6 @@
 """The numbers that a diagnostic method sees."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -8,6 +9,8 @@ import numpy as np
 
 from rxrule.arrays import Bools, Floats, Ints
 from rxrule.learners.roc import WHOLE_CURVE, Ranking, Window
+from rxrule.trial.encoding import Layout, Scaling, lay_out
+from rxrule.trial.markers import Marker
 from rxrule.trial.trial import split
 
 
@@ -73,3 +76,40 @@ class Study:
         np.maximum.at(areas, self.ranked_marker, np.maximum(rising, falling))
         contenders = np.flatnonzero(areas >= np.partition(areas, -count)[-count])
         return np.sort(contenders[np.argsort(-areas[contenders], kind="stable")[:count]])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a score can have a term for: each marker, then the products that `interactions` asks for."""
+
+    names: tuple[str, ...]
+    categorical: Bools
+    # For each product, its two markers; and how to multiply them.
+    factors: tuple[tuple[int, int], ...]
+    involved: list[int]
+    layout: Layout
+
+    @classmethod
+    def of(cls, markers: Sequence[Marker], interactions: Sequence[tuple[str, str]]) -> Self:
+        """A pair is skipped unless both of its markers are given."""
+        place = {marker.name: index for index, marker in enumerate(markers)}
+        pairs = [pair for pair in dict.fromkeys(interactions) if place.keys() >= set(pair)]
+        involved = sorted({place[name] for pair in pairs for name in pair})
+        layout = lay_out([markers[index] for index in involved], pairs)
+        products = layout.names[len(layout.source) :]
+        sources = zip(layout.source[layout.left], layout.source[layout.right], strict=True)
+        factors = tuple((involved[left], involved[right]) for left, right in sources)
+        categorical = np.array([marker.type == "categorical" for marker in markers] + [False] * len(products), bool)
+        return cls((*place, *products), categorical, factors, involved, layout)
+
+    def values(self, markers: Floats) -> Floats:
+        """Patients by inputs, from raw marker values. A product with a gap is a gap."""
+        if not self.factors:
+            return markers
+        simple, width = len(self.layout.source), self.layout.width
+        unchanged = Scaling(np.full(simple, np.nan), np.zeros(width), np.ones(width))
+        return np.hstack([markers, self.layout.encode(markers[:, self.involved], unchanged)[:, simple:]])
+
+    def markers_behind(self, index: int) -> tuple[int, ...]:
+        product = index - (len(self.names) - len(self.factors))
+        return (index,) if product < 0 else self.factors[product]
