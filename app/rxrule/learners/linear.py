@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from rxrule.arrays import Floats
+from rxrule.arrays import Floats, Ints
 from rxrule.learners.kernel import vector_kernel
 from rxrule.learners.rule import Rule, require
 from rxrule.learners.vector_math import expit
@@ -40,6 +40,27 @@ class LinearRule(Rule):
         # Boosted models lie close together, so the model with their mean coefficients is close to their average.
         mean = np.tensordot(self.share, self.coefficients, 1)[None]
         return replace(self, coefficients=mean, share=np.ones(1))
+
+
+@dataclass(frozen=True)
+class SelectedRule(Rule):
+    """A linear rule on a few of many columns, which alone are stored and read."""
+
+    kind = "selected"
+
+    columns: Ints
+    linear: LinearRule
+
+    def predict(self, markers: Floats) -> Floats:
+        return self.linear.predict(markers.take(self.columns, axis=1))
+
+    def check(self, columns: int, arms: int) -> None:
+        known = self.columns.ndim == 1 and ((self.columns >= 0) & (self.columns < columns)).all()
+        require(known, "a selected column does not exist")
+        self.linear.check(len(self.columns), arms)
+
+    def thinned(self) -> Self:
+        return replace(self, linear=self.linear.thinned())
 
 
 @vector_kernel

@@ -63,4 +63,4 @@ def _independent(markers: Floats) -> list[int]:
     return kept
 
 
-METHOD = Method(RegressionOptions, fit, describe)
+METHOD = Method(RegressionOptions, fit, describe, warm_up=({"penalty": "lasso"},))

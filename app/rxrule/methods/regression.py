@@ -1,13 +1,24 @@
 """The regression working model that `logistic_mle` and `logistic_boosting` share."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
+from pydantic import Field
+
+from rxrule.arrays import Floats
 from rxrule.learners.boosting import Booster
 from rxrule.learners.glm import working_model
+from rxrule.learners.lasso import Lasso, fit_lasso
 from rxrule.methods.method import Fitted, Options
 from rxrule.trial.trial import Trial
 
+# Maximum likelihood is hopeless with more columns than the first, and fewer events than the second for each in an arm.
+FEW_COLUMNS, EVENTS_PER_COLUMN = 10, 2
+TOO_MANY_MARKERS = (
+    "There are too many markers for these patients to bear a plain regression, so a lasso selected among them. "
+    "Which it selects is unstable, and patients get no intervals. Set `penalty` to `none` for the plain fit."
+)
 NO_MAXIMUM = (
     "The likelihood has no maximum: in some arm the markers separate the events from the rest, or a category has "
     "too few patients. A weak prior on the coefficients keeps the fit finite. Merging rare categories would help."
@@ -15,7 +26,11 @@ NO_MAXIMUM = (
 
 
 class RegressionOptions(Options):
-    pass
+    penalty: Literal["auto", "none", "lasso"] = Field(
+        "auto",
+        description="`lasso` selects markers, at a penalty chosen by cross-validation. `auto` uses it only with over 10 "
+        "marker columns and, in the smallest arm, under 2 events (or 4 patients with a continuous outcome) for each.",
+    )
 
 
 @dataclass(frozen=True)
@@ -30,7 +45,36 @@ class WorkingModel:
 
 
 def set_up_regression(trial: Trial, options: RegressionOptions, seed: int) -> WorkingModel:
+    if options.penalty == "lasso" or (options.penalty == "auto" and _too_many_markers(trial)):
+        lasso = fit_lasso(trial, seed)
+        warnings = (TOO_MANY_MARKERS,) if options.penalty == "auto" else ()
+        return WorkingModel(lasso.boost, _selection(lasso), warnings, intervals=False)
     regression, has_maximum = working_model(trial)
     if has_maximum:
         return WorkingModel(regression.boost, {"estimator": "maximum_likelihood"})
     return WorkingModel(regression.boost, {"estimator": "weak_prior"}, (NO_MAXIMUM,))
+
+
+def _too_many_markers(trial: Trial) -> bool:
+    columns = np.count_nonzero(~trial.columns.redundant)
+    if columns <= FEW_COLUMNS:
+        return False
+    observed = trial.outcome[trial.weight > 0]
+    events = min(observed.sum(), (1 - observed).sum()) if trial.binary else len(observed) / 2
+    # Patients are numbered in the whole trial. Scaling up to it makes a fold choose as the fit that it judges does.
+    events *= (trial.patient.max() + 1) / trial.size
+    return bool(events * trial.share.min() < EVENTS_PER_COLUMN * columns)
+
+
+def _selection(lasso: Lasso) -> dict[str, Any]:
+    def strongest_first(slopes: Floats) -> list[str]:
+        sizes = np.abs(slopes).max(axis=0)
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        return [lasso.trial.columns.names[column] for column in order]
+
+    return {
+        "estimator": "lasso",
+        "lam": float(lasso.penalty),
+        "selected": strongest_first(lasso.slopes),
+        "selected_interactions": strongest_first(lasso.slopes[1:]),
+    }
