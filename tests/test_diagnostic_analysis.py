@@ -61,7 +61,7 @@ def test_markers_filtered_from_noise_look_good_only_on_the_training_patients(met
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 1000))).add_prefix("gene")
     frame = noise.assign(status=["cancer", "benign"] * 40)
     evaluation = fit(frame, method=method, markers=noise.columns, options=QUICK | {"tune_rounds": False}).evaluation
-    assert evaluation.apparent.auc > 0.75
+    assert evaluation.apparent.pauc > 5 * evaluation.chance_pauc
     assert evaluation.auc.lower < 0.5 < evaluation.auc.upper
     assert evaluation.pauc.lower < evaluation.chance_pauc < evaluation.pauc.upper
     assert evaluation.verdict == "inconclusive"
@@ -119,6 +119,13 @@ def test_with_no_useful_marker_nobody_is_positive(tmp_path):
     empty = rxrule.load(tmp_path / "model")
     assert (empty.answer({})["score"], empty.answer({"constant": 1})["positive"]) == (0, False)
     assert (empty.evaluation.auc.estimate, empty.evaluation.verdict) == (0.5, "inconclusive")
+
+
+def test_an_empty_marker_is_set_aside_with_a_warning_unless_it_is_the_only_one():
+    frame = patients(60, 0).assign(probe=np.nan)
+    assert '"probe"' in fit(frame, markers=["probe", "grade"], evaluation="none").card.warnings[0]
+    with pytest.raises(InputError, match="empty"):
+        fit(frame, markers=["probe"])
 
 
 def test_wholly_separated_groups_keep_an_interval_of_some_width():

@@ -20,7 +20,7 @@ from rxrule.trial.cells import quoted
 from rxrule.trial.markers import CategoricalMarker, Marker, read_markers
 from rxrule.trial.outcomes import read_events
 from rxrule.trial.reading import fingerprint
-from rxrule.trial.rows import select_rows
+from rxrule.trial.rows import Rows, select_rows
 from rxrule.trial.spec import DiagnosticSpec
 from rxrule.trial.study import Inputs, Study
 
@@ -111,17 +111,26 @@ def prepare_diagnostic(table: pd.DataFrame, spec: DiagnosticSpec) -> DiagnosticA
         controls=int((outcome == 0).sum()),
     )
     _check_groups(summary, spec, options)
-    markers, values = read_markers(selected.take(used), spec.markers, spec.categorical)
+    rows = selected.take(used)
+    names, empty = _set_aside_empty(rows, spec.markers)
+    markers, values = read_markers(rows, names, spec.categorical)
     inputs = Inputs.of(markers, spec.interactions)
     _check_inputs(inputs, options)
     card = DiagnosticCard(
         spec=spec,
         data=summary,
         markers=markers,
-        warnings=[*events.warnings, *_warnings(summary, markers, options)],
+        warnings=[*events.warnings, *_warnings(summary, markers, empty, options)],
         provenance=Provenance(data_hash=fingerprint(values, outcome), seed=spec.seed),
     )
     return DiagnosticAnalysis(card, inputs, inputs.values(values), outcome, DIAGNOSTIC_METHODS[spec.method], options)
+
+
+def _set_aside_empty(rows: Rows, names: list[str]) -> tuple[list[str], list[str]]:
+    """An expression array has hundreds of probes that never read, and nobody should have to list them."""
+    cells = rows.table.take([rows.place(name, "markers") for name in names], axis=1)
+    empty, every = cells.isna().to_numpy()[rows.kept].all(axis=0), np.array(names, object)
+    return (names, []) if empty.all() else (every[~empty].tolist(), every[empty].tolist())
 
 
 def _check_groups(summary: StudySummary, spec: DiagnosticSpec, options: ScoreOptions) -> None:
@@ -153,8 +162,8 @@ def _check_inputs(inputs: Inputs, options: ScoreOptions) -> None:
                 raise InputError(message, field=f"options.{option}", column=name)
 
 
-def _warnings(summary: StudySummary, markers: list[Marker], options: ScoreOptions) -> list[str]:
-    warnings = []
+def _warnings(summary: StudySummary, markers: list[Marker], empty: list[str], options: ScoreOptions) -> list[str]:
+    warnings = [f"Markers left out for being empty in every row used: {quoted(empty)}."] if empty else []
     if no_outcome := summary.left_out_because["no_outcome"]:
         warnings.append(f"Rows left out for having no outcome: {no_outcome}. This assumes that they are like the rest.")
     if gappy := [marker.name for marker in markers if marker.missing]:

@@ -74,7 +74,7 @@ class DiagnosticCard(BaseCard):
     spec: DiagnosticSpec
     data: StudySummary
     cut_off: CutOff | None = None
-    score_plots: list[ScorePlot] = []
+    score_plots: list[ScorePlot] = Field([], description="One for each marker or product that the score uses.")
     evaluation: DiagnosticEvaluation | None = None
 
 
