@@ -1,6 +1,5 @@
 """What an operator can set, each from an environment variable such as RXRULE_DATABASE_URL."""
 
-import os
 from typing import Literal
 
 from pydantic import Field, field_validator
@@ -8,9 +7,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from rxrule.parallel import cores as usable_cores
 
 
 class Settings(BaseSettings):

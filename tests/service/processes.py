@@ -11,6 +11,8 @@ from pathlib import Path
 import httpx
 import psutil
 
+from rxrule.settings import Settings
+
 # Long enough for a slow machine to compile every kernel.
 STARTING_SECONDS = 900
 
@@ -30,6 +32,11 @@ def is_gone(process):
         return True
 
 
+def kill(process):
+    with suppress(psutil.NoSuchProcess):
+        process.kill()
+
+
 def fitting_children(worker):
     """A worker's grandchildren: its template process forks one for each job."""
     with suppress(psutil.NoSuchProcess):
@@ -39,7 +46,7 @@ def fitting_children(worker):
 
 class Command:
     def __init__(self, folder, database_url, *words, **settings):
-        self.database_url = database_url
+        self.settings = Settings(database_url=database_url)
         environment = {name: value for name, value in os.environ.items() if not name.startswith("RXRULE_")}
         for name, value in {"database_url": database_url, **settings}.items():
             environment[f"RXRULE_{name.upper()}"] = str(value)

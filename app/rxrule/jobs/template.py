@@ -21,10 +21,10 @@ def _warm() -> None:
 
     import rxrule.jobs.child
     import rxrule.jobs.tasks  # noqa: F401
-    from rxrule.compiling import turn_to_compile
+    from rxrule.compiling import taking_turns
     from rxrule.warm_up import warm_up
 
-    with turn_to_compile():
+    with taking_turns():
         warm_up()
     warm.set()
     watch.join()

@@ -1,0 +1,77 @@
+"""Upload a trial once, and fit it many times."""
+
+from datetime import datetime
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from rxrule.api import openapi
+from rxrule.api.bodies import Fields, take_source
+from rxrule.api.paging import Limit, Offset, Page, next_page
+from rxrule.api.service import TheService
+from rxrule.errors import InputError
+from rxrule.store import datasets
+from rxrule.store.tables import new_id
+from rxrule.upload import Upload
+
+router = APIRouter(prefix="/datasets", tags=["Datasets"])
+
+
+class DatasetSummary(BaseModel):
+    id: str
+    created_at: datetime
+    filename: str | None = Field(description="Null for rows that were sent as JSON.")
+    sheet: str | None
+    kept: bool = Field(description="False for data that came with a fit: it goes with the last model that uses it.")
+    size: int = Field(description="In bytes.")
+    rows: int
+
+
+class Column(BaseModel):
+    name: str
+
+
+class Dataset(DatasetSummary):
+    columns: list[Column]
+
+
+class Datasets(Page):
+    datasets: list[DatasetSummary]
+
+
+@router.post("", status_code=201, openapi_extra=openapi.upload_body())
+def upload_dataset(service: TheService, fields: Fields, response: Response) -> Dataset:
+    """Store a trial, from a file or from rows. Its `id` is the `dataset` of later fits."""
+    upload = take_source(fields, allowed=("data", "file"))
+    assert isinstance(upload, Upload)
+    for name in fields:
+        raise InputError(f'"{name}" is not a field of a dataset. Send "data", or "file" and "sheet".', field=name)
+    dataset = new_id()
+    service.add_dataset(upload, dataset)
+    response.headers["Location"] = f"/datasets/{dataset}"
+    return read_dataset(service, dataset)
+
+
+@router.get("")
+def list_datasets(service: TheService, request: Request, limit: Limit = 50, offset: Offset = 0) -> Datasets:
+    """Newest first."""
+    with service.engine.connect() as connection:
+        rows, total = datasets.page(connection, limit=limit, offset=offset)
+    following = next_page(request, limit=limit, offset=offset, total=total)
+    return Datasets(datasets=[DatasetSummary(**row) for row in rows], total=total, next=following)
+
+
+@router.get("/{id}")
+def read_dataset(service: TheService, id: openapi.DatasetId) -> Dataset:
+    """A dataset's size and columns. Its rows are never served."""
+    with service.engine.connect() as connection:
+        row = dict(datasets.describe(connection, id))
+    return Dataset(columns=[Column(name=name) for name in row.pop("column_names")], **row)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_dataset(service: TheService, id: openapi.DatasetId) -> None:
+    """Delete the rows and the per-patient scores made from them. Ready models stay; unfinished fits are cancelled."""
+    service.fits.stop_all_on(id)
+    with service.engine.begin() as connection:
+        datasets.delete(connection, id)

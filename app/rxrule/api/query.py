@@ -1,0 +1,56 @@
+"""A patient in a query string, beside the parameters that say which model to ask and how."""
+
+from collections.abc import Collection
+from urllib.parse import parse_qsl
+
+from pydantic import TypeAdapter, ValidationError
+
+from rxrule.errors import InputError
+
+SWITCHES = ("extrapolate", "allow_missing")
+_RESERVED = ("model", *SWITCHES)
+_PREFIX = "marker."
+_BOOLEAN = TypeAdapter(bool)
+
+
+def _how_to_send(marker: str) -> str:
+    return f'"{marker}" is a parameter of this call, so send a marker of that name as "{_PREFIX}{marker}".'
+
+
+def read_query(query: bytes) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for name, value in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
+        if name in values:
+            remedy = _how_to_send(name) if name in _RESERVED else "Give one value, or POST several patients."
+            raise InputError(f'"{name}" is given twice. {remedy}', field=name)
+        values[name] = value
+    if not values.get("model"):
+        raise InputError('"model" is required: the id that POST /fit gave. GET /models lists them.', field="model")
+    return values
+
+
+def switches_in(values: dict[str, str]) -> dict[str, bool]:
+    switches = {}
+    for name in SWITCHES:
+        if values.get(name):
+            try:
+                switches[name] = _BOOLEAN.validate_python(values[name])
+            except ValidationError:
+                raise InputError(f'"{name}" should be true or false. {_how_to_send(name)}', field=name) from None
+    return switches
+
+
+def patient_in(values: dict[str, str], markers: Collection[str]) -> dict[str, str | None]:
+    patient: dict[str, str | None] = {}
+    for name, value in values.items():
+        if name not in _RESERVED:
+            bare = name.removeprefix(_PREFIX)
+            marker = bare if bare in markers else name
+            if marker in patient:
+                raise InputError(f'"{marker}" is given twice. Give one value.', field=marker)
+            patient[marker] = value or None
+    for name in _RESERVED:
+        # Even where markers may be missing: a value meant for the marker would be taken for the parameter.
+        if name in markers and name not in patient:
+            raise InputError(f'This model has a marker named "{name}". {_how_to_send(name)}', field=name)
+    return patient

@@ -1,0 +1,97 @@
+"""The `rxrule` command. Heavy modules are imported by the subcommand that needs them."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+
+def _parser(command: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="rxrule",
+        description="Fit treatment rules to trial data, and serve recommendations.",
+        epilog="RXRULE_DATABASE_URL names the database: sqlite:///rxrule.db unless it is set.",
+    )
+    parser.add_argument("--version", action="version", version=f"rxrule {version('rxrule')}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    serve = commands.add_parser("serve", help="migrate the database, then run the API and local workers")
+    serve.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    serve.add_argument("--port", type=int, help="the port, or 0 for any free one (default: 8000)")
+    serve.add_argument("--workers", type=int, help="how many local workers (default: one a core, at most 4)")
+    serve.add_argument("--demo", action="store_true", help="fit a simulated trial and print calls to try")
+
+    worker = commands.add_parser("worker", help="migrate the database, then run one worker")
+    # How `serve` starts its own workers, naming each.
+    worker.add_argument("--local", help=argparse.SUPPRESS)
+
+    commands.add_parser("migrate", help="bring the database up to date")
+    commands.add_parser("compile", help="compile the numerical kernels now, so that the first start is quick")
+
+    simulate = commands.add_parser("simulate", help="run the simulation study of Kang, Janes and Huang (2014)")
+    if command == "simulate":
+        from rxrule.simulation.command import add_arguments
+
+        add_arguments(simulate)
+    return parser
+
+
+def _run_service(arguments: argparse.Namespace) -> None:
+    from pydantic import ValidationError
+
+    from rxrule.jobs import queue
+    from rxrule.jobs.worker import new_worker_id, run_worker
+    from rxrule.logs import configure_logs
+    from rxrule.settings import Settings
+    from rxrule.store.database import UNAVAILABLE, connect
+
+    flags = {name: value for name, value in vars(arguments).items() if name in Settings.model_fields}
+    try:
+        settings = Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        sys.exit("\n".join(f"rxrule: bad setting {fault['loc'][0]}: {fault['msg']}" for fault in error.errors()))
+    configure_logs(settings.log_level)
+    if arguments.command == "worker" and arguments.local:
+        run_worker(settings, arguments.local, stop_with_stdin=True)
+
+    engine = connect(settings.database_url)
+    try:
+        queue.migrate(engine)
+    except UNAVAILABLE as error:
+        sys.exit(f"rxrule: cannot use the database {engine.url}. Check RXRULE_DATABASE_URL.\n{error.args[0]}")
+    engine.dispose()
+
+    if arguments.command == "worker":
+        run_worker(settings, new_worker_id())
+    if arguments.command == "serve":
+        from rxrule.serve import serve
+
+        serve(settings, demo=arguments.demo)
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    from rxrule.errors import InputError
+
+    words = sys.argv[1:] if words is None else words
+    arguments = _parser(words[0] if words else None).parse_args(words)
+    try:
+        if arguments.command == "simulate":
+            from rxrule.simulation.command import run
+
+            run(arguments)
+        elif arguments.command == "compile":
+            from rxrule.compiling import taking_turns
+            from rxrule.warm_up import warm_up
+
+            with taking_turns():
+                warm_up()
+        else:
+            _run_service(arguments)
+    except InputError as error:
+        sys.exit(f"rxrule: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

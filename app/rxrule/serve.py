@@ -1,0 +1,84 @@
+"""`rxrule serve`: the API and its local workers.
+
+The port opens only once the API and a worker are warm, so no request ever waits for the compiler.
+"""
+
+import ipaddress
+import logging
+import signal
+import socket
+import sys
+from types import FrameType
+
+import uvicorn
+
+from rxrule.jobs.local import LocalWorkers
+from rxrule.settings import Settings
+from rxrule.store.database import connect
+
+logger = logging.getLogger(__name__)
+
+
+def _reserve_port(settings: Settings) -> socket.socket:
+    """Bind without listening, so that a port in use is reported before the wait for warmth and not after it."""
+    listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        sys.exit(f"rxrule: cannot listen on {settings.host}:{settings.port}: {error.strerror}. Set --host or --port.")
+    return listener
+
+
+def _address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    address = ipaddress.ip_address(host)
+    if not address.is_loopback:
+        logger.warning("Anyone who can reach %s can use and delete everything here: keep it behind a proxy", host)
+    if address.is_unspecified:
+        return f"http://localhost:{port}"
+    return f"http://[{host}]:{port}" if address.version == 6 else f"http://{host}:{port}"
+
+
+def serve(settings: Settings, *, demo: bool) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    listener = _reserve_port(settings)
+    engine = connect(settings.database_url)
+    local_workers = LocalWorkers(engine, settings.workers)
+    try:
+        logger.info("Starting. The first start compiles the numerical kernels; later ones take seconds")
+        local_workers.start_first()
+
+        # Imported while the worker starts.
+        from rxrule.api import demo as demo_models
+        from rxrule.api.app import create_app
+        from rxrule.api.service import Service
+        from rxrule.compiling import compile_from_the_far_end, taking_turns
+        from rxrule.warm_up import warm_up_serving
+
+        service = Service(settings, engine)
+        app = create_app(service)
+        with taking_turns():
+            if settings.workers:
+                compile_from_the_far_end()
+            warm_up_serving()
+        local_workers.await_first()
+        if demo:
+            demo_models.add(service, wait=settings.workers > 0)
+        local_workers.start_rest()
+
+        class Server(uvicorn.Server):
+            def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+                service.stopping = True
+                super().handle_exit(sig, frame)
+
+        # uvicorn's own access log, and its log of WebSocket requests, would print patients' query strings.
+        config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=10)
+        listener.listen(config.backlog)
+        address = _address(listener)
+        print(f"rxrule is ready at {address}, with every call described at {address}/docs", flush=True)
+        if demo:
+            print(demo_models.calls_to_try(address), flush=True)
+        Server(config).run(sockets=[listener])
+    finally:
+        local_workers.stop()
