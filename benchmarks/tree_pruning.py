@@ -1,7 +1,7 @@
 """The evidence for the tree methods' defaults: python -m benchmarks.tree_pruning
 
 Each cell is the mean shortfall from the best θ, per 1,000 patients, then the percentage recommended the wrong arm.
-A star marks a figure that is worse than the published one. It takes about five minutes of processor time.
+A star marks a figure that is worse than the published one. It takes under five minutes of processor time.
 """
 
 import argparse
@@ -11,9 +11,10 @@ from scipy.special import expit
 
 import rxrule
 from benchmarks.timing import print_table
+from rxrule.simulation.published import BEST_THETA, METHOD_ORDER, TABLES
 from rxrule.simulation.scenarios import SCENARIOS, Scenario, spec_for
 
-REPLICATES = {500: 100, 5000: 10}
+REPLICATES = {500: 60, 5000: 8}
 TEST_PATIENTS = 2048
 CANDIDATES = {
     "tree": {"default": {}, "smoothing 0": {"smoothing": 0}, "literal": {"literal": True}},
@@ -31,21 +32,14 @@ RARE_EVENTS = {
     "12%, constant": Scenario(SCENARIOS[1].markers, lambda y, t: expit(-1.8 + 0.5 * y[0] - 0.7 * t)),
     "10%, crossing": Scenario(SCENARIOS[1].markers, lambda y, t: expit(-2.3 + 0.5 * y[0] - t * (0.4 + y[1]))),
 }
-# Tables 2 and 3 of Kang, Janes and Huang (2014), by scenario: the true θ less the mean θ, and the misclassification.
-# fmt: off
-PUBLISHED = {
-    ("tree", 500): [(29.7, 23.5), (23.9, 23.7), (28.5, 20.7), (43.6, 54.0), (33.5, 27.4), (41.5, 27.0), (37.7, 24.0)],
-    ("tree", 5000): [(15.4, 32.2), (10.3, 31.8), (21.1, 20.9), (39.8, 49.5), (18.4, 32.9), (25.0, 22.1), (10.4, 32.9)],
-    ("tree_boosting", 500):
-        [(18.5, 12.9), (13.9, 12.7), (17.9, 11.2), (27.9, 32.5), (21.5, 18.4), (20.7, 17.6), (26.8, 13.9)],
-    ("tree_boosting", 5000):
-        [(12.5, 21.0), (7.8, 22.5), (12.6, 11.5), (10.8, 20.4), (11.1, 13.6), (10.3, 12.3), (6.4, 14.6)],
-    ("adaboost", 500):
-        [(41.4, 21.1), (36.7, 20.5), (30.3, 15.4), (30.5, 53.0), (36.0, 24.8), (38.3, 24.3), (56.3, 23.4)],
-    ("adaboost", 5000):
-        [(27.8, 16.6), (24.0, 16.4), (22.1, 12.9), (22.1, 26.9), (24.7, 18.3), (19.3, 18.0), (24.0, 16.3)],
-}
-# fmt: on
+
+
+def published_errors(method, size):
+    """For each scenario of the paper, its (shortfall, misclassification)."""
+    column = METHOD_ORDER.index(method)
+    for scenario in SCENARIOS:
+        theta, _, misclassified = TABLES[size, scenario]
+        yield 1000 * (BEST_THETA[scenario] - theta[column]), 100 * misclassified[column]
 
 
 def errors(scenario, size, replicates, method, options):
@@ -53,7 +47,8 @@ def errors(scenario, size, replicates, method, options):
     test, found = scenario.test_set(TEST_PATIENTS), []
     for replicate in range(replicates):
         trial = scenario.draw(size, np.random.default_rng([size, replicate]))
-        model = rxrule.fit(trial, **spec_for(trial), method=method, options=options, evaluation="none", seed=replicate)
+        spec = spec_for(trial) | {"propensity": 0.5}
+        model = rxrule.fit(trial, **spec, method=method, options=options, evaluation="none", seed=replicate)
         treat = model.recommend(test.markers, extrapolate=True)["recommendation"].to_numpy() == "1"
         found.append((1000 * (test.best_theta - test.theta(treat)), 100 * test.misclassified(treat)))
     return np.array(found)
@@ -65,7 +60,7 @@ def cell(figures, published=(np.inf, np.inf)):
 
 def rows(size, replicates):
     for method, candidates in CANDIDATES.items():
-        published = PUBLISHED[method, size]
+        published = list(published_errors(method, size))
         yield f"`{method}`, published", *map(cell, published), *[""] * len(RARE_EVENTS), ""
         for name, options in candidates.items():
             scenarios = (*SCENARIOS.values(), *RARE_EVENTS.values())

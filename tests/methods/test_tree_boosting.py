@@ -27,6 +27,9 @@ def test_each_round_equals_the_plain_loop_from_the_same_weights(options, arms, c
     rng = np.random.default_rng(1)
     base = rng.uniform(0.5, 2, 300) * (rng.random(300) > 0.1)
     trial = crossing_trial(3, 300, arms, continuous, weight=base, threshold=threshold)
+    # The random weights are dealt in this order.
+    trial = trial.take(np.lexsort((trial.markers[:, 0], trial.arm)))
+    base = trial.weight
     controls = tree_controls(trial, TreeOptions(**options), penalty=3.0, smoothing=10.0)
 
     def booster(weight, resample):

@@ -64,6 +64,8 @@ def _zero(trial: Trial, own_units: bool) -> Floats:
 
 def tree_booster(trial: Trial, controls: Controls, *, own_units: bool, resample: bool, seed: int) -> Booster:
     """`own_units` multiplies T by the markers as the data give them, and not by the centred ones."""
+    # Patients who share a node then lie near each other in memory, which matters in a large trial.
+    trial = trial.take(np.lexsort((trial.markers[:, 0], trial.arm)))
     zero = _zero(trial, own_units)
     base, cost = np.array(trial.weight, float), np.array(trial.cost, float)
     grower = make_grower(trial.markers, trial.arm, trial.arms, trial.outcome, base, zero, controls)

@@ -37,7 +37,7 @@ def fit(trial: Trial, options: AdaBoostOptions, seed: int) -> Fitted:
             )
         else:
             votes.append(constant_vote(mean, trial.markers.shape[1]))
-    return Fitted(ArmVotes(tuple(votes)))
+    return Fitted(ArmVotes(tuple(votes)), {"rounds": [len(forest.share) for forest in votes]})
 
 
 METHOD = Method(AdaBoostOptions, fit, continuous=False)
