@@ -60,6 +60,16 @@ def test_cross_validation_ignores_noise_markers_when_one_arm_is_better_for_all()
     assert loose < 0.85
 
 
+@pytest.mark.parametrize("benefit", [-0.3, -0.1, 0.1, 0.3])
+def test_a_level_that_the_optimum_leaves_on_the_cut_gets_its_better_arm(benefit):
+    level, arm = np.arange(300) % 3, np.arange(300) // 150
+    outcome = arm * np.array([-1, benefit, 1])[level] + np.where(np.arange(300) % 2, 1.0, -1.0)
+    trial = make_trial(level, arm, outcome)
+    score = fit(trial, lam=0.001).rule.predict(trial.markers)[:3, 1]
+    assert score == pytest.approx([-1, 0, 1], abs=1e-5)
+    assert score[1] * np.sign(benefit) > 1e-6
+
+
 def test_the_gaussian_kernel_finds_a_round_boundary():
     rng = np.random.default_rng(0)
     markers, arm = rng.normal(size=(800, 2)), rng.integers(2, size=800)

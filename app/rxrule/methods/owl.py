@@ -20,6 +20,8 @@ PENALTIES = 6
 ENOUGH_HELD_OUT = 20_000
 # Near enough to the optimum to rank penalties.
 TUNING_TOLERANCE = 1e-3
+# A score this close to 0 owes its sign to the solver's rounding.
+UNDECIDED = 1e-6
 REFERENCE_LAM, REFERENCE_STEPS = 0.01, 2000
 
 
@@ -67,11 +69,21 @@ def fit(trial: Trial, options: OwlOptions, seed: int) -> Fitted:
     features = waves.of(trial.markers) if waves else trial.markers
     lam = options.lam or _choose_penalty(trial, features, gains, residual_gains, options.folds, rng)
     solution = HingeProblem.of(features, gains).solve(lam)
-    linear = LinearScore(solution.coefficients)
+    linear = _off_the_cut(LinearScore(solution.coefficients), features, residual_gains)
     details |= {"lam": lam, "hinge": solution.objective, "duality_gap": solution.gap}
     if waves:
         return Fitted(KernelScore(waves, linear), details)
     return Fitted(linear, details | linear.in_own_units(trial.columns))
+
+
+def _off_the_cut(rule: LinearScore, features: Floats, gains: Floats) -> LinearScore:
+    """Give patients with a score of 0 their better arm. A marker with levels 0, 1, 2 often gets scores 1, 0, -1."""
+    undecided = np.abs(rule.score(features)) < UNDECIDED
+    if not undecided.any():
+        return rule
+    coefficients = rule.coefficients.copy()
+    coefficients[0] += 2 * UNDECIDED * (1 if gains @ undecided > 1e-9 else -1)
+    return LinearScore(coefficients)
 
 
 def _choose_penalty(
