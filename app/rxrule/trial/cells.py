@@ -9,6 +9,8 @@ import numpy as np
 
 # Not pandas' list, which would turn an arm called "None" into a gap.
 BLANKS = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A"})
+# In a file, and only there, NaN is how many programs write a gap.
+GAPS = BLANKS | {"NaN", "nan"}
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 WHOLE_NUMBER = re.compile(r"([+-]?\d+)\.0*", re.ASCII)
 

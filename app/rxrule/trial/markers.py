@@ -1,5 +1,6 @@
 """The marker schema: read from a trial's columns, stored with the model, and applied to each new patient."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Annotated, Any, Literal
 
@@ -9,9 +10,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from rxrule.arrays import Floats
 from rxrule.errors import InputError
 from rxrule.trial.cells import NUMBER, quoted
+from rxrule.trial.limits import Limits, variable
 from rxrule.trial.rows import LARGEST_NUMBER, Labelled, Number, Rows
 
-MOST_LEVELS = 200
+# Also 1,5 and 12%, which are amounts although they cannot be read as they stand.
+AMOUNT = re.compile(rf"{NUMBER.pattern}|[$€£]? ?[+\-−]?\d[\d.,]* ?[%$€£]?", re.ASCII)
+MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DATE = re.compile(
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}|\d\d?[- ]?{MONTH}[- ]?(\d\d){{1,2}}|"
+    rf"{MONTH} \d\d?,? \d{{4}})([ T:]\d\d?:.*)?|(\d+ days?,? )?\d\d?:\d\d:\d\d.*",
+    re.I,
+)
 
 
 class BaseMarker(BaseModel):
@@ -62,7 +71,14 @@ def read_markers(
     for index in np.flatnonzero(~plain | (np.abs(values) > LARGEST_NUMBER).any(axis=0)).tolist():
         name = names[index]
         column = None if kinds[index] in "iuf" and name not in categorical else rows.labels(name, field)
-        if column is not None and (name in categorical or not _mostly_numbers(column)):
+        if column is not None and name not in categorical and holds_dates(column):
+            raise InputError(
+                f'Column "{name}" holds dates or times, which cannot be a marker. Turn them into a number, such as '
+                f"age or days since diagnosis, or remove the column from `{field}`.",
+                field=field,
+                column=name,
+            )
+        if column is not None and (name in categorical or not mostly_numbers(column)):
             _check_levels(column, name, field, declared=name in categorical)
             levels[index], values[:, index] = column.levels, np.where(column.codes < 0, np.nan, column.codes)
         else:
@@ -83,19 +99,29 @@ def read_markers(
     return markers, values
 
 
-def _mostly_numbers(column: Labelled) -> bool:
+def holds_dates(column: Labelled) -> bool:
+    levels = column.levels[:: len(column.levels) // 100 + 1]
+    return 2 * sum(bool(DATE.fullmatch(level)) for level in levels) > len(levels)
+
+
+def too_many_levels(column: Labelled) -> bool:
+    """Whether it has more labels than real categories would, for its number of rows."""
+    return len(column.levels) > max(12, len(column.codes) // 5)
+
+
+def mostly_numbers(column: Labelled) -> bool:
     """Whether the text in a column is more likely a slip, such as "<0.1", than a sign that it holds categories."""
-    numeric = np.array([bool(NUMBER.fullmatch(level)) for level in column.levels], bool)
+    numeric = np.array([bool(AMOUNT.fullmatch(level)) for level in column.levels], bool)
     return bool(numeric.sum() > 10 or 2 * numeric[column.codes[column.codes >= 0]].sum() >= (column.codes >= 0).sum())
 
 
 def _check_levels(column: Labelled, name: str, field: str, *, declared: bool) -> None:
-    count = len(column.levels)
-    if count > MOST_LEVELS or (not declared and count > max(12, len(column.codes) // 5)):
+    count, most = len(column.levels), Limits.from_environment().categories
+    if count > most or (not declared and too_many_levels(column)):
         raise InputError(
             f'Column "{name}" has {count} different labels ({quoted(column.levels, 3)}), so it looks like an '
             "identifier, a date or numbers written as text. Correct it or remove it; or, if it holds up to "
-            f"{MOST_LEVELS} real categories, name it under `categorical`.",
+            f"{most} real categories ({variable('categories')}), name it under `categorical`.",
             field=field,
             column=name,
         )

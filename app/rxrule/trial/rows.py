@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,15 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from rxrule.arrays import Bools, Floats, Ints
 from rxrule.errors import InputError
-from rxrule.trial.cells import BLANKS, NUMBER, key, keys, label, quoted
+from rxrule.trial.cells import GAPS, NUMBER, key, keys, label, quoted
+from rxrule.trial.notes import notes_of
+from rxrule.trial.numerals import readings
 from rxrule.trial.spec import BaseSpec
 
 LARGEST_NUMBER = 1e100
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 NUMBERS = TypeAdapter(list[Number])
-# In a file, and only there, NaN is how many programs write a gap.
-GAPS = BLANKS | {"NaN", "nan"}
+FEW_COLUMNS = 50
 IDENTIFIER = re.compile(r"(u?subj(ect)?|pat(ient)?|participant|pt|p|record)?[ _.-]?id([ _.-]?(num|no))?", re.I)
 
 
@@ -36,6 +37,36 @@ class Labelled:
         return np.array([*(key(level) in wanted for level in self.levels), False])[self.codes]
 
 
+def as_labels(cells: "pd.Series[Any]", missing: Sequence[str] = ()) -> Labelled:
+    """Spellings of one label become one level, under the commonest. Levels are sorted, numbers by value."""
+    codes, values = pd.factorize(cells)
+    texts = [label(value) for value in values.tolist()]
+    unknown = keys(missing)
+    value_keys = [None if text in GAPS or key(text) in unknown else key(text) for text in texts]
+    spelling: dict[str, str] = {}
+    for index in np.argsort(-np.bincount(codes + 1, minlength=1)[1:], kind="stable"):
+        if (value_key := value_keys[index]) is not None:
+            spelling.setdefault(value_key, texts[index])
+    ordered = sorted(spelling, key=lambda text: (0, float(text), text) if NUMBER.fullmatch(text) else (1, 0, text))
+    code_of: dict[str | None, int] = {None: -1, **{text: code for code, text in enumerate(ordered)}}
+    recoded = np.array([*(code_of[value_key] for value_key in value_keys), -1])[codes]
+    return Labelled(recoded, [spelling[text] for text in ordered])
+
+
+def empty_rows(table: pd.DataFrame) -> Ints:
+    """The positions of the rows that hold nothing at all."""
+    empty = np.arange(len(table))
+    for place in range(table.shape[1]):
+        cells = table.iloc[:, place].iloc[empty]
+        blank = cells.isna() if cells.dtype.kind != "O" else cells.isna() | cells.isin([""])
+        if not len(empty := empty[blank.to_numpy()]):
+            break
+        # Going column by column pays only while it rules rows out.
+        if place == FEW_COLUMNS:
+            return empty[table.iloc[empty].isna().to_numpy().all(axis=1)]
+    return empty
+
+
 @dataclass(frozen=True)
 class Rows:
     table: pd.DataFrame
@@ -45,6 +76,11 @@ class Rows:
 
     def take(self, chosen: Bools) -> Self:
         return self if chosen.all() else replace(self, kept=self.kept[chosen])
+
+    @cached_property
+    def total(self) -> int:
+        """The table's rows, selected or not, without the empty ones."""
+        return len(self.table) - len(empty_rows(self.table))
 
     def row_number(self, bad: Bools) -> int:
         return int(self.kept[np.argmax(bad)]) + 1
@@ -70,27 +106,25 @@ class Rows:
 
     def cells(self, name: str, field: str) -> "pd.Series[float]":
         column = self.table.iloc[:, self.place(name, field)]
+        if field != "id" and (doubt := notes_of(self.table).ambiguous.get(name)):
+            row, text = doubt[0] + 1, doubt[1]
+            raise InputError(
+                f'Column "{name}" has "{text}" in row {row}, which could be {" or ".join(readings(text).values())}: '
+                "the file does not show whether the mark is for decimals or for thousands. Save it with commas "
+                "between cells, decimal points and no thousands separators.",
+                field=field,
+                column=name,
+                row=row,
+            )
         return column if len(self.kept) == len(column) else column.iloc[self.kept]
 
     def labels(self, name: str, field: str) -> Labelled:
-        """Spellings of one label become one level, under the commonest. Levels are sorted, numbers by value."""
         cells = self.cells(name, field)
         try:
-            codes, values = pd.factorize(cells)
+            return as_labels(cells, self.missing.get(name, ()))
         except TypeError:
             message = f'Column "{name}" holds lists or objects. Each cell must be a number or text.'
             raise InputError(message, field=field, column=name) from None
-        texts = [label(value) for value in values.tolist()]
-        unknown = keys(self.missing.get(name, ()))
-        value_keys = [None if text in GAPS or key(text) in unknown else key(text) for text in texts]
-        spelling: dict[str, str] = {}
-        for index in np.argsort(-np.bincount(codes + 1, minlength=1)[1:], kind="stable"):
-            if (value_key := value_keys[index]) is not None:
-                spelling.setdefault(value_key, texts[index])
-        ordered = sorted(spelling, key=lambda text: (0, float(text), text) if NUMBER.fullmatch(text) else (1, 0, text))
-        code_of: dict[str | None, int] = {None: -1, **{text: code for code, text in enumerate(ordered)}}
-        recoded = np.array([*(code_of[value_key] for value_key in value_keys), -1])[codes]
-        return Labelled(recoded, [spelling[text] for text in ordered])
 
     def numbers(self, name: str, field: str, remedy: str = "Correct it, or list it under `missing`.") -> Floats:
         """NaN is a gap."""
@@ -132,9 +166,9 @@ def select_rows(table: pd.DataFrame, spec: BaseSpec) -> Rows:
         chosen &= column.among(wanted)
     if not chosen.any():
         raise InputError("No row meets every condition in `where`.", field="where")
-    unsure = np.flatnonzero(rows.cells(spec.outcome, "outcome").isna())
-    if len(unsure):
-        chosen[unsure[table.iloc[unsure].isna().all(axis=1).to_numpy()]] = False
+    chosen[empty_rows(table)] = False
+    if not chosen.any():
+        raise InputError("The data have no rows.", field="data")
     rows = rows.take(chosen)
     _check_patients(rows, spec)
     return rows

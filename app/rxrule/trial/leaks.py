@@ -1,0 +1,94 @@
+"""Columns that must not be markers: an identifier, or the outcome or arm under another name."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from rxrule.arrays import Bools, Floats
+from rxrule.errors import InputError
+from rxrule.trial.rows import Rows
+from rxrule.trial.spec import BaseSpec
+
+# What this package, pandas and R call a column that has no heading.
+ROW_NAMES = re.compile(r"column 1|Unnamed: 0|\.\.\.1|row\.?names?|__index_level_0__")
+# A measurement that should show this many ties shows none once in e^10, or 22,000, times.
+TIES_EXPECTED = 10
+FEWEST_IN_A_RUN = 8
+# Two unrelated even splits of this many patients match once in 2,000 times.
+FEWEST_TO_MATCH = 12
+MOST_GROUPS = 12
+FIRST_LOOK = 256
+
+
+def running_numbers(values: Floats, names: Sequence[str]) -> Bools:
+    """Which columns hold whole numbers that never repeat, although they lie so close that measurements would."""
+    found = np.zeros(len(names), bool)
+    first = values[:FIRST_LOOK]
+    steps = np.diff(np.sort(first, axis=0), axis=0)
+    for place in np.flatnonzero(~(first % 1 > 0).any(axis=0) & ~(steps == 0).any(axis=0)).tolist():
+        column = values[:, place][~np.isnan(values[:, place])]
+        if len(column) >= FEWEST_IN_A_RUN and not (column % 1).any() and len(np.unique(column)) == len(column):
+            crowded = len(column) ** 2 / (2 * (np.ptp(column) + 1)) > TIES_EXPECTED
+            found[place] = crowded or (np.diff(column) == 1).all() or bool(ROW_NAMES.fullmatch(names[place]))
+    return found
+
+
+def refuse_leaks(rows: Rows, spec: BaseSpec, values: Floats) -> None:
+    """`values` are those of `spec.baseline_columns()`, as `read_markers` gives them."""
+    names = spec.baseline_columns()
+
+    def refuse(found: Bools, cause: str, otherwise: str = "") -> None:
+        if found.any():
+            name = names[int(found.argmax())]
+            field = "markers" if name in spec.markers else "adjust_for"
+            raise InputError(f'Column "{name}" {cause}. Remove it from `{field}`{otherwise}.', field=field, column=name)
+
+    for role in ("treatment", "outcome", "time"):
+        if source := getattr(spec, role, None):
+            cause = f'repeats the `{role}` column "{source}", so it is not known before treatment'
+            refuse(_copies(values, _as_numbers(rows, source, role)), cause)
+    cause = "numbers the rows one by one, so it looks like an identifier"
+    refuse(running_numbers(values, names), cause, "; or, if it is a rank, write it as a fraction")
+
+
+def _as_numbers(rows: Rows, name: str, field: str) -> Floats:
+    try:
+        return rows.numbers(name, field)
+    except InputError:
+        return rows.labels(name, field).codes.astype(float)
+
+
+def _copies(values: Floats, source: Floats) -> Bools:
+    """Which columns are a recoding of a source with few values, or a change of units of any other."""
+    groups = np.unique(source)
+    grouped = len(groups) <= MOST_GROUPS
+    first, first_source = values[:FIRST_LOOK], source[:FIRST_LOOK]
+    found = np.zeros(values.shape[1], bool)
+    suspects = _constant_within(first, first_source) if grouped else ~(_correlation(first, first_source) < 0.99)
+    for place in np.flatnonzero(suspects).tolist():
+        known = ~np.isnan(values[:, place])
+        column, against = values[known, place][:, None], source[known]
+        # The patients outside the commonest value are the evidence: one or two can match by chance.
+        evidence = len(column) - np.unique(column, return_counts=True)[1].max(initial=0)
+        if len(column) >= FEWEST_TO_MATCH + np.log2(len(found)) and evidence > 2:
+            found[place] = (_constant_within(column, against) if grouped else _correlation(column, against) > 0.9999)[0]
+    return found
+
+
+def _constant_within(values: Floats, source: Floats) -> Bools:
+    varies = np.zeros(values.shape[1], bool)
+    for group in np.unique(source[~np.isnan(source)]):
+        members = values[source == group]
+        varies |= np.fmin.reduce(members) < np.fmax.reduce(members)
+    return ~varies
+
+
+def _correlation(values: Floats, source: Floats) -> Floats:
+    """Its size for each column, over the rows without a gap. NaN where it is undefined."""
+    known = ~np.isnan(values)
+    with np.errstate(all="ignore"):
+        pair = [np.where(known, side, 0.0) for side in (values, source[:, None])]
+        left, right = (known * (side - side.sum(axis=0) / known.sum(axis=0)) for side in pair)
+        spread = np.linalg.norm(left, axis=0) * np.linalg.norm(right, axis=0)
+        return np.asarray(np.abs((left * right).sum(axis=0)) / spread)

@@ -1,0 +1,91 @@
+"""Tables from SAS, Stata and SPSS, where a number may be a code with a label."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from rxrule.trial.cells import key, keys, label
+from rxrule.trial.notes import Notes, notes_of
+from rxrule.trial.spec import BaseSpec
+
+UNKNOWN = re.compile(
+    r"\b(unknown|missing|refus\w+|declined|don.?t know|do not know|no (answer|response|data)|n/?a|dk|"
+    r"not (known|done|applicable|available|asked|answered|assessed|measured|recorded|reported|stated))\b",
+    re.I,
+)
+NINES = re.compile(r"9+[789]")
+# Up to this share of a coded column may lack a label, as a slip would.
+UNLABELLED_SHARE = 0.1
+AnySpec = TypeVar("AnySpec", bound=BaseSpec)
+
+
+def labelled_table(
+    columns: Mapping[str, Any], titles: Mapping[str, str | None], value_labels: Mapping[str, Mapping[Any, str]]
+) -> pd.DataFrame:
+    notes = Notes(titles={name: title for name, title in titles.items() if title})
+    table = {}
+    for name, values in columns.items():
+        cells = pd.Series(values).infer_objects()
+        if cells.dtype.kind == "O":
+            cells = cells.mask(cells == "")
+        if labels := {code: label(text) for code, text in value_labels.get(name, {}).items() if label(text)}:
+            cells, shown = _apply_labels(cells, labels)
+            notes.value_labels[name] = {label(code): text for code, text in shown.items()}
+        table[name] = cells
+    return notes.attach(pd.DataFrame(table))
+
+
+def _apply_labels(cells: "pd.Series[Any]", labels: dict[Any, str]) -> tuple["pd.Series[Any]", dict[Any, str]]:
+    """The column, and the labels that now stand in it for their codes."""
+    unlabelled = cells[cells.notna() & ~cells.isin(labels)]
+    unknown = [code for code, text in labels.items() if UNKNOWN.search(text)]
+    mostly_labelled = len(unlabelled) <= UNLABELLED_SHARE * cells.count()
+    coded = unlabelled.empty or (mostly_labelled and unlabelled.nunique() < len(labels) - len(unknown))
+    if cells.dtype.kind in "iuf" and not coded:
+        # A measurement. Its labels mark gaps, the ends of a scale, or special codes, which must not pass as amounts.
+        cells = cells.mask(cells.isin(unknown))
+        low, high = unlabelled.min(), unlabelled.max()
+        labels = {code: text for code, text in labels.items() if code not in unknown and _special(code, low, high)}
+        if not cells.isin(labels).any():
+            return cells, {}
+    uses = Counter(map(key, labels.values()))
+    labels = {code: text if uses[key(text)] == 1 else f"{text} ({label(code)})" for code, text in labels.items()}
+    codes, values = pd.factorize(cells)
+    texts = np.array([*(labels.get(value) or label(value) for value in values.tolist()), None], object)
+    return pd.Series(texts[codes]), labels
+
+
+def _special(code: Any, low: float, high: float) -> bool:
+    if isinstance(code, str) or code == 0 or low <= code <= high:
+        return False
+    far = max(low - code, code - high) > max(high - low, 2)
+    return bool(far or code < 0 <= low or NINES.fullmatch(label(code)))
+
+
+def with_labels(spec: AnySpec, table: pd.DataFrame) -> AnySpec:
+    """The spec with each code replaced by the value label that stands for it in the table."""
+    value_labels = notes_of(table).value_labels
+    if not value_labels:
+        return spec
+
+    def named(column: str, text: str) -> str:
+        labels = value_labels.get(column, {})
+        return text if key(text) in keys(labels.values()) else labels.get(text, text)
+
+    changes: dict[str, Any] = {
+        field: {column: [named(column, text) for text in texts] for column, texts in getattr(spec, field).items()}
+        for field in ("where", "missing")
+    }
+    for field in ("event", "censored"):
+        if texts := getattr(spec, field, None):
+            changes[field] = [named(spec.outcome, text) for text in texts]
+    if treatment := getattr(spec, "treatment", None):
+        given = spec.model_dump(include={"control", "propensity"})
+        changes["control"] = named(treatment, given["control"])
+        if isinstance(given["propensity"], dict):
+            changes["propensity"] = {named(treatment, arm): chance for arm, chance in given["propensity"].items()}
+    return spec.model_copy(update=changes)
