@@ -50,9 +50,9 @@ def test_each_round_equals_the_plain_loop_from_the_same_weights(options, arms, c
 
 
 def test_weights_that_cycle_store_each_tree_once():
-    rule = fit(tree_boosting, crossing_trial(0), resample=False)
-    assert len(rule.share) < 100
-    assert rule.share.sum() == pytest.approx(1)
+    rules = [fit(tree_boosting, crossing_trial(seed), literal=True) for seed in range(10)]
+    assert min(len(rule.share) for rule in rules) < 50
+    assert [rule.share.sum() for rule in rules] == pytest.approx([1] * 10)
 
 
 def test_the_random_weights_are_independent_exponential_draws():
