@@ -33,6 +33,10 @@ class Rule(Stored, ABC):
     def check(self, columns: int, arms: int) -> None:
         """Raise ValueError unless the arrays are safe to predict from. A model file is not to be trusted."""
 
+    def reach(self, markers: Floats) -> Floats | None:
+        """For a rule that carries its own uncertainty, what `Jackknife.reach` gives for the others."""
+        return None
+
     def thinned(self) -> Self:
         """A small stand-in that predicts nearly the same, kept from each refit for patients' intervals."""
         return self

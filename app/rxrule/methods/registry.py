@@ -9,6 +9,7 @@ from rxrule.methods import (
     adaboost,
     aipwe,
     auc_boost,
+    auto,
     ipwe,
     logistic_boosting,
     logistic_mle,
@@ -21,6 +22,7 @@ from rxrule.methods.method import Method, Options
 from rxrule.trial.spec import Spec, explain
 
 METHODS: dict[str, Method[Any]] = {
+    "auto": auto.METHOD,
     "logistic_mle": logistic_mle.METHOD,
     "logistic_boosting": logistic_boosting.METHOD,
     "tree": tree.METHOD,

@@ -1,0 +1,103 @@
+"""Bayesian model averaging over sums of terms: from a trial to posterior draws, and from draws to a rule."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rxrule.arrays import Floats, Ints
+from rxrule.learners.ramps import MOST_RAMPS, RAMP_FIELDS, RampRule
+from rxrule.learners.term_chain import Chain, Draw, Patients, ramp_choices
+from rxrule.learners.term_dictionary import MARKER, Dictionary, dictionary_of
+from rxrule.trial.trial import Trial
+
+CHAINS = 2
+WARM_UP_ROUNDS, KEPT_ROUNDS, MOVES = 15, 45, 300
+# With more patients than this, chains warm up on a sample of them, and then make fewer moves on them all.
+SEARCHED_PATIENTS = 20_000
+FEWEST_MOVES, SETTLING_ROUNDS = 15, 5
+
+
+def draw_posterior(trial: Trial, seed: int) -> tuple[list[Draw], Ints]:
+    """Draws, and the trial's column for each marker that they name."""
+    rng = np.random.default_rng(seed)
+    patients, columns = _patients_of(trial)
+    size, searched = len(patients.arm), patients
+    if size > SEARCHED_PATIENTS:
+        rows = np.sort(rng.choice(size, SEARCHED_PATIENTS, replace=False))
+        parts = {name: getattr(patients, name).take(rows, axis=-1) for name in ("values", "arm", "outcome", "weight")}
+        searched = replace(patients, **parts)
+    if not len(columns):
+        # The moves need a marker to draw. With none to offer, they are not made.
+        patients = searched = replace(patients, values=np.zeros((1, size)))
+    dictionary = dictionary_of(patients.values if len(columns) else np.array([[0.0, 1.0]]))
+    proposed, draws, moves = _promise(patients, dictionary), [], MOVES if len(columns) else 0
+    for _ in range(CHAINS):
+        chain = Chain(searched, dictionary, proposed, rng)
+        for _ in range(WARM_UP_ROUNDS):
+            chain.advance(moves)
+        later_moves = min(moves, max(FEWEST_MOVES, moves * SEARCHED_PATIENTS // size))
+        if searched is not patients:
+            chain.turn_to(patients)
+            for _ in range(SETTLING_ROUNDS):
+                chain.advance(later_moves)
+        draws += [chain.advance(later_moves) for _ in range(KEPT_ROUNDS)]
+    return draws, columns
+
+
+def average(draws: Sequence[Draw], columns: Ints, logistic: bool) -> RampRule:
+    """Each ramp and each term is stored once, however many draws have it."""
+    marker = ramp_choices(np.concatenate([draw.terms for draw in draws]), MARKER)
+    numbers = np.concatenate([draw.ramps for draw in draws]).reshape(-1, RAMP_FIELDS)
+    ramps, ramp_of = _distinct(np.column_stack([np.append(columns, 0)[marker.ravel()], numbers]))
+    terms, term_of = _distinct(np.sort(ramp_of.reshape(-1, MOST_RAMPS), axis=1))
+    means = np.concatenate([draw.mean for draw in draws]) / len(draws)
+    return RampRule(
+        column=ramps[:, 0].astype(np.int64),
+        ramps=np.ascontiguousarray(ramps[:, 1:].T),
+        terms=np.ascontiguousarray(terms.T),
+        coefficients=np.array([np.bincount(term_of, in_arm) for in_arm in means.T]),
+        draw_starts=np.cumsum([0, *(len(draw.terms) for draw in draws)]),
+        draw_terms=term_of,
+        draw_coefficients=np.ascontiguousarray(np.concatenate([draw.drawn for draw in draws]).T),
+        logistic=logistic,
+    )
+
+
+def _distinct(rows: np.ndarray) -> tuple[np.ndarray, Ints]:
+    """`np.unique(rows, axis=0, return_inverse=True)`, several times faster."""
+    order = np.lexsort(rows.T)
+    is_new = np.append(True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1))
+    group = np.empty(len(rows), np.int64)
+    group[order] = np.cumsum(is_new) - 1
+    return rows[order[is_new]], group
+
+
+def _patients_of(trial: Trial) -> tuple[Patients, Ints]:
+    """Those with weight, each of them once, and the columns that vary among them."""
+    _, rows, copy_of = np.unique(trial.patient, return_index=True, return_inverse=True)
+    weight = np.bincount(copy_of, trial.weight)
+    kept = np.flatnonzero(weight > 0) if weight.any() else np.arange(len(rows))
+    kept = kept[np.argsort(trial.arm[rows[kept]], kind="stable")]
+    rows, weight = rows[kept], weight[kept]
+    arm, markers = trial.arm[rows], trial.markers[rows]
+    # Uneven weights carry less information than even ones: each arm's are scaled to add up to its effective size.
+    weight = weight * (np.bincount(arm, weight) / np.maximum(np.bincount(arm, weight**2), 1e-300))[arm]
+    columns = np.flatnonzero(np.ptp(markers, axis=0) > 1e-12)
+    values = np.ascontiguousarray(markers.T[columns])
+    return Patients(values, arm, trial.outcome[rows], weight, trial.arms, trial.binary), columns
+
+
+def _promise(patients: Patients, dictionary: Dictionary) -> Floats:
+    """How often to propose each marker: half evenly, and half by its trend with the outcome in any arm or in all."""
+    in_arm = (patients.arm == np.arange(patients.arms)[:, None]) * patients.weight
+    means = in_arm @ patients.outcome / np.maximum(in_arm.sum(axis=1), 1e-300)
+    residual = in_arm * (patients.outcome - means[patients.arm])
+    lines = np.clip(patients.values, dictionary.fences[:, :1], dictionary.fences[:, 1:])
+    lines -= lines.mean(axis=1, keepdims=True)
+    variance = np.outer(np.einsum("ij,ij->i", lines, lines) / lines.shape[1], (residual**2).sum(axis=1))
+    chi_square = ((lines @ residual.T) ** 2 / np.maximum(variance, 1e-300)).sum(axis=1)
+    # Past the point where one marker in all would reach by chance, more evidence earns no more proposals.
+    promise = np.exp(np.minimum((chi_square - patients.arms) / 2, np.log(1 + len(lines) / 10)))
+    promise += promise.mean() + 1e-300
+    return np.asarray(promise / promise.sum())

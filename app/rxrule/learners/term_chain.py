@@ -1,0 +1,213 @@
+"""A Markov chain over sums of terms: the prior, and the steps between one round of moves and the next.
+
+Sizes are on the scale of log-odds. A continuous outcome is stretched to the scale on which a patient tells as much.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, gammaln
+
+from rxrule.arrays import Floats, Ints
+from rxrule.learners.ramps import FLAT, MOST_RAMPS
+from rxrule.learners.term_dictionary import (
+    CHOICES,
+    FIRST_RAMP,
+    MARKER,
+    ORDER,
+    PATTERN,
+    PROGNOSTIC,
+    SHAPE,
+    SHAPES,
+    TERM_FIELDS,
+    Dictionary,
+    Sample,
+    arm_patterns,
+)
+from rxrule.learners.term_moves import UNIFORMS, Prior, State, explore, lay_terms
+
+MOST_TERMS = 80
+STRETCH = 2.0
+INTERCEPT_SD, ARM_SD = 4.0, 0.7
+# The odds of one effect term against none. Later terms come ever more easily: see `_intensity`.
+FIRST_EFFECT_ODDS = 0.4
+TAILS = (1.0, 1.5)
+# Shares of the orders, and of the shapes, with how many terms' worth of belief they hold before the trial changes them.
+ORDER_SHARES, ORDER_BELIEF = np.array([0.72, 0.24, 0.04]), 5.0
+SHAPE_SHARES, SHAPE_BELIEF = np.array([0.38, 0.1, 0.08, 0.1, 0.2, 0.07, 0.07]), 5.0
+# The typical size of a prognostic term and of an effect term is log-normal.
+TYPICAL_SCALE, SCALE_SPREAD = np.array([0.3, 0.45]), 0.5
+SCALE_GRID = np.linspace(-4, 4, 33)
+NOVELTIES = 2.0 ** np.arange(1, 8)
+# Prognostic terms may be stronger on control than on treatment, or weaker: the chance of that, and its spread.
+TILT_CHANCE, TILT_SD = 0.4, 0.5
+# How far each draw moves the normal approximation to the likelihood, and the most log-odds that one patient asks for.
+DAMPING, LONGEST_STEP = 0.25, 8.0
+LEAST_NOISE = 1e-5
+
+
+@dataclass(frozen=True)
+class Patients:
+    """Sorted by arm. A weight of 1 is one patient's worth of information."""
+
+    values: Floats
+    arm: Ints
+    outcome: Floats
+    weight: Floats
+    arms: int
+    binary: bool
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One state of the chain. Its first term is the intercept."""
+
+    terms: Ints
+    ramps: Floats
+    # Terms by arms: the coefficients' mean given the terms, and one draw of them.
+    mean: Floats
+    drawn: Floats
+    tilted: bool
+
+
+def ramp_choices(terms: Ints, choice: int) -> Ints:
+    """Terms by places; -1 where a term has no ramp."""
+    return np.where(np.arange(MOST_RAMPS) < terms[:, ORDER, None], terms[:, FIRST_RAMP + choice :: CHOICES], -1)
+
+
+class Chain:
+    def __init__(self, patients: Patients, dictionary: Dictionary, proposed: Floats, rng: np.random.Generator):
+        self._dictionary, self._rng, self._count = dictionary, rng, patients.arms
+        self._patterns, self._pattern_shares = arm_patterns(patients.arms)
+        self._tilt, room = 0.0, patients.arms + MOST_TERMS + 1
+        terms, tightness = np.zeros((room, TERM_FIELDS), np.int64), np.full(room, ARM_SD**-2)
+        tightness[0] = INTERCEPT_SD**-2
+        self._state = State(terms, np.empty((0, 0)), tightness, np.ones(room), np.zeros(room), np.zeros((room, room)))
+        self._intercepts = np.vstack([np.ones(patients.arms), np.eye(patients.arms)[1:] - 1 / patients.arms])
+        shares = np.tile(ORDER_SHARES, (2, 1)), np.tile(SHAPE_SHARES, (2, 1)), self._pattern_shares
+        self._prior = Prior(_intensity(room), *shares, TYPICAL_SCALE, NOVELTIES[3], proposed, np.cumsum(proposed))
+        self._coefficients = np.zeros(patients.arms)
+        self.turn_to(patients)
+
+    def turn_to(self, patients: Patients) -> None:
+        """Carry on from the present terms with these patients."""
+        self._patients = patients
+        arm_starts = np.searchsorted(patients.arm, np.arange(patients.arms + 1))
+        self._sample = Sample(patients.values, arm_starts, self._patterns)
+        self._state = self._state._replace(design=np.empty((len(self._state.terms), len(patients.arm))))
+        self._state.design[: patients.arms] = self._intercepts[:, patients.arm]
+        self._lay_terms()
+        self._curvature, self._pull = self._approximate(self._coefficients @ self._state.design[: self._count])
+
+    def advance(self, moves: int) -> Draw:
+        state, rng = self._state, self._rng
+        self._solve()
+        uniforms = rng.random((moves, UNIFORMS))
+        given = self._dictionary, self._sample, self._prior, self._curvature, self._pull
+        self._count = count = explore(state, self._count, *given, uniforms)
+        mean = state.mean[:count].copy()
+        self._coefficients = mean + _root(state.covariance[:count, :count]) @ rng.standard_normal(count)
+        predictor = self._coefficients @ state.design[:count]
+        patterns, tilted = self._patterns[state.terms[:count, PATTERN]], self._tilt != 0
+        patterns[: self._patients.arms] = self._intercepts
+        self._update_likelihood(self._update_tilt(predictor))
+        self._update_prior()
+        ramps, centres = self._lay_terms()
+        kept = slice(self._patients.arms - 1, count)
+        both = np.stack([mean, self._coefficients])[:, :, None] * patterns
+        both[:, kept.start] = both[:, : kept.start + 1].sum(axis=1) - centres @ both
+        both /= 1.0 if self._patients.binary else STRETCH
+        return Draw(state.terms[kept].copy(), ramps[kept], both[0, kept], both[1, kept], tilted)
+
+    def _lay_terms(self) -> tuple[Floats, Floats]:
+        ramps, centres = np.full((self._count, MOST_RAMPS, len(FLAT)), FLAT), np.zeros(self._count)
+        lay_terms(self._state, self._count, self._dictionary, self._sample, ramps, centres)
+        return ramps, centres
+
+    def _solve(self) -> None:
+        state, count = self._state, self._count
+        rooted = state.design[:count] * np.sqrt(self._curvature)
+        precision = rooted @ rooted.T + np.diag(state.tightness[:count] * state.squared_size[:count])
+        state.covariance[:count, :count] = covariance = np.linalg.inv(precision)
+        state.mean[:count] = covariance @ (state.design[:count] @ self._pull)
+
+    def _approximate(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """Each patient's curvature and pull: the log-likelihood to second order about `predictor`."""
+        outcome, weight = self._patients.outcome, self._patients.weight
+        if self._patients.binary:
+            chance = expit(predictor)
+            curvature = weight * np.maximum(chance * (1 - chance), np.abs(outcome - chance) / LONGEST_STEP)
+            return curvature, weight * (outcome - chance) + curvature * predictor
+        squares = weight @ (STRETCH * outcome - predictor) ** 2
+        noise = max((squares + STRETCH**2) / self._rng.chisquare(weight.sum() + 2), LEAST_NOISE)
+        return weight / noise, weight / noise * STRETCH * outcome
+
+    def _update_likelihood(self, predictor: Floats) -> None:
+        """Averaged over draws, the second-order terms settle on the variational normal approximation."""
+        curvature, pull = self._approximate(predictor)
+        step = DAMPING if self._patients.binary else 1.0
+        self._curvature += step * (curvature - self._curvature)
+        self._pull += step * (pull - self._pull)
+
+    def _update_tilt(self, predictor: Floats) -> Floats:
+        """Draw how much more all prognostic terms count on treatment than on control, and give the new predictor."""
+        arms, arm, count = self._patients.arms, self._patients.arm, self._count
+        prognostic = self._coefficients[arms:] * (self._state.terms[arms:count, PATTERN] == PROGNOSTIC)
+        contrast = self._patterns[PROGNOSTIC + 1]
+        column = (prognostic @ self._state.design[arms:count]) * (contrast / self._patterns[PROGNOSTIC])[arm]
+        untilted = predictor - self._tilt * column
+        precision = column @ (self._curvature * column) + TILT_SD**-2
+        score = column @ (self._pull - self._curvature * untilted)
+        log_odds = np.log(TILT_CHANCE / (1 - TILT_CHANCE) / TILT_SD) + (score**2 / precision - np.log(precision)) / 2
+        drawn = score / precision + self._rng.standard_normal() / np.sqrt(precision)
+        # At ±2 one side's prognostic terms would vanish.
+        self._tilt = float(min(max(drawn, -1.9), 1.9)) if self._rng.random() < expit(log_odds) else 0.0
+        self._patterns[PROGNOSTIC] = 1 + self._tilt * contrast
+        return np.asarray(untilted + self._tilt * column)
+
+    def _update_prior(self) -> None:
+        """Let the terms in use say which sizes, shapes and markers are likely in this trial."""
+        state, rng, free = self._state, self._rng, slice(self._patients.arms, self._count)
+        terms = state.terms[free]
+        role = (terms[:, PATTERN] != PROGNOSTIC).astype(np.int64)
+        squares = self._coefficients[free] ** 2 * state.squared_size[free]
+        state.tightness[free] = rng.standard_gamma(2.5, len(role)) / (2 * self._prior.scale[role] ** 2 + squares / 2)
+        scales = TYPICAL_SCALE[:, None] * np.exp(SCALE_SPREAD * SCALE_GRID)
+        counts, tightness = (np.bincount(role, each, 2)[:, None] for each in (None, state.tightness[free]))
+        fit = 4 * counts * np.log(scales) - 2 * tightness * scales**2 - SCALE_GRID**2 / 2
+        shape, marker = ramp_choices(terms, SHAPE), ramp_choices(terms, MARKER)
+        orders = np.bincount(role * MOST_RAMPS + terms[:, ORDER] - 1, minlength=2 * MOST_RAMPS)
+        shapes = np.bincount((role[:, None] * SHAPES + shape)[shape >= 0], minlength=2 * SHAPES)
+        patterns = np.bincount(terms[:, PATTERN], minlength=len(self._patterns))[1:]
+        uses = np.bincount(marker[marker >= 0])
+        uses, each = uses[uses > 0], NOVELTIES[:, None] / len(self._prior.proposed)
+        spread = gammaln(NOVELTIES) - gammaln(NOVELTIES + uses.sum()) + (gammaln(each + uses) - gammaln(each)).sum(1)
+        self._prior = self._prior._replace(
+            scale=scales[[0, 1], (fit + rng.gumbel(size=fit.shape)).argmax(axis=1)],
+            orders=_dirichlet(ORDER_BELIEF * ORDER_SHARES, orders.reshape(2, -1), rng),
+            shapes=_dirichlet(SHAPE_BELIEF * SHAPE_SHARES, shapes.reshape(2, -1), rng),
+            patterns=_dirichlet(3 * self._pattern_shares, patterns, rng),
+            novelty=NOVELTIES[(spread + rng.gumbel(size=len(spread))).argmax()],
+        )
+
+
+def _intensity(room: int) -> Floats:
+    """The number of terms in each role falls off as a power, so a trial that needs many can have them."""
+    count = np.arange(room)
+    odds = ((count + 2) / (count + 3)) ** np.array(TAILS)[:, None] * 0.95
+    odds[1, 0] = FIRST_EFFECT_ODDS
+    return np.asarray(np.log((count + 1) * odds))
+
+
+def _dirichlet(belief: Floats, counts: Ints, rng: np.random.Generator) -> Floats:
+    drawn = rng.standard_gamma(belief + counts) + 1e-9
+    return np.asarray(drawn / drawn.sum(axis=-1, keepdims=True))
+
+
+def _root(covariance: Floats) -> Floats:
+    try:
+        return np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError:
+        # Rounding, where near copies of a term fit an outcome that has almost no noise.
+        variances, axes = np.linalg.eigh(covariance)
+        return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))
