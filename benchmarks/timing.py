@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from itertools import chain
 from pathlib import Path
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -35,5 +36,5 @@ def run_r(script, *arguments, **frames):
 
 def print_table(header, rows):
     """Markdown, ready for the docs."""
-    for cells in (header, ["---"] * len(header), *rows):
+    for cells in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)

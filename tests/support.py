@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rxrule.simulation.scenarios import SCENARIOS, spec_for
 from rxrule.trial.trial import Columns, Trial
 
 
@@ -27,3 +28,9 @@ def make_trial(markers, arm, outcome, *, weight=None, threshold=0.0):
         origin=float(origin),
         unit=float(unit),
     )
+
+
+def scenario_trial(scenario=1, size=400, seed=0):
+    """A frame drawn from one of the paper's scenarios, and the keywords that fit it."""
+    frame = SCENARIOS[scenario].draw(size, np.random.default_rng(seed))
+    return frame, spec_for(frame)

@@ -1,9 +1,10 @@
 """Running independent pieces of numerical work on the cores that are free."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -11,6 +12,8 @@ from threadpoolctl import ThreadpoolController
 
 Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
+_limits: list[Any] = []
+_limits_lock = threading.Lock()
 
 
 def cores() -> int:
@@ -30,10 +33,17 @@ def in_threads(work: Callable[[Piece], Answer], pieces: Sequence[Piece], threads
         pool.shutdown(cancel_futures=True)
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """BLAS sums in another order on more threads, which would make the last digits depend on the machine's load."""
-    limit: AbstractContextManager[Any] = _blas().limit(limits=1)
-    return limit
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS sums in another order on more threads, which would make the last digits depend on the machine."""
+    with _limits_lock:
+        _limits.append(_blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        # The setting is the whole process's, so whichever thread leaves last restores what the first one found.
+        with _limits_lock:
+            _limits.pop().restore_original_limits()
 
 
 @cache

@@ -28,7 +28,7 @@ class Evaluation(Policy):
 
 
 def settled_choice(sample: OutOfSample, recommended: Ints) -> Ints:
-    """The held-out choices; but a final rule that gives everyone one arm is that one-arm policy, whatever its refits."""
+    """The held-out choices; but a final rule that gives everyone one arm is that policy, whatever its refits do."""
     if (recommended == recommended[0]).all():
         return np.tile(recommended, (len(sample.scores), 1))
     return sample.choice

@@ -13,7 +13,7 @@ from rxrule.learners.rule import utilities
 from rxrule.trial.cohort import Cohort, learn
 from rxrule.trial.trial import Trial
 
-# A resample's row: the measures of its rule on itself, then their optimism, then the mean optimism of its own resamples.
+# A resample's rows: its rule's measures on itself, their optimism, and the mean optimism of its own resamples.
 APPARENT, OPTIMISM, INNER_OPTIMISM = range(3)
 THETA = MEASURES.index("theta")
 

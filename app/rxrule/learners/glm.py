@@ -11,7 +11,7 @@ import numpy as np
 from rxrule.arrays import Floats, Ints
 from rxrule.learners.boosting import Path
 from rxrule.learners.linear import LinearRule
-from rxrule.learners.newton import MOST_STEPS, Problem, boost_regression, newton
+from rxrule.learners.newton import LAST_STEP, MOST_STEPS, Problem, boost_regression, newton
 from rxrule.trial.trial import Trial
 
 VECTOR_WIDTH = 32
@@ -91,7 +91,7 @@ def regress(trial: Trial, axes: Axes, precision: float = 0.0, column_scale: Floa
     coefficients = np.zeros((1, trial.arms, design.shape[1]))
     problem = Problem(blocks, outcome.reshape(-1, width), first_block, penalty, trial.binary, coefficients)
     steps = MOST_STEPS if precision == 0 else 4 * MOST_STEPS
-    converged = [newton(problem, arm, weight, coefficients[0, arm], steps) for arm in range(trial.arms)]
+    converged = [newton(problem, arm, weight, coefficients[0, arm], steps, LAST_STEP) for arm in range(trial.arms)]
     to_columns = np.zeros((design.shape[1], 1 + len(loadings)))
     to_columns[0, 0], to_columns[1:, 1:] = 1.0, loadings.T
     return Regression(problem, weight, trial.cost, to_columns, all(converged))

@@ -13,8 +13,8 @@ from rxrule.learners.boosting import boost
 from rxrule.learners.kernel import inlined, vector_kernel
 from rxrule.learners.vector_math import expit
 
-# Convergence is quadratic, so the step after one this small would be about 1e-9.
-LAST_STEP = 3e-5
+# Convergence is quadratic, so stopping after a step this small leaves an error of about its square.
+LAST_STEP, LAST_STEP_IN_A_ROUND = 1e-5, 3e-4
 # Under separation the log-odds run off by about 1 a step, so this limit is also the test for it.
 MOST_STEPS = 25
 # The paper's test for boosting having converged.
@@ -106,7 +106,7 @@ def _solve(system: Floats, step: Floats) -> bool:
 
 
 @vector_kernel
-def newton(problem: Problem, arm: int, weight: Floats, beta: Floats, most_steps: int) -> bool:
+def newton(problem: Problem, arm: int, weight: Floats, beta: Floats, most_steps: int, last_step: float) -> bool:
     """Move `beta` to one arm's maximum. False if there is none: separation, or too few distinct patients."""
     columns = len(beta)
     system, step = np.empty((columns + 1, columns)), np.zeros(columns)
@@ -138,7 +138,7 @@ def newton(problem: Problem, arm: int, weight: Floats, beta: Floats, most_steps:
             step[column] *= shrink
             beta[column] += step[column]
             promised += gradient[column] * step[column]
-        if length < LAST_STEP**2 or not problem.logistic:
+        if length < last_step**2 or not problem.logistic:
             return True
     return False
 
@@ -153,7 +153,7 @@ def _refit(problem: Problem, slot: int, weight: Floats, expected: Floats) -> boo
             beta[column] = last[column]
         # Slot 0 arrives fitted. Positive weights cannot change whether a maximum exists.
         if slot > 0:
-            newton(problem, arm, weight, beta, 4 * MOST_STEPS)
+            newton(problem, arm, weight, beta, 4 * MOST_STEPS, LAST_STEP_IN_A_ROUND)
         for column in range(len(beta)):
             moved += (beta[column] - last[column]) ** 2
         for block in range(len(problem.design)):

@@ -133,6 +133,10 @@ class Model:
         """The rule's prediction, in the units of `Trial.outcome`, from raw marker values."""
         return self.rule.predict(self.layout.encode(values, self.scaling))
 
+    def choose(self, values: Floats) -> Ints:
+        """The recommended arms' places in `arms`, from raw marker values that need no checking."""
+        return np.asarray(utilities(self.rule, self.predict(values), self._cost).argmax(axis=1))
+
     @cached_property
     def _cost(self) -> Floats:
         return np.array([0.0, *[self.card.spec.threshold / self.card.data.outcome.unit] * (len(self.arms) - 1)])
@@ -153,9 +157,9 @@ class Model:
             expected -= np.maximum(expected.max(axis=1, keepdims=True) - high, 0)
             expected = np.minimum(expected + np.maximum(low - expected.min(axis=1, keepdims=True), 0), high)
         lower = upper = None
-        if intervals and self.jackknife is not None and len(values):
-            reach = self.jackknife.reach(markers) * scale.unit
-            lower, upper = benefit - reach, benefit + reach
+        reach = (self.jackknife or self.rule).reach(markers) if intervals and len(values) else None
+        if reach is not None:
+            lower, upper = benefit - reach * scale.unit, benefit + reach * scale.unit
             if scale.binary:
                 lower, upper = np.maximum(lower, -1.0), np.minimum(upper, 1.0)
         return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper)

@@ -1,0 +1,56 @@
+"""The paper's simulation study: fit each method to simulated trials, and judge its rule against the truth."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from rxrule.interface import fit
+from rxrule.model.model import Model
+from rxrule.parallel import in_threads
+from rxrule.simulation.scenarios import SCENARIOS, spec_for
+
+TEST_PATIENTS = 4096
+
+
+@dataclass(frozen=True)
+class Score:
+    """One method on one simulated trial."""
+
+    size: int
+    scenario: int
+    method: str
+    theta: float
+    shortfall: float
+    misclassified: float
+
+
+def run_study(
+    methods: Mapping[str, Mapping[str, Any]],
+    *,
+    sizes: Sequence[int],
+    scenarios: Sequence[int],
+    replicates: int,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Iterator[list[Score]]:
+    """Yield each trial's scores. `methods` maps names to options; all methods see the same trials."""
+
+    def replicate(place: tuple[int, int, int]) -> list[Score]:
+        size, scenario, _ = place
+        rng = np.random.default_rng([seed, *place])
+        trial = SCENARIOS[scenario].draw(size, rng)
+        # Fresh test points each time, so that their error averages out too.
+        test = SCENARIOS[scenario].test_set(TEST_PATIENTS, int(rng.integers(2**31)))
+        scores = []
+        for method, options in methods.items():
+            model = fit(trial, method=method, options=options, propensity=0.5, evaluation="none", **spec_for(trial))
+            assert isinstance(model, Model)
+            treat = model.choose(test.markers.to_numpy())
+            theta = test.theta(treat)
+            scores.append(Score(size, scenario, method, theta, test.best_theta - theta, test.misclassified(treat)))
+        return scores
+
+    return in_threads(replicate, list(product(sizes, scenarios, range(replicates))), threads)

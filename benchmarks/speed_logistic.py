@@ -1,0 +1,74 @@
+"""`logistic_boosting` against the loops that a user would write in R and in Python. Every loop is warm-started."""
+
+import time
+
+import numpy as np
+import statsmodels.api as sm
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+import rxrule
+from benchmarks.timing import print_table, processor_seconds, run_r
+from rxrule.simulation.scenarios import SCENARIOS, spec_for
+
+
+def plain_loop(trial, refit):
+    main = np.column_stack([np.ones(len(trial)), trial.filter(like="Y")])
+    design, event = np.hstack([main, main * trial[["T"]].to_numpy()]), trial["D"].to_numpy()
+    weight, beta, total = np.ones(len(trial)), None, 0.0
+    for number in range(501):
+        beta = refit(design, event, weight, beta)
+        untreated, change = beta.reshape(2, -1)
+        benefit = expit(main @ untreated) - expit(main @ (untreated + change))
+        total += benefit / 500 * (number > 0)
+        weight = np.minimum(np.abs(benefit) ** (-1 / 3), 500)
+        weight /= weight.mean()
+    return total.mean()
+
+
+def with_statsmodels(design, event, weight, beta):
+    return sm.GLM(event, design, sm.families.Binomial(), var_weights=weight).fit(start_params=beta).params
+
+
+def with_scikit_learn():
+    model = LogisticRegression(C=np.inf, solver="newton-cholesky", fit_intercept=False, warm_start=True, tol=1e-6)
+    return lambda design, event, weight, _: model.fit(design, event, weight).coef_[0]
+
+
+def fit(trial, **fields):
+    return rxrule.fit(trial, method="logistic_boosting", **spec_for(trial), **fields)
+
+
+def elapsed(call, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return np.median(times)
+
+
+def compare(size):
+    trial = SCENARIOS[1].draw(size, np.random.default_rng(size))
+    with threadpool_limits(1):
+        ours = processor_seconds(lambda: fit(trial, evaluation="none"), 21)
+        r = run_r("speed_logistic.R", trial=trial)
+        python = [
+            processor_seconds(lambda refit=refit: plain_loop(trial, refit), 1)
+            for refit in (with_statsmodels, with_scikit_learn())
+        ]
+    model = fit(trial)
+    assert model.card.details["rounds"] == 500
+    assert abs(model.recommend(trial)["benefit"].mean() - r["benefit"]) < 2e-3
+    times = (ours, r["seconds"], *python)
+    evaluated = elapsed(lambda: fit(trial), 5)
+    return size, *(f"{x * 1000:.1f} ms" for x in times), f"{min(times[1:]) / ours:.0f}x", f"{evaluated * 1000:.0f} ms"
+
+
+if __name__ == "__main__":
+    header = ["patients", "rxrule", "R glm.fit", "statsmodels", "scikit-learn", "ratio", "with evaluation (elapsed)"]
+    print_table(header, map(compare, (500, 5000)))
+    small = SCENARIOS[1].draw(367, np.random.default_rng(367))
+    seconds = elapsed(lambda: fit(small, evaluation="double_bootstrap"), 1)
+    print(f"\nDouble bootstrap, 200 x 50, 367 patients: {seconds:.1f} s elapsed")

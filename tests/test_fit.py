@@ -1,0 +1,153 @@
+"""What holds for every treatment method, through the Python interface."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rxrule
+from rxrule.methods.registry import METHODS
+from rxrule.model.file import to_bytes
+from tests.support import scenario_trial
+
+INDO = {"treatment": "rx", "control": "0_placebo", "outcome": "outcome", "event": "1_yes", "outcome_is": "bad"}
+every_method = pytest.mark.parametrize("method", METHODS)
+
+
+def quick(frame, spec, **changes):
+    few_rounds = {"rounds": 10} if "rounds" in METHODS[changes["method"]].options.model_fields else {}
+    return rxrule.fit(frame, **{**spec, "evaluation": "none", "options": few_rounds, **changes})
+
+
+def test_logistic_mle_gives_the_values_of_r(data_folder):
+    """glm(outcome ~ rx * (age + risk + gender + sod), binomial), R 4.5.3."""
+    model = rxrule.fit(data_folder / "indo_rct.csv", markers="age,risk,gender,sod", method="logistic_mle", **INDO)
+    answer = model.answer({"age": 45, "risk": 3, "gender": "1_female", "sod": "1_yes"})
+    assert answer["expected"] == pytest.approx({"0_placebo": 0.1917209, "1_indomethacin": 0.0999347}, abs=1e-7)
+    assert answer["benefit"] == pytest.approx(0.1917209 - 0.0999347, abs=2e-7)
+    assert answer["nnt"] == pytest.approx(1 / answer["benefit"])
+    assert (answer["verdict"], answer["best_overall"]) == ("one_arm_for_all", "1_indomethacin")
+    assert model.card.details["log_likelihood"] == pytest.approx(-222.3548, abs=1e-4)
+    assert [(arm.events, arm.patients) for arm in model.card.data.arms.values()] == [(52, 307), (27, 295)]
+
+
+@every_method
+@pytest.mark.parametrize("markers", ["age,risk,gender,sod", "age,risk,gender,sod,pep,recpanc,site"])
+def test_the_defaults_recommend_indomethacin_to_most_patients(data_folder, method, markers):
+    model = rxrule.fit(data_folder / "indo_rct.csv", markers=markers, method=method, evaluation="none", **INDO)
+    assert model.evaluation.share["1_indomethacin"] > 0.5
+
+
+@every_method
+def test_swapping_the_outcome_and_its_direction_gives_the_same_recommendations(method):
+    frame, spec = scenario_trial()
+    bad = quick(frame, spec, method=method).recommend(frame)
+    good = quick(frame.assign(D=1 - frame["D"]), spec, method=method, outcome_is="good").recommend(frame)
+    pd.testing.assert_frame_equal(
+        bad[["recommendation", "benefit", "score"]], good[["recommendation", "benefit", "score"]]
+    )
+    np.testing.assert_allclose(bad["expected_1"], 1 - good["expected_1"])
+
+
+@every_method
+def test_a_markers_units_do_not_change_the_rule(method):
+    frame, spec = scenario_trial()
+    rescaled = frame.assign(Y1=frame["Y1"] * 1e-9, Y2=frame["Y2"] * 1e4 + 1e7, Y3=frame["Y3"] * 1e40)
+    plain, other = (quick(data, spec, method=method).recommend(data)["recommendation"] for data in (frame, rescaled))
+    assert (plain == other).mean() >= 0.99
+
+
+@every_method
+def test_a_saved_model_gives_the_same_answers_and_the_same_bytes(method, tmp_path):
+    frame, spec = scenario_trial(size=200)
+    model = quick(frame, spec, method=method, evaluation="cross_fit", repeats=2)
+    model.save(tmp_path / "model")
+    loaded = rxrule.load(tmp_path / "model")
+    pd.testing.assert_frame_equal(model.recommend(frame), loaded.recommend(frame), check_exact=True)
+    assert loaded.card == model.card
+    assert to_bytes(loaded) == to_bytes(quick(frame, spec, method=method, evaluation="cross_fit", repeats=2, threads=1))
+
+
+@every_method
+def test_a_high_threshold_withholds_treatment(method):
+    frame, spec = scenario_trial(size=1500)
+    shares = [quick(frame, spec, method=method, threshold=cost).evaluation.share["1"] for cost in (-0.3, 0, 0.3)]
+    assert shares[0] > shares[1] > shares[2]
+
+
+@every_method
+def test_eight_patients_are_fitted_and_evaluated_without_a_claim(method):
+    frame = pd.DataFrame({"T": [0, 1] * 4, "D": [0, 1, 1, 0, 0, 0, 1, 1], "Y1": np.arange(8) ** 1.5, "Y2": 3.0})
+    spec = {"treatment": "T", "control": 0, "outcome": "D", "outcome_is": "bad", "markers": ["Y1", "Y2"]}
+    assert quick(frame, spec, method=method, evaluation="bootstrap", resamples=20).evaluation.verdict == "inconclusive"
+
+
+def test_treatment_goes_to_exactly_those_whose_benefit_exceeds_the_threshold():
+    frame, spec = scenario_trial()
+    advice = quick(frame, spec, method="logistic_boosting", threshold=0.1).recommend(frame)
+    assert ((advice["benefit"] > 0.1) == (advice["recommendation"] == "1")).all()
+    np.testing.assert_allclose(advice["score"], advice["benefit"] - 0.1, atol=1e-12)
+
+
+def test_an_interaction_equals_a_column_that_holds_the_product():
+    frame, spec = scenario_trial(6)
+    with_column = frame.assign(product=frame["Y1"] * frame["Y2"])
+    named = quick(frame, spec, method="logistic_mle", interactions=[("Y1", "Y2")])
+    computed = quick(with_column, spec, method="logistic_mle", markers=[*spec["markers"], "product"])
+    np.testing.assert_allclose(named.recommend(frame)["benefit"], computed.recommend(with_column)["benefit"], atol=1e-9)
+
+
+def test_renaming_categories_does_not_change_the_fit():
+    frame, spec = scenario_trial()
+    groups = pd.qcut(frame["Y1"], 4, labels=False)
+    frames = [frame.assign(Y1=np.array(names)[groups]) for names in (list("abcd"), list("zyxa"))]
+    first, second = (quick(data, spec, method="logistic_boosting").recommend(data)["benefit"] for data in frames)
+    np.testing.assert_allclose(first, second, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["logistic_boosting", "tree_boosting"])
+def test_tuning_picks_a_weight_function_and_rounds(method):
+    frame, spec = scenario_trial(7, 600)
+    details = quick(frame, spec, method=method, options={"tune": True, "rounds": 20}).card.details
+    assert details["power"] in (0.1, 0.2, 1 / 3, 0.5, 1.0)
+    assert details["rounds"] in (1, 2, 5, 10, 20)
+
+
+def test_tuning_prefers_strong_weights_where_outliers_mislead_the_plain_fit():
+    fits = (
+        quick(
+            *scenario_trial(7, 3000, seed), method="logistic_boosting", options={"tune": True, "rounds": 20, "power": 0}
+        )
+        for seed in range(4)
+    )
+    assert np.median([model.card.details["power"] for model in fits]) >= 1 / 3
+
+
+@pytest.mark.parametrize(
+    ("changes", "field", "words"),
+    [
+        ({"outcome_is": None}, "outcome_is", "'bad' or 'good'"),
+        ({"control": "placebo"}, "control", '"0", "1"'),
+        ({"markers": ["Y1", "y2"]}, "markers", 'Did you mean "Y2"'),
+        ({"markers": ["Y1", "D"]}, "markers", "under `outcome`"),
+        ({"markers": ["Y1", "Y1"]}, "markers", "twice"),
+        ({"interactions": [["Y1", "Y9"]]}, "interactions", "not a marker"),
+        ({"method": "forest"}, "method", "tree_boosting"),
+        ({"method": "tree_boosting", "options": {"round": 3}}, "options.round", "rounds"),
+        ({"method": "tree_boosting", "options": {"rounds": 10**9}}, "options.rounds", "less than"),
+        ({"treshold": 0.1}, "treshold", "threshold"),
+        ({"threshold": 5}, "threshold", "0.05"),
+        ({"horizon": 5}, "time", "need `time`"),
+    ],
+)
+def test_a_bad_spec_is_refused_with_the_field_and_a_remedy(changes, field, words):
+    frame, spec = scenario_trial(size=60)
+    with pytest.raises(rxrule.InputError, match=words) as caught:
+        rxrule.fit(frame, **spec | changes)
+    assert caught.value.field == field
+
+
+def test_fitting_leaves_the_callers_frame_alone():
+    frame, spec = scenario_trial()
+    before = frame.copy()
+    quick(frame, spec, method="logistic_mle", missing={"Y1": [frame["Y1"][0]]}).recommend(frame)
+    pd.testing.assert_frame_equal(frame, before)
