@@ -37,6 +37,12 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
 
 
 def _run_service(arguments: argparse.Namespace) -> None:
+    if arguments.command == "worker":
+        from rxrule.jobs.child import start_template
+
+        # First, so that it warms during the imports below.
+        start_template()
+
     from pydantic import ValidationError
 
     from rxrule.jobs import queue

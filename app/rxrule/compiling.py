@@ -38,20 +38,21 @@ def taking_turns() -> Iterator[None]:
                 finally:
                     held.remove(source)
 
-    Dispatcher.compile = in_turn
+    Dispatcher.compile = in_turn  # type: ignore[method-assign, assignment]
     try:
         yield
     finally:
-        Dispatcher.compile = load_or_compile
+        Dispatcher.compile = load_or_compile  # type: ignore[method-assign]
 
 
 def compile_from_the_far_end() -> None:
     """On a first start, go through the methods backwards while a worker goes forwards, so that two cores compile."""
     trial = demo_trial(120)
     diagnostic = {name: DEMO_SPEC[name] for name in ("outcome", "markers")}
-    last, *others = (DEMO_SPEC | {"method": name} for name in reversed(METHODS))
+    specs: list[dict[str, Any]] = [DEMO_SPEC | {"method": name} for name in reversed(METHODS)]
+    specs[1:1] = [diagnostic | {"method": name} for name in DIAGNOSTIC_METHODS]
     with install_recorder("numba:compile") as compiled:
-        fit(trial, threads=1, evaluation="none", **last)
+        fit(trial, threads=1, evaluation="none", **specs[0])
     if compiled.buffer:
-        for spec in (*(diagnostic | {"method": name} for name in DIAGNOSTIC_METHODS), *others):
+        for spec in specs[1:]:
             fit(trial, threads=1, evaluation="none", **spec)

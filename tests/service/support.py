@@ -10,6 +10,10 @@ ENDLESS = QUICK | {
 }
 
 
+def jobs_table(connection):
+    return "workflow_status" if connection.dialect.name == "sqlite" else "dbos.workflow_status"
+
+
 def submit(client, fields):
     response = client.post("/fit", json=fields)
     assert response.status_code == 202, response.text

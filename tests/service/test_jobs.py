@@ -1,17 +1,19 @@
 """Jobs on real worker processes."""
 
 import json
+from contextlib import contextmanager
 
 import pytest
+import sqlalchemy as sa
 
 import rxrule
-from rxrule.jobs.fits import Fits
+from rxrule.jobs.fits import KEEPS_DYING, Fits
 from rxrule.jobs.queue import RESTARTS, Queue
 from rxrule.simulation.demo import DEMO_PATIENT, demo_trial
 from rxrule.store import models
 from rxrule.store.database import connect
 from tests.service.processes import Server, Worker, fitting_children, is_gone, kill, until
-from tests.service.support import ENDLESS, QUICK, ended, fit, refusal, submit
+from tests.service.support import ENDLESS, QUICK, ended, fit, jobs_table, refusal, submit
 
 TRIAL = demo_trial(200)
 CHUNKED = {name: value for name, value in QUICK.items() if name != "dataset"} | {
@@ -73,15 +75,29 @@ def test_a_fit_whose_child_keeps_dying_fails_with_a_reason_and_the_workers_go_on
     fit(client, QUICK)
 
 
-def test_a_fit_that_goes_wrong_in_the_worker_fails_with_the_reason(server, client):
+@contextmanager
+def planting(server, model, **changes):
+    """Put a fit on the queue without the API's checks, and give the transaction before it commits."""
     engine = connect(server.settings.database_url)
-    card = json.dumps({"spec": client.get("/models/demo").json()["spec"] | {"control": "placebo"}})
+    card = json.dumps({"spec": server.client.get("/models/demo").json()["spec"] | changes})
     with engine.begin() as connection:
-        Fits(engine, Queue(engine)).submit(connection, "unchecked", dataset="demo", method="tree", card=card, chunks=0)
-    failed = ended(client, "unchecked")
-    client.delete("/models/unchecked")
-    assert failed["status"] == "failed"
-    assert "placebo" in failed["error"]
+        Fits(engine, Queue(engine)).submit(connection, model, dataset="demo", method="tree", card=card, chunks=0)
+        yield connection
+    engine.dispose()
+
+
+def test_a_fit_that_goes_wrong_in_the_worker_fails_with_the_reason(server, client):
+    with planting(server, "unchecked", control="placebo"):
+        pass
+    assert "placebo" in ended(client, "unchecked")["error"]
+
+
+def test_a_job_that_has_lost_too_many_workers_fails_with_a_reason(server, client):
+    with planting(server, "fatal") as connection:
+        history = f"status = 'PENDING', executor_id = 'dead', recovery_attempts = {RESTARTS + 1}"
+        connection.execute(sa.text(f"UPDATE {jobs_table(connection)} SET {history} WHERE workflow_uuid LIKE 'fatal/%'"))
+    failed = ended(client, "fatal")
+    assert (failed["status"], failed["error"]) == ("failed", KEEPS_DYING)
 
 
 def test_another_worker_takes_over_from_a_killed_one_with_the_same_numbers(tmp_path, database_url, undisturbed):

@@ -13,6 +13,7 @@ from rxrule.store.database import connect
 from rxrule.store.models import FitResult
 from rxrule.store.tables import NotFoundError
 from rxrule.upload import Upload
+from tests.service.support import jobs_table
 
 RESULT = FitResult("{}", b"model", b"scores")
 
@@ -93,7 +94,7 @@ def test_chunks_that_end_together_or_twice_complete_the_set_exactly_once(engine)
 
 def test_a_model_and_its_jobs_are_stored_together_or_not_at_all(engine):
     fits = Fits(engine, queue.Queue(engine))
-    jobs = sa.text(f"SELECT count(*) FROM {'' if engine.dialect.name == 'sqlite' else 'dbos.'}workflow_status")
+    jobs = sa.text(f"SELECT count(*) FROM {jobs_table(engine)}")
     with engine.connect() as connection:
         add_fit(connection)
         fits.submit(connection, "model", dataset="trial", method="tree", card="{}", chunks=3)

@@ -21,7 +21,7 @@ _FILE = {"type": "string", "format": "binary", "contentMediaType": "application/
 BINARY = {"application/octet-stream": {"schema": _FILE}}
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"description": meaning, "content": {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}}}
-    for status, meaning in {"4XX": "Refused: `detail` says what to do.", 503: "The database is away."}.items()
+    for status, meaning in {"4XX": "Refused: `detail` says what to do.", "503": "The database is away."}.items()
 }
 
 ModelId = Annotated[str, Path(openapi_examples={"demo": {"value": demo.MODEL}})]
@@ -109,7 +109,7 @@ def patient_query(model: str, switches: dict[str, str | None]) -> dict[str, Any]
         "Each marker by name, as GET /models/{id}/schema lists them. An empty value is null. A marker that has the "
         "name of another parameter is sent as `marker.NAME`."
     )
-    parameters = [
+    parameters: list[dict[str, Any]] = [
         {"name": "model", "required": True, "schema": {"type": "string"}, "example": model},
         {"name": "markers", "description": markers, "style": "form", "explode": True, "example": DEMO_PATIENT}
         | {"schema": {"type": "object", "additionalProperties": True}},

@@ -1,6 +1,7 @@
 """Lists, a page at a time, newest first."""
 
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import Query, Request
 from pydantic import BaseModel, Field
@@ -15,5 +16,5 @@ class Page(BaseModel):
 
 
 def next_page(request: Request, *, limit: int, offset: int, total: int) -> str | None:
-    following = request.url.include_query_params(offset=offset + limit)
-    return f"{following.path}?{following.query}" if offset + limit < total else None
+    query = urlencode({**request.query_params, "offset": offset + limit})
+    return f"{request.scope['path']}?{query}" if offset + limit < total else None

@@ -81,7 +81,7 @@ async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
     """On the event loop and without FastAPI's dependencies: either detour would cost more than the answer does."""
     values = read_query(request.scope["query_string"])
     model = await _model(request.app.state.service, values["model"], kind)
-    patient = patient_in(values, set(model.card.spec.markers))
+    patient = patient_in(values, {marker.name for marker in model.card.markers})
     return answer({"model": values["model"], **model.answer(patient, **switches_in(values))})
 
 

@@ -5,7 +5,7 @@ with every kernel loaded, even straight after a cancel, and a trial's rows leave
 """
 
 import logging
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import signal
 import threading
@@ -39,10 +39,16 @@ class UnwantedError(Exception):
 
 
 def start_template() -> None:
-    """Return once children can be forked warm."""
+    """Begin to warm the template, without waiting for it."""
     # Fits run threads of their own, and the libraries' thread pools do not survive a fork.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    # Or a stray statistics.py in the working folder would be imported in place of Python's.
+    os.environ["PYTHONSAFEPATH"] = "1"
     _context.set_forkserver_preload(["rxrule.jobs.template"])
+    multiprocessing.forkserver.ensure_running()
+
+
+def await_template() -> None:
     run_in_child("nothing", {}, lambda progress: True)
 
 
@@ -51,7 +57,10 @@ def run_in_child(task: str, arguments: dict[str, Any], still_wanted: Callable[[f
     ours, theirs = _context.Pipe()
     child = _context.Process(target=_serve, args=(theirs, task), name=f"rxrule-{task}")
     with _bookkeeping, theirs:
-        child.start()
+        try:
+            child.start()
+        except (EOFError, OSError) as error:
+            raise ChildDiedError from error
     try:
         return _await_answer(ours, arguments, still_wanted)
     finally:
@@ -104,7 +113,8 @@ def _serve(pipe: Connection, task: str) -> None:
             pipe.send(message)
 
     try:
-        from rxrule.jobs import tasks
+        # Already imported, unless the template met an ImportError, which multiprocessing hides.
+        from rxrule.jobs import tasks, template  # noqa: F401
 
         send("answer", getattr(tasks, task)(**pipe.recv(), progress=lambda share: send("progress", float(share))))
     except InputError as error:

@@ -96,7 +96,7 @@ class Fits:
             lambda share: self._still_wanted(model, start + (0.99 - start) * share),
         )
         with self.engine.begin() as connection:
-            if models.complete(connection, model, result):
+            if models.complete(connection, model, models.FitResult(*result)):
                 logger.info("Model %s: ready", model)
 
     def _still_wanted(self, model: str, progress: float) -> bool:

@@ -5,7 +5,6 @@ from typing import Any
 
 from rxrule.analysis import prepare
 from rxrule.model.file import pack, to_bytes
-from rxrule.store.models import FitResult
 from rxrule.trial.spec import parse_spec
 from rxrule.upload import Upload
 
@@ -22,7 +21,8 @@ def run_chunk(*, upload: Upload, spec: Mapping[str, Any], number: int, progress:
 
 def finish(
     *, upload: Upload, spec: Mapping[str, Any], chunks: list[bytes], threads: int, progress: Progress
-) -> FitResult:
+) -> tuple[str, bytes, bytes | None]:
+    """The card, the model file and any per-patient scores."""
     model = prepare(upload.table(), parse_spec(spec)).finish(chunks or None, progress, threads)
     held_out = getattr(model, "held_out", None)
-    return FitResult(model.card.model_dump_json(), to_bytes(model), None if held_out is None else pack(held_out))
+    return model.card.model_dump_json(), to_bytes(model), None if held_out is None else pack(held_out)

@@ -1,4 +1,4 @@
-"""Imported by a worker's template process alone: the import is what warms it."""
+"""For a worker's template process: the import is what warms it."""
 
 import gc
 import os

@@ -14,7 +14,7 @@ from functools import partial
 from typing import NoReturn
 
 from rxrule.jobs import queue
-from rxrule.jobs.child import start_template
+from rxrule.jobs.child import await_template
 from rxrule.jobs.fits import KEEPS_DYING, Fits
 from rxrule.settings import Settings
 from rxrule.store import workers
@@ -45,7 +45,7 @@ def run_worker(settings: Settings, worker: str, *, stop_with_stdin: bool = False
 
     status = 0
     try:
-        start_template()
+        await_template()
         with engine.begin() as connection:
             workers.beat(connection, worker)
         queue.consume(engine, worker, partial(fits.run, threads=threads))

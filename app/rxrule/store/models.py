@@ -57,7 +57,8 @@ def content_of(connection: sa.Connection, model: str) -> bytes:
 
 
 def held_out_of(connection: sa.Connection, model: str) -> bytes | None:
-    return connection.scalar(sa.select(held_out.c.content).where(held_out.c.model == model))
+    content: bytes | None = connection.scalar(sa.select(held_out.c.content).where(held_out.c.model == model))
+    return content
 
 
 def chunks_of(connection: sa.Connection, model: str) -> list[bytes]:
