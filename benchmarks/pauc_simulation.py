@@ -1,10 +1,11 @@
 """Diagnostic scores on simulated studies whose likelihood ratio is known.
 
-python benchmarks/pauc_simulation.py accuracy   # beside logistic regression and the optimum
-python benchmarks/pauc_simulation.py coverage   # the held-out intervals and the cut-off
+python -m benchmarks.pauc_simulation accuracy   # beside logistic regression and the optimum
+python -m benchmarks.pauc_simulation coverage   # the held-out intervals and the cut-off
 """
 
 import argparse
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ def areas(scores, new):
 def accuracy(studies):
     rows = []
     for design in ("curved", "linear"):
-        new = draw(design, 100_000, 0)
+        new = draw(design, 40_000, 0)
         for size, count in ((100, studies), (300, studies), (3000, max(studies // 5, 1))):
             for seed in range(count):
                 study = draw(design, size, seed)
@@ -56,34 +57,32 @@ def accuracy(studies):
     return pd.DataFrame(rows).groupby(["design", "n", "score"], sort=False).agg(["mean", "sem"])
 
 
+def coverage_rows(seed):
+    """The truth is the final score's own accuracy on 20,000 new patients."""
+    for design, method in product(("noise", "linear"), METHODS):
+        new, model = draw(design, 20_000, 0), fit(draw(design, 100, seed), method, seed=seed)
+        scored, evaluation = model.score(new), model.evaluation
+        truths = areas(scored.score, new) | {
+            "sensitivity": scored.positive[new.case].mean(),
+            "false_positive_rate": scored.positive[~new.case].mean(),
+        }
+        for name, truth in truths.items():
+            figure = getattr(evaluation, name)
+            yield {
+                "design": design,
+                "method": method,
+                "figure": name,
+                "truth": truth,
+                "apparent": getattr(evaluation.apparent, name),
+                "held_out": figure.estimate,
+                "too_high": figure.lower > truth,
+                "too_low": figure.upper < truth,
+                "better_than_chance": evaluation.verdict == "better_than_chance",
+            }
+
+
 def coverage(studies):
-    """The truth is the final score's own accuracy on 40,000 new patients."""
-    rows = []
-    for design in ("noise", "linear"):
-        new = draw(design, 40_000, 0)
-        for method in METHODS:
-            for seed in range(studies):
-                model = fit(draw(design, 100, seed), method, seed=seed)
-                scored = model.score(new)
-                truths = areas(scored.score, new) | {
-                    "sensitivity": scored.positive[new.case].mean(),
-                    "false_positive_rate": scored.positive[~new.case].mean(),
-                }
-                for name, truth in truths.items():
-                    figure = getattr(model.evaluation, name)
-                    rows.append(
-                        {
-                            "design": design,
-                            "method": method,
-                            "figure": name,
-                            "truth": truth,
-                            "apparent": getattr(model.evaluation.apparent, name),
-                            "held_out": figure.estimate,
-                            "too_high": figure.lower > truth,
-                            "too_low": figure.upper < truth,
-                            "better_than_chance": model.evaluation.verdict == "better_than_chance",
-                        }
-                    )
+    rows = [row for seed in range(studies) for row in coverage_rows(seed)]
     groups = pd.DataFrame(rows).groupby(["design", "method", "figure"], sort=False)
     return groups.mean().assign(spread_of_truth=groups.truth.std())
 
@@ -91,7 +90,7 @@ def coverage(studies):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("study", choices=["accuracy", "coverage"])
-    parser.add_argument("--studies", type=int, help="simulated studies in each row; by default 20 and 75")
+    parser.add_argument("--studies", type=int, help="simulated studies in each row; by default 10 and 75")
     arguments = parser.parse_args()
-    table = accuracy(arguments.studies or 20) if arguments.study == "accuracy" else coverage(arguments.studies or 75)
+    table = accuracy(arguments.studies or 10) if arguments.study == "accuracy" else coverage(arguments.studies or 75)
     print(table.round(4).to_string())
