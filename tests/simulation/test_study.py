@@ -33,7 +33,7 @@ def test_no_other_column_is_worse_than_table_2():
 
 
 def test_the_command_prints_our_figures_beside_the_published_ones(capsys, tmp_path):
-    words = ["simulate", "--methods", "logistic_mle", "owl", "--scenarios", "4", "--sizes", "100", "500", "--replicates", "3", "--csv"]
-    main([*words, str(tmp_path / "scores.csv")])
+    words = "simulate --methods logistic_mle owl --scenarios 4 --sizes 100 500 --replicates 3"
+    main([*words.split(), "--csv", str(tmp_path / "scores.csv")])
     scores = pd.read_csv(tmp_path / "scores.csv").query("size == 500 and method == 'logistic_mle'")
     assert f"| 4 | θ | {np.mean(scores['theta']):.4f} (0.0574) |" in capsys.readouterr().out

@@ -52,8 +52,10 @@ def validate(model: Model, table: pd.DataFrame, changes: Mapping[str, Any]) -> V
     patients = schema.read_frame(table.iloc[reading.rows.kept], extrapolate=extrapolate, allow_missing=True)
     patients.require_valid((reading.rows.kept + 1).tolist())
     predicted, design = model.predict(patients.values), reading.cohort.design
-    if model.rule.gives_outcomes:
-        predicted = design.scale.standard(first.data.outcome.natural(predicted))
+    if model.rule.gives_outcomes and not design.scale.binary:
+        # Each trial standardises its own outcome, and may count it in the other direction.
+        turned = np.sign(first.data.outcome.slope * design.scale.slope)
+        predicted = design.scale.standard(turned * first.data.outcome.natural(predicted))
     place_of = {key(name): place for place, name in enumerate(model.arms)}
     predicted = predicted[:, [place_of[key(name)] for name in design.arms]]
     notes = []
