@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,7 +20,7 @@ def label(value: Any) -> str:
     """A cell as text, with 1, 1.0 and "1.0" all "1"."""
     if isinstance(value, float | np.floating):
         return str(int(value)) if math.isfinite(value) and value == int(value) and abs(value) < 1e18 else str(value)
-    text = " ".join(str(value).split())
+    text = unicodedata.normalize("NFC", " ".join(str(value).split()))
     whole = WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
 

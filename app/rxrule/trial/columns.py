@@ -16,8 +16,8 @@ from rxrule.trial.notes import notes_of
 from rxrule.trial.rows import IDENTIFIER, LARGEST_NUMBER, as_labels, empty_rows
 
 PERSONAL = re.compile(
-    r"(.*[ _.-])?(id|mrn|ssn|e-?mail|phone|address|postcode|zip|initials|dob)|(.*[ _.-])?(first|last|sur|full)[ _.-]?name|"
-    r"((patient|subject|participant)[ _.-]?)?name|(patient|pat|subject|participant|record|nhs)[ _.-]?(no|nr|num|number)?",
+    r"(.*[ _.-])?(id|mrn|ssn|e-?mail|phone|address|postcode|zip|initials|dob|(first|last|sur|full)[ _.-]?name)|"
+    r"name|(patient|pat|subject|participant|record|nhs)[ _.-]?(name|no|nr|num|number)?",
     re.I,
 )
 MOST_CODES = 12

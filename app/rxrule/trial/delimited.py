@@ -40,6 +40,7 @@ def read_delimited(text: str, limits: Limits) -> pd.DataFrame:
     header = _fit_header(top[place], below, quoted_or_tabbed=body.startswith('"') or delimiter == "\t")
     lines = body.count("\n")
     limits.check_shape(lines, len(header))
+    limits.check("cells", body.count(delimiter))
 
     marks = marks_shown(chain.from_iterable(below))
     # The parser converts only what is beyond doubt. The rest stays text, for `assemble` to weigh.

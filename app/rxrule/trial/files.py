@@ -33,6 +33,7 @@ SIGNATURES = {
     "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
     "sav": rb"\$FL[23]",
 }
+# In order of preference: the library's own ranking can take short UTF-8 for Windows text.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 JSON_START = re.compile(r'\s*(\[\s*[\[\]{]|\{\s*["}])')
 FORMATS = "CSV, TSV, Excel, SAS, Stata, SPSS, Parquet or JSON rows"
@@ -109,7 +110,8 @@ def _read(content: bytes, sheet: str | None, limits: Limits) -> pd.DataFrame:
         return read_parquet(content, limits)
     if kind in ("xport", "sas7bdat", "dta", "sav"):
         return labelled_table(*open_apart(kind, content, None, limits))
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=100).best()
+    fitting = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
+    decoded = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
         message = f"The file is not in a format that can be read. Save it as {FORMATS}, with text in UTF-8."
         raise InputError(message, field="data")
@@ -135,8 +137,8 @@ def _read_json(text: str, limits: Limits) -> pd.DataFrame:
     """A list of rows, an object that holds one such list, or a row on each line."""
     limits.check("rows", text.count("{") - 1)
     limits.check("cells", text.count(","))
-    if text.lstrip().startswith("{") and re.search(r"\}\s*\n\s*\{", text):
-        text = "[" + ",\n".join(line for line in text.split("\n") if line.strip()) + "]"
+    if text.lstrip().startswith("{") and re.search(r"\}[ \t]*[\r\n]\s*\{", text):
+        text = "[" + ",\n".join(line for line in re.split(r"[\r\n]", text) if line.strip()) + "]"
     try:
         rows = from_json(text)
     except ValueError as error:

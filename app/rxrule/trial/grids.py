@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rxrule.errors import InputError
-from rxrule.trial.cells import GAPS, NUMBER, quoted
+from rxrule.trial.cells import GAPS, NUMBER, label, quoted
 from rxrule.trial.notes import Notes
-from rxrule.trial.numerals import marks_shown, plain_number, readings
+from rxrule.trial.numerals import EXACT, marks_shown, plain_number, readings
 
 # How far down the header may be.
 TOP_ROWS = 100
@@ -42,7 +42,10 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
 
 def table_from_grid(rows: list[list[Any]]) -> pd.DataFrame:
     """From a worksheet's cells, with None for an empty one."""
-    top = [[_as_text(cell) or "" for cell in row] for row in rows[:TOP_ROWS]]
+    top = [
+        ["" if cell is None else cell if isinstance(cell, str) else label(cell) for cell in row]
+        for row in rows[:TOP_ROWS]
+    ]
     header = find_header(top)
     columns = []
     for place in range(len(top[header])):
@@ -54,8 +57,7 @@ def table_from_grid(rows: list[list[Any]]) -> pd.DataFrame:
 
 def _as_text(cell: Any) -> str | None:
     if isinstance(cell, float):
-        # The exponent keeps a true 1.234 from being taken for typed text, which might mean 1234.
-        return str(int(cell)) if cell.is_integer() else f"{cell}{'e0' * (len(readings(str(cell))) > 1)}"
+        return str(int(cell)) if cell.is_integer() else str(cell) + ("" if "e" in str(cell) else EXACT)
     return None if cell is None else str(cell)
 
 

@@ -34,9 +34,8 @@ def running_numbers(values: Floats, names: Sequence[str]) -> Bools:
     return found
 
 
-def refuse_leaks(rows: Rows, spec: BaseSpec, values: Floats) -> None:
-    """`values` are those of `spec.baseline_columns()`, as `read_markers` gives them."""
-    names = spec.baseline_columns()
+def refuse_leaks(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Floats) -> None:
+    """`values` are those of the columns in `names`, as `read_markers` gives them."""
 
     def refuse(found: Bools, cause: str, otherwise: str = "") -> None:
         if found.any():

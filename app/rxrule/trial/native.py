@@ -57,7 +57,7 @@ def open_apart(kind: str, content: bytes, sheet: str | None, limits: Limits) -> 
 def _worksheet_rows(content: bytes, name: str | None, limits: Limits) -> list[list[Any]]:
     from python_calamine import CalamineWorkbook, CellError
 
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=True)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheet = _choose_sheet(book, name)
     limits.check_shape(sheet.height - 1, sheet.width)
     rows: list[list[Any]] = [
@@ -81,9 +81,13 @@ def _choose_sheet(book: Any, name: str | None) -> Any:
     if name:
         for sheet in worksheets:
             if sheet.name.strip().casefold() == name.strip().casefold():
-                return book.get_sheet_by_name(sheet.name)
+                return book.get_sheet_by_name(sheet.name, load_merged_cells=True)
         raise InputError(f'The workbook has no worksheet "{name}". {choices}', field="sheet")
-    visible = [book.get_sheet_by_name(sheet.name) for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
+    visible = [
+        book.get_sheet_by_name(sheet.name, load_merged_cells=True)
+        for sheet in worksheets
+        if sheet.visible == SheetVisibleEnum.Visible
+    ]
     filled = [sheet for sheet in visible if sheet.height] or visible[:1]
     # A single line or column beside a real table is a note.
     tables = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled

@@ -4,7 +4,12 @@ import re
 from collections.abc import Iterable
 
 _GROUP = r"[ '’\u00a0\u202f\u2009]"
-_STYLE = r"[+\-−]?(\d+|[1-9]\d{{0,2}}(({other}\d{{3}})+|({group}\d{{3}})+)|(?={mark}\d))({mark}\d*)?([eE][+-]?\d+)?"
+_STYLE = (
+    r"[+\-−]?((\d+|(?={mark}\d))({mark}\d*)?([eE][+-]?\d+)?|"
+    r"[1-9]\d{{0,2}}(({other}\d{{3}})+|({group}\d{{3}})+)({mark}\d*)?)"
+)
+# Added to a worksheet's true numbers among typed text: they have one reading, and say nothing of how text was typed.
+EXACT = "e0"
 # By decimal mark.
 STYLES = {
     ".": re.compile(_STYLE.format(mark=r"\.", other=",", group=_GROUP), re.ASCII),
@@ -16,7 +21,10 @@ OTHER_MARK = {".": ",", ",": "."}
 def readings(text: str) -> dict[str, str]:
     """The plain number that a cell is under each decimal mark that fits it."""
     return {
-        mark: re.sub(_GROUP, "", text).replace(OTHER_MARK[mark], "").replace(",", ".").replace("−", "-")
+        mark: re.sub(_GROUP, "", text.removesuffix(EXACT))
+        .replace(OTHER_MARK[mark], "")
+        .replace(",", ".")
+        .replace("−", "-")
         for mark, style in STYLES.items()
         if style.fullmatch(text)
     }
@@ -26,7 +34,7 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
     """The decimal marks of the cells that can be read in only one way, such as 1,5 or 0.123."""
     marks = set()
     for text in cells:
-        if "," in text or ("." in text and "." not in marks):
+        if ("," in text or ("." in text and "." not in marks)) and not text.endswith(EXACT):
             fitting = [mark for mark, style in STYLES.items() if style.fullmatch(text.strip())]
             if len(fitting) == 1:
                 marks.add(fitting[0])

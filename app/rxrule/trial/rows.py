@@ -22,6 +22,7 @@ LARGEST_NUMBER = 1e100
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 NUMBERS = TypeAdapter(list[Number])
 FEW_COLUMNS = 50
+TOTAL = re.compile(r"(grand )?totals?:?|(sum|mean|average):?", re.I)
 IDENTIFIER = re.compile(r"(u?subj(ect)?|pat(ient)?|participant|pt|p|record)?[ _.-]?id([ _.-]?(num|no))?", re.I)
 
 
@@ -106,7 +107,7 @@ class Rows:
 
     def cells(self, name: str, field: str) -> "pd.Series[float]":
         column = self.table.iloc[:, self.place(name, field)]
-        if field != "id" and (doubt := notes_of(self.table).ambiguous.get(name)):
+        if column.dtype.kind == "O" and field != "id" and (doubt := notes_of(self.table).ambiguous.get(name)):
             row, text = doubt[0] + 1, doubt[1]
             raise InputError(
                 f'Column "{name}" has "{text}" in row {row}, which could be {" or ".join(readings(text).values())}: '
@@ -170,8 +171,18 @@ def select_rows(table: pd.DataFrame, spec: BaseSpec) -> Rows:
     if not chosen.any():
         raise InputError("The data have no rows.", field="data")
     rows = rows.take(chosen)
+    _check_last_row(rows)
     _check_patients(rows, spec)
     return rows
+
+
+def _check_last_row(rows: Rows) -> None:
+    first_column, row = rows.table.iloc[:, 0], int(rows.kept[-1]) + 1
+    cell = first_column.iloc[row - 1]
+    # "Total" may also be an arm, such as total against partial resection.
+    if isinstance(cell, str) and TOTAL.fullmatch(cell.strip()) and first_column.isin([cell]).sum() == 1:
+        message = f'Row {row} begins with "{cell}", so it looks like a summary and not a patient. Remove it.'
+        raise InputError(message, field="data", column=str(first_column.name), row=row)
 
 
 def _check_patients(rows: Rows, spec: BaseSpec) -> None:
