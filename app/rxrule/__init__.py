@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from rxrule.errors import InputError
 
 if TYPE_CHECKING:
-    from rxrule.interface import Model, compare, evaluate_rule, fit, load
+    from rxrule.interface import DiagnosticModel, Model, compare, evaluate_rule, fit, load
 
-__all__ = ["InputError", "Model", "compare", "evaluate_rule", "fit", "load"]
+__all__ = ["DiagnosticModel", "InputError", "Model", "compare", "evaluate_rule", "fit", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rxrule.arrays import Floats, Ints
+from rxrule.diagnostic_analysis import DiagnosticAnalysis, prepare_diagnostic
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess, settled_choice
 from rxrule.evaluation.bootstrap import APPARENT, THETA, Resampling, corrected_draws, summarise_bootstrap
@@ -28,7 +29,7 @@ from rxrule.model.model import Model
 from rxrule.parallel import in_threads, serial_blas
 from rxrule.trial.cohort import Cohort, Preparation, learn
 from rxrule.trial.reading import fingerprint, read_cohort
-from rxrule.trial.spec import Spec, TreatmentSpec
+from rxrule.trial.spec import DiagnosticSpec, Spec
 from rxrule.trial.trial import Trial
 
 # A chunk of the bootstrap refits about this many patients in all, which takes seconds.
@@ -149,11 +150,12 @@ class Analysis:
         )
 
 
-def prepare(table: pd.DataFrame, spec: Spec) -> Analysis:
+def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
     """Check all that can be checked without fitting."""
+    if isinstance(spec, DiagnosticSpec):
+        return prepare_diagnostic(table, spec)
     options = read_options(spec)
     spec = spec.model_copy(update={"options": options.model_dump(mode="json")})
-    assert isinstance(spec, TreatmentSpec)
     with serial_blas():
         reading = read_cohort(table, spec)
     cohort, follow_up = reading.cohort, reading.cohort.follow_up

@@ -9,13 +9,14 @@ from rxrule.analysis import prepare
 from rxrule.errors import InputError
 from rxrule.evaluation import compare as comparing
 from rxrule.evaluation.cross_fit import Progress
+from rxrule.model.diagnostic import DiagnosticModel
 from rxrule.model.file import AnyModel, from_bytes
 from rxrule.model.model import Model
 from rxrule.model.validation import evaluate_rule
 from rxrule.trial.files import Source, load_table
 from rxrule.trial.spec import parse_spec
 
-__all__ = ["Model", "compare", "evaluate_rule", "fit", "load"]
+__all__ = ["DiagnosticModel", "Model", "compare", "evaluate_rule", "fit", "load"]
 
 
 def fit(

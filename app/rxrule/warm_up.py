@@ -17,7 +17,7 @@ def warm_up() -> None:
         for options in ({}, *method.warm_up)
     ]
     diagnostic = {"outcome": DEMO_SPEC["outcome"], "markers": DEMO_SPEC["markers"], "evaluation": "none"}
-    specs += [diagnostic | {"method": name} for name in DIAGNOSTIC_METHODS if False]
+    specs += [diagnostic | {"method": name} for name in DIAGNOSTIC_METHODS]
     specs.append(DEMO_SPEC | {"time": "months", "horizon": 5, "event": "yes", "method": "logistic_mle", "repeats": 2})
     for spec in specs:
         model = from_bytes(to_bytes(fit(trial.assign(months=trial.index % 10), threads=1, **spec)))

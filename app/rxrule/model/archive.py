@@ -14,6 +14,7 @@ from rxrule.learners.rule import Stored, require
 
 MANIFEST = "model.json"
 LARGEST_UNPACKED = 2**30
+LARGEST_ENTRY = 1e201
 
 
 def write_archive(header: Mapping[str, Any], parts: Mapping[str, Stored | None]) -> bytes:
@@ -74,5 +75,5 @@ class Archive:
         array = np.load(io.BytesIO(self._zip.read(value)), allow_pickle=False)
         element = get_args(expected)[-1]
         require(array.dtype == (get_args(element) or [element])[0], "an array has the wrong type")
-        require(np.isfinite(array).all(), "an array holds NaN or infinity")
+        require((np.abs(array) < LARGEST_ENTRY).all(), "an array holds NaN or a number that could overflow")
         return np.ascontiguousarray(array)

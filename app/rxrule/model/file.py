@@ -8,11 +8,12 @@ import rxrule.methods.registry  # noqa: F401  Importing the methods makes their 
 from rxrule.errors import InputError
 from rxrule.evaluation.compare import HeldOut
 from rxrule.model.archive import Archive, write_archive
+from rxrule.model.diagnostic import DiagnosticModel
 from rxrule.model.model import Model
 
 FORMAT, VERSION = "rxrule-model", 1
-AnyModel = Model
-TYPES: dict[str, type[AnyModel]] = {"treatment": Model}
+AnyModel = Model | DiagnosticModel
+TYPES: dict[str, type[AnyModel]] = {"treatment": Model, "diagnostic": DiagnosticModel}
 
 
 def _part_names(kind: type[AnyModel]) -> list[str]:

@@ -143,7 +143,8 @@ class Model:
 
     def _advise(self, values: Floats, intervals: bool) -> Advice:
         scale = self.card.data.outcome
-        markers = self.layout.encode(values, self.scaling)
+        # However far a caller extrapolates, nothing may overflow.
+        markers = self.layout.encode(values, self.scaling).clip(-1e12, 1e12)
         predicted = self.rule.predict(markers)
         utility = utilities(self.rule, predicted, self._cost)
         recommended, rival = utility.argmax(axis=1), utility[:, 1:].argmax(axis=1)
