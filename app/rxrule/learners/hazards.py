@@ -6,7 +6,7 @@ import numpy as np
 
 from rxrule.arrays import Bools, Floats, Ints
 from rxrule.learners.glm import principal_axes
-from rxrule.learners.outcome_model import likeliest_prior_variance
+from rxrule.learners.outcome_model import likeliest_prior_variance, prominence
 
 LARGEST_LOG_RATIO = 8.0
 
@@ -31,13 +31,15 @@ class Hazard:
 def fit_hazard(columns: Floats, time: Floats, happened: Bools) -> Hazard:
     """Breslow's partial likelihood, with the prior's variance chosen by empirical Bayes."""
     times, counts = np.unique(time[happened], return_counts=True)
+    if len(times) == 0:
+        return Hazard(times, np.zeros(1), *np.zeros((2, columns.shape[1])))
     order = np.argsort(-time, kind="stable")
     centre = columns.mean(axis=0)
     columns, time, happened = columns[order] - centre, time[order], happened[order]
     # Latest first, so the patients at risk at each event time are a prefix.
     at_risk = np.searchsorted(-time, -times, side="right")
     slopes = np.zeros(columns.shape[1])
-    if len(times) and len(slopes):
+    if len(slopes):
         slopes = _slopes(columns, happened, counts, at_risk, np.searchsorted(times, time, side="right"))
     mean_ratio = np.cumsum(_ratio(columns @ slopes))[at_risk - 1] / at_risk
     jumps = -np.log(np.maximum(1 - counts / at_risk, 1e-12)) / mean_ratio
@@ -49,8 +51,10 @@ def _ratio(predictor: Floats) -> Floats:
 
 
 def _slopes(columns: Floats, happened: Bools, counts: Ints, at_risk: Ints, times_passed: Ints) -> Floats:
-    axes = principal_axes(columns)
-    design = columns @ axes.loadings
+    residual = happened - np.concatenate([[0.0], np.cumsum(counts / at_risk)])[times_passed]
+    scale = prominence(residual @ columns / np.sqrt(counts.sum()))
+    axes = principal_axes(columns * scale)
+    design = (columns * scale) @ axes.loadings
     beta, penalty = np.zeros((2, design.shape[1]))
     for iteration in range(20):
         ratio = _ratio(design @ beta)
@@ -68,4 +72,4 @@ def _slopes(columns: Floats, happened: Bools, counts: Ints, at_risk: Ints, times
         beta += step / max(1.0, length)
         if length < 1e-3:
             break
-    return np.asarray(axes.loadings @ beta)
+    return np.asarray(scale * (axes.loadings @ beta))

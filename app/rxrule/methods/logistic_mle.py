@@ -8,6 +8,7 @@ import numpy as np
 from rxrule.arrays import Floats
 from rxrule.methods.method import Fitted, Method
 from rxrule.methods.regression import RegressionOptions, set_up_regression
+from rxrule.trial.cohort import AugmentedTrial
 from rxrule.trial.trial import Trial
 
 
@@ -28,18 +29,18 @@ def describe(trial: Trial, options: RegressionOptions, fitted: Fitted) -> dict[s
     kept = kept[_independent(trial.markers[:, kept])]
     main = np.column_stack([np.ones(trial.size), trial.markers[:, kept]])[seen]
     design = np.hstack([main, *(main * (trial.arm[seen] == arm)[:, None] for arm in range(1, trial.arms))])
-    weighted = bool((trial.weight != 1).any())
+    robust = isinstance(trial, AugmentedTrial) or bool((trial.weight != 1).any())
     family = Binomial() if trial.binary else Gaussian()
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         model = GLM(trial.natural_outcome[seen], design, family, var_weights=trial.weight[seen])
-        result = model.fit(cov_type="HC0" if weighted else "nonrobust")
+        result = model.fit(cov_type="HC0" if robust else "nonrobust")
         # Fitted on standardised columns, which keeps it accurate in any units, and turned back here.
         to_units = np.diag(np.append(1.0, 1 / columns.scale[kept]))
         to_units[0, 1:] = -columns.centre[kept] / columns.scale[kept]
         table = result.t_test(np.kron(np.eye(trial.arms), to_units))
         figures = np.column_stack([table.effect, table.sd, table.conf_int(), table.pvalue])
-        log_likelihood = None if weighted else float(result.llf)
+        log_likelihood = None if robust else float(result.llf)
     names = ["intercept", *(columns.names[index] for index in kept)]
     terms = [(name, arm) for arm in (None, *trial.labels[1:]) for name in names]
     headings = ("estimate", "standard_error", "lower", "upper", "p_value")

@@ -28,8 +28,8 @@ NO_MAXIMUM = (
 class RegressionOptions(Options):
     penalty: Literal["auto", "none", "lasso"] = Field(
         "auto",
-        description="`lasso` selects markers, at a penalty chosen by cross-validation. `auto` uses it only with over 10 "
-        "marker columns and, in the smallest arm, under 2 events (or 4 patients with a continuous outcome) for each.",
+        description="`lasso` selects markers, at a penalty chosen by cross-validation. `auto` uses it only with over "
+        "10 marker columns and, in the smallest arm, under 2 events (4 patients if continuous) for each.",
     )
 
 

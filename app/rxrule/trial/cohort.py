@@ -3,6 +3,7 @@
 Resampling works on a Cohort, so that imputation, scaling, propensities and censoring are learned afresh each time.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,9 +13,9 @@ from rxrule.arrays import Floats, Ints
 from rxrule.learners.hazards import Hazard
 from rxrule.learners.linear import LinearRule
 from rxrule.trial.encoding import Layout, Scaling
-from rxrule.trial.follow_up import FollowUp, censoring_weights, fit_censoring
+from rxrule.trial.follow_up import FollowUp, augmented_outcome, censoring_weights, fit_censoring, fit_events, outlook
 from rxrule.trial.outcomes import OutcomeScale
-from rxrule.trial.propensity import fit_propensity, predict_propensity
+from rxrule.trial.propensity import LEAST_CHANCE, fit_propensity, predict_propensity
 from rxrule.trial.trial import Trial
 
 # How far out, in standard deviations, a value can pull an adjustment model.
@@ -63,6 +64,10 @@ class Cohort:
         )
 
 
+class AugmentedTrial(Trial):
+    """Its outcomes stand in for censored ones: right on average, but of unequal variance and with no likelihood."""
+
+
 @dataclass(frozen=True)
 class Preparation:
     """All that is learned from the training rows before a method sees them. It applies to any rows."""
@@ -71,8 +76,10 @@ class Preparation:
     scaling: Scaling
     baseline_scaling: Scaling
     share: Floats
-    propensity_models: list[LinearRule]
-    censoring: list[Hazard]
+    propensity_models: Sequence[LinearRule] = ()
+    # For each arm.
+    censoring: Sequence[Hazard] = ()
+    events: Sequence[tuple[Hazard, Hazard]] = ()
 
     def markers(self, cohort: Cohort) -> Floats:
         return self.design.layout.encode(cohort.values, self.scaling)
@@ -92,31 +99,50 @@ class Preparation:
         return np.broadcast_to(self.share, (cohort.size, len(self.share)))
 
     def chance_of_own_arm(self, cohort: Cohort) -> Floats:
-        return self.propensity(cohort)[np.arange(cohort.size), cohort.arm]
+        chance = self.propensity(cohort)[np.arange(cohort.size), cohort.arm]
+        return np.maximum(chance, LEAST_CHANCE * self.share[cohort.arm])
+
+    def through_censoring(self, cohort: Cohort, follow_up: FollowUp) -> tuple[Floats, Floats]:
+        """The outcome expected at baseline under each arm, and each patient's doubly robust outcome on their own."""
+        baseline, scale = self.baseline(cohort), self.design.scale
+        at_baseline, outcome = np.empty((cohort.size, len(self.share))), np.empty(cohort.size)
+        for arm, (censoring, events) in enumerate(zip(self.censoring, self.events, strict=True)):
+            expected, own = outlook(follow_up, baseline, events), cohort.arm == arm
+            at_baseline[:, arm] = expected[:, 0]
+            outcome[own] = augmented_outcome(follow_up.take(own), baseline[own], censoring, expected[own])
+        return scale.standard(at_baseline), scale.standard(outcome)
 
     def trial(self, cohort: Cohort) -> Trial:
-        weight = self.share[cohort.arm] / self.chance_of_own_arm(cohort)
-        if cohort.follow_up is not None:
+        """A risk must stay 0 or 1, so it is weighted. A restricted mean is augmented, which wastes no patient."""
+        scale, follow_up, outcome = self.design.scale, cohort.follow_up, cohort.outcome
+        weight, kind = self.share[cohort.arm] / self.chance_of_own_arm(cohort), Trial
+        if follow_up is not None and scale.binary:
             baseline = self.baseline(cohort)
             for arm, censoring in enumerate(self.censoring):
                 rows = cohort.arm == arm
-                weight[rows] *= censoring_weights(cohort.follow_up.take(rows), baseline[rows], censoring)
-        scale = self.design.scale
-        return Trial(
+                weight[rows] *= censoring_weights(follow_up.take(rows), baseline[rows], censoring)
+        elif follow_up is not None:
+            outcome, kind = self.through_censoring(cohort, follow_up)[1], AugmentedTrial
+        return kind(
             markers=self.markers(cohort),
             columns=self.design.layout.columns(self.scaling),
             arm=cohort.arm,
-            outcome=cohort.outcome,
+            outcome=_on_grid(outcome),
             binary=scale.binary,
             weight=weight,
             share=self.share,
-            cost=self.design.cost,
+            cost=_on_grid(self.design.cost),
             patient=cohort.patient,
             origin=0.0 if scale.binary else float(np.sign(scale.slope)) * scale.offset,
             unit=scale.unit,
             direction=float(np.sign(scale.slope)),
             labels=self.design.arms,
         )
+
+
+def _on_grid(amounts: Floats) -> Floats:
+    """Boosting magnifies the last digits, which depend on the outcome's units. So they are dropped."""
+    return np.round(amounts * 2.0**32) / 2.0**32
 
 
 def learn(cohort: Cohort) -> Preparation:
@@ -127,14 +153,14 @@ def learn(cohort: Cohort) -> Preparation:
     share = np.bincount(cohort.arm, minlength=arms) / cohort.size
     if cohort.propensity is not None and (cohort.propensity == cohort.propensity[0]).all():
         share = cohort.propensity[0]
-    plain = Preparation(design, scaling, baseline_scaling, share, [], [])
+    plain = Preparation(design, scaling, baseline_scaling, share)
     if cohort.follow_up is None and not design.estimate_propensity:
         return plain
     baseline = plain.baseline(cohort)
     models = fit_propensity(baseline, cohort.arm, arms) if design.estimate_propensity else []
-    censoring = [
-        fit_censoring(cohort.follow_up.take(cohort.arm == arm), baseline[cohort.arm == arm])
-        for arm in range(arms)
-        if cohort.follow_up is not None
-    ]
-    return replace(plain, propensity_models=models, censoring=censoring)
+    censoring, events = [], []
+    if cohort.follow_up is not None:
+        for rows in (cohort.arm == arm for arm in range(arms)):
+            censoring.append(fit_censoring(cohort.follow_up.take(rows), baseline[rows]))
+            events.append(fit_events(cohort.follow_up.take(rows), baseline[rows]))
+    return replace(plain, propensity_models=models, censoring=censoring, events=events)

@@ -43,6 +43,11 @@ class FollowUp:
         return self.had_event.astype(float)
 
     @property
+    def slice_edges(self) -> Floats:
+        """Nudged off round numbers, so that a time on an edge falls on the same side in days as in years."""
+        return np.minimum(np.linspace(0, self.horizon * (1 + 1e-9), TIME_SLICES + 1), self.horizon)
+
+    @property
     def last_censorable(self) -> Floats:
         """An event comes before a censoring at the same time, as in Kaplan-Meier's estimate."""
         return np.where(self.hidden, self.time, np.nextafter(np.minimum(self.time, self.horizon), -np.inf))
@@ -52,10 +57,11 @@ def fit_censoring(follow_up: FollowUp, baseline: Floats) -> Hazard:
     return fit_hazard(baseline, follow_up.last_censorable, follow_up.hidden)
 
 
-def fit_events(follow_up: FollowUp, baseline: Floats) -> Hazard:
-    # After a competing event the event can never come, so the patient counts as free of it throughout.
-    time = np.where(follow_up.status == COMPETING, follow_up.horizon, np.minimum(follow_up.time, follow_up.horizon))
-    return fit_hazard(baseline, time, follow_up.had_event)
+def fit_events(follow_up: FollowUp, baseline: Floats) -> tuple[Hazard, Hazard]:
+    """The cause-specific hazards of the event and of competing events."""
+    time = np.minimum(follow_up.time, follow_up.horizon)
+    competed = (follow_up.status == COMPETING) & (follow_up.time <= follow_up.horizon)
+    return fit_hazard(baseline, time, follow_up.had_event), fit_hazard(baseline, time, competed)
 
 
 def longest_horizon(follow_up: FollowUp, arm: Ints) -> float:
@@ -72,16 +78,20 @@ def censoring_weights(follow_up: FollowUp, baseline: Floats, censoring: Hazard) 
     return np.where(follow_up.hidden, 0.0, np.exp(np.minimum(log_weight, LARGEST_LOG_WEIGHT)))
 
 
-def outlook(follow_up: FollowUp, baseline: Floats, events: Hazard) -> Floats:
-    """The expected outcome of a patient still free of the event at the start of each slice of time."""
-    edges = np.linspace(0, follow_up.horizon, TIME_SLICES + 1)
-    cumulative = events.cumulative(edges)
-    cumulative[0] = 0.0
-    free = np.exp(-np.minimum(events.ratio(baseline)[:, None] * cumulative, 500))
-    if not follow_up.restricted_mean:
-        return np.asarray(1 - free[:, -1:] / free[:, :-1])
-    areas = (free[:, :-1] + free[:, 1:]) * (edges[1] / 2)
-    return np.asarray(edges[:-1] + np.cumsum(areas[:, ::-1], axis=1)[:, ::-1] / free[:, :-1])
+def outlook(follow_up: FollowUp, baseline: Floats, events: tuple[Hazard, Hazard]) -> Floats:
+    """Patients by slices of time: the expected outcome of one to whom nothing has happened when the slice starts."""
+    edges = follow_up.slice_edges
+    # The first slice includes time zero.
+    own, other = (np.outer(np.diff(one.cumulative(edges[1:]), prepend=0), one.ratio(baseline)) for one in events)
+    leaves = -np.expm1(-own - other)
+    has_event = leaves * own / np.maximum(own + other, 1e-300)
+    with_event = edges[:-1] + edges[1] / 2 if follow_up.restricted_mean else np.ones(TIME_SLICES)
+    without = follow_up.horizon if follow_up.restricted_mean else 0.0
+    # Measured from the outcome without the event, which is also the outcome after a competing one.
+    expected = has_event * (with_event - without)[:, None]
+    for earlier in range(TIME_SLICES - 2, -1, -1):
+        expected[earlier] += (1 - leaves[earlier]) * expected[earlier + 1]
+    return np.asarray(without + expected.T)
 
 
 def augmented_outcome(follow_up: FollowUp, baseline: Floats, censoring: Hazard, expected: Floats) -> Floats:
@@ -90,7 +100,7 @@ def augmented_outcome(follow_up: FollowUp, baseline: Floats, censoring: Hazard, 
     The weighted outcome plus the integral of `expected` (from `outlook`) against the censoring martingale, which wins
     back what the censored patients' time under observation has to say.
     """
-    edges = np.linspace(0, follow_up.horizon, TIME_SLICES + 1)
+    edges = follow_up.slice_edges
     at_edges = censoring.cumulative(np.nextafter(edges, -np.inf))
     reached = np.minimum(at_edges, censoring.cumulative(follow_up.last_censorable)[:, None])
     weights = np.exp(np.minimum(reached * censoring.ratio(baseline)[:, None], LARGEST_LOG_WEIGHT))

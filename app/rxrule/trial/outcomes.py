@@ -16,6 +16,7 @@ from rxrule.trial.spec import BaseSpec, TreatmentSpec
 # (no event, event)
 OBVIOUS_CODINGS = (("0", "1"), ("false", "true"), ("no", "yes"))
 MOST_CODES = 4
+USUAL_CODES = (9, 99, 999, 9999)
 OutcomeType = Literal["binary", "continuous", "risk", "restricted_mean"]
 Amount = TypeVar("Amount", float, Floats)
 
@@ -114,8 +115,24 @@ def _read_measurement(rows: Rows, spec: TreatmentSpec) -> Outcome | None:
     if whole and len(distinct) <= MOST_CODES:
         message = f"{found}. {advice}. If they are amounts, set `outcome_type` to `continuous`."
         raise InputError(message, field="event", column=spec.outcome)
+    if code := _code_for_unknown(values, distinct):
+        raise InputError(
+            f'Column "{spec.outcome}" has {code} in row {rows.row_number(values == code)}, far from its other values. '
+            "If that means unknown, list it under `missing`; if it is real, set `outcome_type` to `continuous`.",
+            field="missing",
+            column=spec.outcome,
+        )
     few = whole and len(distinct) <= 10
     return Outcome("continuous", values, warnings=(f"{found}, which are read as amounts. {advice}.",) if few else ())
+
+
+def _code_for_unknown(values: Floats, distinct: Floats) -> int | None:
+    """A repeated 9, 99, -999 or the like that stands well apart from the rest."""
+    for end, neighbour, far_end in (distinct[[-1, -2, 0]], distinct[[0, 1, -1]]):
+        apart = abs(end - neighbour) > max(1.0, abs(neighbour - far_end) / 3)
+        if apart and abs(end) in USUAL_CODES and (values == end).sum() > 1:
+            return int(end)
+    return None
 
 
 def _read_time_to_event(rows: Rows, spec: TreatmentSpec, time_column: str) -> Outcome:
@@ -141,7 +158,10 @@ def _read_time_to_event(rows: Rows, spec: TreatmentSpec, time_column: str) -> Ou
     status = np.select([had_event, censored], [EVENT, CENSORED], COMPETING)
     follow_up = FollowUp(time, status, spec.horizon or 0.0, spec.measure == "restricted_mean")
     competing = _other_levels(column, [*event, *(spec.censored or others)])
-    warning = f"{quoted(competing)} counts as a competing event: the rule gives no weight to causing or preventing it."
+    warning = (
+        f"A patient with a competing event ({quoted(competing)}) counts as never having the event, so an arm that "
+        "causes competing events has fewer events. If both are harms, list both under `event`."
+    )
     values = np.where(np.isnan(time) | (column.codes < 0), np.nan, follow_up.outcome)
     return Outcome(spec.measure, values, follow_up, (warning,) if competing else ())
 

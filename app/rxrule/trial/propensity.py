@@ -1,7 +1,10 @@
 """How patients came to their arms: given or estimated probabilities, and the checks on them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
-from scipy.special import bdtr, chdtrc, ndtr
+from scipy.special import bdtr, chdtrc, ndtr, softmax
 
 from rxrule.arrays import Floats, Ints
 from rxrule.errors import InputError
@@ -13,8 +16,10 @@ from rxrule.trial.rows import Rows
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.trial import Columns, Trial
 
-SMALLEST_ESTIMATE = 0.01
-# Arms barely overlap when more than a fifth of the patients had less than a tenth of an even chance of some arm.
+# Chances are judged against the arm's share of the patients. None counts as less than this much of it, so that no
+# patient stands in for more than 50.
+LEAST_CHANCE = 0.02
+# Arms barely overlap when more than a fifth of the patients had less than a tenth of the usual chance of some arm.
 POOR_CHANCE, MOST_WITH_POOR_CHANCE = 0.1, 0.2
 # A randomised trial beats all of these on either of two statistics at most 2 times in 5,001.
 SHUFFLES = 5000
@@ -71,34 +76,41 @@ def _check_against_arms(propensity: Floats, arms: list[str], arm: Ints) -> None:
 
 
 def fit_propensity(baseline: Floats, arm: Ints, arms: int) -> list[LinearRule]:
-    """A ridge logistic model for each arm against the rest; with two arms, one is enough."""
-    size, none = len(arm), np.empty(0)
-    columns, one_group = Columns((), none, none, none > 0), np.zeros(size, np.int64)
-    return [
-        fit_outcome_model(
-            Trial(baseline, columns, one_group, 1.0 * (arm == k), True, np.ones(size), np.ones(1), np.zeros(1), arm)
+    """The multinomial logit, as a ridge logistic model for each arm against control."""
+    none = np.empty(0)
+    columns, models = Columns((), none, none, none > 0), []
+    for other in range(1, arms):
+        rows = np.flatnonzero((arm == 0) | (arm == other))
+        pair = Trial(
+            markers=baseline[rows],
+            columns=columns,
+            arm=np.zeros(len(rows), np.int64),
+            outcome=1.0 * (arm[rows] == other),
+            binary=True,
+            weight=np.ones(len(rows)),
+            share=np.ones(1),
+            cost=np.zeros(1),
+            patient=rows,
         )
-        for k in range(int(arms == 2), arms)
-    ]
+        models.append(replace(fit_outcome_model(pair), logistic=False))
+    return models
 
 
-def predict_propensity(models: list[LinearRule], baseline: Floats) -> Floats:
-    chance = np.hstack([model.predict(baseline) for model in models])
-    chance = np.maximum(np.hstack([1 - chance, chance]) if len(models) == 1 else chance, SMALLEST_ESTIMATE)
-    return np.asarray(chance / chance.sum(axis=1, keepdims=True))
+def predict_propensity(log_odds: Sequence[LinearRule], baseline: Floats) -> Floats:
+    predictors = np.hstack([np.zeros((len(baseline), 1)), *(model.predict(baseline) for model in log_odds)])
+    return np.asarray(softmax(predictors, axis=1))
 
 
-def share_without_overlap(propensity: Floats) -> float:
+def share_without_overlap(propensity: Floats, share: Floats) -> float:
     """The share of patients who had almost no chance of some arm; refused where that is large."""
-    limit = POOR_CHANCE / propensity.shape[1]
-    share = float((propensity.min(axis=1) < limit).mean())
-    if share > MOST_WITH_POOR_CHANCE and np.ptp(propensity, axis=0).max() > 0:
+    poor = float((propensity < POOR_CHANCE * share).any(axis=1).mean())
+    if poor > MOST_WITH_POOR_CHANCE:
         raise InputError(
-            f"The arms barely overlap: {share:.0%} of patients had less than a {limit:.0%} chance of some arm, so the "
-            "data cannot say how they would have fared on it. Use `where` to keep patients who could have had any arm.",
+            f"The arms barely overlap: {poor:.0%} of patients had under a tenth of the usual chance of some arm, so "
+            "the data cannot say how they would fare on it. Use `where` to keep patients who could have had any arm.",
             field="propensity",
         )
-    return share
+    return poor
 
 
 def column_that_predicts_arm(baseline: Floats, arm: Ints, arms: int) -> int | None:

@@ -1,7 +1,7 @@
 """From a table and a spec to a Cohort. All that can be checked about the data is checked here."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,20 @@ from rxrule.arrays import Bools, Floats, Ints
 from rxrule.errors import InputError
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.cohort import Cohort, Design
-from rxrule.trial.encoding import VALUE, Layout, lay_out
+from rxrule.trial.encoding import FEWEST_GAPS_TO_FLAG, VALUE, Layout, lay_out
 from rxrule.trial.follow_up import FollowUp, censoring_weights, fit_censoring, longest_horizon
+from rxrule.trial.leaks import refuse_leaks
 from rxrule.trial.markers import Marker, read_markers
 from rxrule.trial.outcomes import Outcome, read_outcome, scale_of
 from rxrule.trial.propensity import read_propensity
 from rxrule.trial.rows import Rows, select_rows
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.summary import ArmSummary, DataSummary, check_assignment
+from rxrule.trial.value_labels import with_labels
 
 MOST_ARMS = 12
 # Among three or more labels, one this rare is more likely a typing slip than an arm.
-STRAY_PATIENTS, STRAY_SHARE = 5, 0.03
+STRAY_PATIENTS, STRAY_SHARE = (5, 30), 0.03
 PATIENTS_PER_SQUARE = 10
 
 
@@ -35,6 +37,7 @@ class Reading:
 
 
 def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
+    spec = with_labels(spec, table)
     selected = select_rows(table, spec)
     arms, any_arm = _read_arms(selected, spec)
     outcome = read_outcome(selected, spec)
@@ -55,6 +58,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     if further := spec.baseline_columns()[len(markers) :]:
         adjusters, more_values = read_markers(rows, further, spec.categorical, "adjust_for")
         values, baseline_layout = np.hstack([values, more_values]), lay_out(markers + adjusters, spec.interactions)
+    refuse_leaks(rows, spec, spec.baseline_columns(), values)
     cost = np.array([0.0, *[spec.threshold / scale.unit] * (len(arms) - 1)])
     squared = _columns_to_square(baseline_layout, values)
     design = Design(tuple(arms), scale, cost, layout, baseline_layout, squared, spec.propensity == "estimate")
@@ -63,10 +67,10 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
 
     lost = np.bincount(any_arm[~used] + 1, minlength=len(arms) + 1).tolist()
     summary = DataSummary(
-        rows=len(table),
+        rows=selected.total,
         used=len(arm),
-        left_out=len(table) - len(arm),
-        left_out_because={"not_selected": len(table) - len(used), "no_arm": lost[0], "no_outcome": sum(lost[1:])},
+        left_out=selected.total - len(arm),
+        left_out_because={"not_selected": selected.total - len(used), "no_arm": lost[0], "no_outcome": sum(lost[1:])},
         arms={name: _summarise_arm(outcome, used & (any_arm == k), lost[k + 1]) for k, name in enumerate(arms)},
         outcome=scale,
         assignment=check_assignment(cohort, spec.seed),
@@ -96,7 +100,7 @@ def _read_arms(rows: Rows, spec: TreatmentSpec) -> tuple[list[str], Ints]:
 
 def _check_arm_sizes(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints, used: Bools) -> None:
     counts = np.bincount(arm[used], minlength=len(arms))
-    fewest = 2 if len(arms) == 2 else max(STRAY_PATIENTS, STRAY_SHARE * counts.max())
+    fewest = 2 if len(arms) == 2 else np.clip(STRAY_SHARE * counts.max(), *STRAY_PATIENTS)
     if counts.min() < fewest:
         row = rows.row_number(arm == counts.argmin())
         raise InputError(
@@ -111,12 +115,20 @@ def _check_arm_sizes(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints
 
 def _check_horizon(follow_up: FollowUp, arm: Ints) -> None:
     longest = longest_horizon(follow_up, arm)
-    if follow_up.horizon > longest:
-        raise InputError(
-            f"Too few patients were followed to a `horizon` of {follow_up.horizon:g}. "
-            f"The longest that the data support is {repr(longest).removesuffix('.0')}.",
-            field="horizon",
-        )
+    if follow_up.horizon <= longest:
+        return
+    seen = replace(follow_up, horizon=longest)
+    if longest == 0 or not seen.had_event.any():
+        message = "In some arm almost every patient is censored before any event, so no `horizon` can be judged."
+        raise InputError(f"{message} Check `event`, `censored` and `time`.", field="horizon")
+    if seen.had_event[~seen.hidden].all() and not follow_up.restricted_mean:
+        # A risk needs somebody who is known to be free of the event.
+        longest = float(follow_up.time[follow_up.time < longest].max(initial=0)) or longest / 2
+    raise InputError(
+        f"Too few patients were followed to a `horizon` of {follow_up.horizon:g}. "
+        f"The longest that the data support is {repr(longest).removesuffix('.0')}.",
+        field="horizon",
+    )
 
 
 def _columns_to_square(layout: Layout, values: Floats) -> Ints:
@@ -147,6 +159,11 @@ def _warnings(summary: DataSummary, markers: list[Marker]) -> list[str]:
         warnings.append(f"Rows left out for having no outcome: {by_arm}. This assumes that they are like the rest.")
     if gappy := [marker.name for marker in markers if marker.missing]:
         warnings.append(f"Gaps in {quoted(gappy)} take the trial's mean.")
+    if flagged := [marker.name for marker in markers if marker.missing >= FEWEST_GAPS_TO_FLAG]:
+        warnings.append(
+            f"The rule also uses the fact of a gap in {quoted(flagged)}. That is sound only if the gaps arose before "
+            "treatment, and will arise for the same reasons in new patients."
+        )
     constant = [
         marker.name for marker in markers if len(set(marker.range if marker.type == "numeric" else marker.levels)) == 1
     ]

@@ -10,7 +10,7 @@ from rxrule.arrays import Floats
 from rxrule.errors import InputError
 from rxrule.trial.cohort import Cohort, learn
 from rxrule.trial.outcomes import OutcomeScale
-from rxrule.trial.propensity import column_that_predicts_arm, share_without_overlap
+from rxrule.trial.propensity import LEAST_CHANCE, column_that_predicts_arm, share_without_overlap
 from rxrule.trial.trial import split
 
 MOST_BALANCE_ROWS = 50
@@ -81,7 +81,7 @@ def check_assignment(cohort: Cohort, seed: int) -> Assignment:
         propensity = np.empty_like(propensity)
         for training, held_out in split(cohort.patient, cohort.arm, 5, np.random.default_rng(seed)):
             propensity[held_out] = learn(plain.take(training)).propensity(plain.take(held_out))
-    weight = 1 / propensity[np.arange(cohort.size), cohort.arm]
+    weight = 1 / np.maximum(propensity, LEAST_CHANCE * whole.share)[np.arange(cohort.size), cohort.arm]
     before, after = (_gaps(baseline[:, : len(names)], cohort, weights) for weights in (np.ones(cohort.size), weight))
     return Assignment(
         source="estimated" if design.estimate_propensity else "given",
@@ -90,7 +90,7 @@ def check_assignment(cohort: Cohort, seed: int) -> Assignment:
         if design.estimate_propensity
         else "Each patient's chance of each arm was given.",
         overlap=dict(zip(design.arms, np.percentile(propensity, [0, 5, 50, 95, 100], axis=0).T.tolist(), strict=True)),
-        poor_overlap=share_without_overlap(propensity),
+        poor_overlap=share_without_overlap(propensity, whole.share),
         balance=[
             Balance(column=names[index], unweighted=before[index], weighted=after[index])
             for index in np.argsort(-after, kind="stable")[:MOST_BALANCE_ROWS]
