@@ -6,7 +6,7 @@ from rxrule.trial.reading import read_cohort
 from rxrule.trial.spec import parse_spec
 
 SPEC = parse_spec({"treatment": "arm", "control": "None", "outcome": "y", "outcome_is": "bad", "markers": ["x"]})
-PATIENTS = "None,0,1.5\nNone,1,3\ndrug,0,2\ndrug,1,2.5\n" * 10
+PATIENTS = "None,0,1.5\nNone,1,3\ndrug,0,3\ndrug,1,1.5\n" * 10
 
 
 def read(rows):

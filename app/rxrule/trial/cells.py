@@ -1,6 +1,5 @@
 """What a single cell means: a number, a label, or nothing."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -19,7 +18,8 @@ WHOLE_NUMBER = re.compile(r"([+-]?\d+)\.0*", re.ASCII)
 def label(value: Any) -> str:
     """A cell as text, with 1, 1.0 and "1.0" all "1"."""
     if isinstance(value, float | np.floating):
-        return str(int(value)) if math.isfinite(value) and value == int(value) and abs(value) < 1e18 else str(value)
+        number = float(value)
+        return str(int(number)) if number.is_integer() and abs(number) < 1e18 else str(value)
     text = unicodedata.normalize("NFC", " ".join(str(value).split()))
     whole = WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text

@@ -73,7 +73,7 @@ def _numbers(values: Floats, names: list[str]) -> list[dict[str, Any]]:
     gaps, huge = np.isnan(values).sum(axis=0).tolist(), np.abs(values) > LARGEST_NUMBER
     values = np.where(huge, np.nan, values)
     lows, highs = (reduce(values, initial=np.nan).tolist() for reduce in (np.fmin.reduce, np.fmax.reduce))
-    whole, running = ~(values > np.floor(values)).any(axis=0), running_numbers(values, names)
+    whole, running = np.asarray(~(values > np.floor(values)).any(axis=0)), running_numbers(values, names)
     facts = []
     for place, (missing, low, high) in enumerate(zip(gaps, lows, highs, strict=True)):
         found: dict[str, Any] = {"type": "numeric", "missing": missing}

@@ -136,7 +136,7 @@ class Rows:
                 if NUMBER.fullmatch(code):
                     values[values == float(code)] = np.nan
             if not (np.abs(values) > LARGEST_NUMBER).any():
-                return values
+                return np.asarray(values, np.float64)
         column = self.labels(name, field)
         try:
             return np.array([*NUMBERS.validate_python(column.levels), np.nan])[column.codes]
