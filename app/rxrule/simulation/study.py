@@ -12,7 +12,7 @@ from rxrule.model.model import Model
 from rxrule.parallel import in_threads
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
-TEST_PATIENTS = 4096
+TEST_PATIENTS = 2048
 
 
 @dataclass(frozen=True)
