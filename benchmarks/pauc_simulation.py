@@ -82,7 +82,7 @@ def coverage_rows(seed):
 
 
 def coverage(studies):
-    rows = [row for seed in range(studies) for row in coverage_rows(seed)]
+    rows = [row for seed in range(1000, 1000 + studies) for row in coverage_rows(seed)]
     groups = pd.DataFrame(rows).groupby(["design", "method", "figure"], sort=False)
     return groups.mean().assign(spread_of_truth=groups.truth.std())
 

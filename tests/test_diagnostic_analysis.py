@@ -43,7 +43,7 @@ def test_the_held_out_intervals_hold_the_accuracy_on_new_patients(model):
         (evaluation.sensitivity, scored.positive[case].mean()),
         (evaluation.false_positive_rate, scored.positive[~case].mean()),
     ):
-        assert figure.lower < truth < figure.upper < figure.lower + 0.25
+        assert figure.lower < truth < figure.upper < figure.lower + 1 / 3
     assert np.trapezoid(evaluation.roc.held_out, evaluation.roc.false_positive_rate) == pytest.approx(
         evaluation.auc.estimate, abs=0.01
     )

@@ -47,7 +47,7 @@ def test_the_cut_off_holds_its_rate_on_new_controls_where_the_training_quantile_
         controls = scores_of(score, new)[~new.case]
         ours.append((controls > score.cut_off).mean())
         plain.append((controls > np.sort(scores_of(score, study)[~study.case])[-5]).mean())
-    assert 0.05 < np.mean(ours) < 0.115 < np.mean(plain)
+    assert 0.05 < np.mean(ours) < 0.1 < np.mean(plain)
 
 
 def test_the_filter_finds_markers_in_either_direction_and_of_either_kind():

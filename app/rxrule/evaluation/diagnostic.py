@@ -67,7 +67,7 @@ class HeldOutScores:
 
 def plan_folds(study: Study, seed: int) -> list[Fold]:
     """The luck of one split matters less in a large study, where a repeat also costs more."""
-    repeats = 4 if study.size <= 300 else 2 if study.size <= 1000 else 1
+    repeats = 4 if study.size <= 300 else 2
     rng = np.random.default_rng([seed, 1])
     return [Fold(repeat, *rows) for repeat in range(repeats) for rows in study.folds(FOLDS, rng)]
 
@@ -153,7 +153,8 @@ def _interval(estimates: Floats, variances: Floats, largest: float, patients: in
     Unlike estimate ± 2 SE it stays in range, and keeps a width when the groups are wholly separated.
     """
     share = float(np.clip(estimates.mean() / largest, 0, 1))
-    variance = (variances.mean() + (estimates.var(ddof=1) if len(estimates) > 1 else 0.0)) / largest**2
+    # A repeat averages the luck of FOLDS fits, whereas the final score is a single one.
+    variance = (variances.mean() + FOLDS * estimates.var(ddof=1)) / largest**2
     size = share * (1 - share) / variance if variance > 1e-20 and 0 < share < 1 else patients
     pull = Z * Z / size
     centre = (share + pull / 2) / (1 + pull)

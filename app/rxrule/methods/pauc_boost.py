@@ -204,9 +204,12 @@ def _cut_off(scores: Floats, study: Study, held_out_standings: Floats, rate: flo
     """The cut-off that holds `rate` both on held-out controls and on the training ones.
 
     Boosting pushes the training controls down, so their own quantile lets too many new controls through. A new
-    control exceeds the k-th highest of n with probability k / (n + 1), which sets k.
+    control exceeds the k-th highest of n with probability k / (n + 1), which sets k. Tuning saw these controls too,
+    so the aim is half a standard error below `rate`.
     """
-    rank = max(int(rate * (len(held_out_standings) + 1) + 1e-9), 1)
+    controls = len(held_out_standings)
+    aim = rate - 0.5 * np.sqrt(rate * (1 - rate) / controls)
+    rank = max(int(aim * (controls + 1)), 1)
     distinct = np.unique(scores)
     by_held_out = np.interp(np.sort(held_out_standings)[-rank], share_below(scores, distinct), distinct)
     lowest = max(by_held_out, np.sort(scores[~study.case])[-rank])
