@@ -14,7 +14,8 @@ from rxrule.trial.spec import BaseSpec
 ROW_NAMES = re.compile(r"column 1|Unnamed: 0|\.\.\.1|row\.?names?|__index_level_0__")
 # A measurement that should show this many ties shows none once in e^10, or 22,000, times.
 TIES_EXPECTED = 10
-FEWEST_IN_A_RUN = 8
+# Below this, a run of whole numbers may well be doses or visits.
+FEWEST_IN_A_RUN = 20
 # Two unrelated even splits of this many patients match once in 2,000 times.
 FEWEST_TO_MATCH = 12
 MOST_GROUPS = 12

@@ -40,7 +40,7 @@ class Labelled:
 
 def as_labels(cells: "pd.Series[Any]", missing: Sequence[str] = ()) -> Labelled:
     """Spellings of one label become one level, under the commonest. Levels are sorted, numbers by value."""
-    codes, values = pd.factorize(cells)
+    codes, values = pd.factorize(cells.to_numpy() if isinstance(cells.dtype, np.dtype) else cells)
     texts = [label(value) for value in values.tolist()]
     unknown = keys(missing)
     value_keys = [None if text in GAPS or key(text) in unknown else key(text) for text in texts]
@@ -57,6 +57,8 @@ def as_labels(cells: "pd.Series[Any]", missing: Sequence[str] = ()) -> Labelled:
 def empty_rows(table: pd.DataFrame) -> Ints:
     """The positions of the rows that hold nothing at all."""
     empty = np.arange(len(table))
+    if any(isinstance(dtype, np.dtype) and dtype.kind in "iub" for dtype in table.dtypes.to_numpy()[:FEW_COLUMNS]):
+        return empty[:0]
     for place in range(table.shape[1]):
         cells = table.iloc[:, place].iloc[empty]
         blank = cells.isna() if cells.dtype.kind != "O" else cells.isna() | cells.isin([""])
@@ -105,8 +107,18 @@ class Rows:
             raise InputError(f'`{field}` names "{name}", which is not in the data. {hint}', field=field, column=name)
         return places[0]
 
+    @cached_property
+    def _columns(self) -> dict[int, "pd.Series[Any]"]:
+        return {}
+
+    def column(self, place: int) -> "pd.Series[Any]":
+        """Remembered, because on a small trial pandas takes longer to hand over a column than a check takes."""
+        if place not in self._columns:
+            self._columns[place] = self.table.iloc[:, place]
+        return self._columns[place]
+
     def cells(self, name: str, field: str) -> "pd.Series[float]":
-        column = self.table.iloc[:, self.place(name, field)]
+        column = self.column(self.place(name, field))
         if column.dtype.kind == "O" and field != "id" and (doubt := notes_of(self.table).ambiguous.get(name)):
             row, text = doubt[0] + 1, doubt[1]
             raise InputError(
@@ -131,7 +143,7 @@ class Rows:
         """NaN is a gap."""
         cells = self.cells(name, field)
         if cells.dtype.kind in "iuf":
-            values = cells.to_numpy(np.float64, na_value=np.nan, copy=True)
+            values = np.array(cells.array, np.float64)
             for code in self.missing.get(name, ()):
                 if NUMBER.fullmatch(code):
                     values[values == float(code)] = np.nan
@@ -177,7 +189,7 @@ def select_rows(table: pd.DataFrame, spec: BaseSpec) -> Rows:
 
 
 def _check_last_row(rows: Rows) -> None:
-    first_column, row = rows.table.iloc[:, 0], int(rows.kept[-1]) + 1
+    first_column, row = rows.column(0), int(rows.kept[-1]) + 1
     cell = first_column.iloc[row - 1]
     # "Total" may also be an arm, such as total against partial resection.
     if isinstance(cell, str) and TOTAL.fullmatch(cell.strip()) and first_column.isin([cell]).sum() == 1:
