@@ -91,7 +91,8 @@ def regress(trial: Trial, axes: Axes, precision: float = 0.0, column_scale: Floa
     coefficients = np.zeros((1, trial.arms, design.shape[1]))
     problem = Problem(blocks, outcome.reshape(-1, width), first_block, penalty, trial.binary, coefficients)
     steps = MOST_STEPS if precision == 0 else 4 * MOST_STEPS
-    converged = [newton(problem, arm, weight, coefficients[0, arm], steps, LAST_STEP) for arm in range(trial.arms)]
+    weights, at_zero = weight.reshape(-1, width), np.full(problem.outcome.shape, 0.5 * trial.binary)
+    converged = [newton(problem, k, weights, coefficients[0, k], at_zero, steps, LAST_STEP) for k in range(trial.arms)]
     to_columns = np.zeros((design.shape[1], 1 + len(loadings)))
     to_columns[0, 0], to_columns[1:, 1:] = 1.0, loadings.T
     return Regression(problem, weight, trial.cost, to_columns, all(converged))

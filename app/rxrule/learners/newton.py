@@ -19,6 +19,7 @@ LAST_STEP, LAST_STEP_IN_A_ROUND = 1e-5, 3e-4
 MOST_STEPS = 25
 # The paper's test for boosting having converged.
 BOOSTING_TOLERANCE = 1e-7
+RESIDUAL, CURVATURE = 0, 1
 
 
 class Problem(NamedTuple):
@@ -36,50 +37,53 @@ class Problem(NamedTuple):
 
 
 @inlined
-def _fitted(design: Floats, beta: Floats, logistic: bool, fitted: Floats) -> None:
-    intercept = beta[0]
-    for i in range(len(fitted)):
-        fitted[i] = intercept
+def _predict(design: Floats, block: int, beta: Floats, logistic: bool, fitted: Floats) -> None:
+    """Write one block's expected outcomes into `fitted`. Indexing whole arrays spares the cost of views."""
+    width, intercept = design.shape[2], beta[0]
+    for i in range(width):
+        fitted[block, i] = intercept
     for column in range(1, len(beta)):
-        values, slope = design[column], beta[column]
-        for i in range(len(fitted)):
-            fitted[i] += slope * values[i]
-    if logistic:
-        for i in range(len(fitted)):
-            fitted[i] = expit(fitted[i])
-
-
-@vector_kernel
-def _derivatives(problem: Problem, arm: int, weight: Floats, beta: Floats, system: Floats, work: Floats) -> None:
-    """Fill `system` with the lower triangle of the information matrix and, in its last row, the gradient."""
-    columns, width = len(beta), work.shape[1]
-    fitted, residual, curvature, scaled = work[0], work[1], work[2], work[3]
-    for row in range(columns):
-        for column in range(row):
-            system[row, column] = 0.0
-        system[row, row] = problem.penalty[row]
-        system[columns, row] = -problem.penalty[row] * beta[row]
-    for block in range(problem.first_block[arm], problem.first_block[arm + 1]):
-        design, outcome, weights = problem.design[block], problem.outcome[block], weight[block * width :]
-        _fitted(design, beta, problem.logistic, fitted)
+        slope = beta[column]
         for i in range(width):
-            residual[i] = weights[i] * (outcome[i] - fitted[i])
-            curvature[i] = weights[i] * (fitted[i] * (1.0 - fitted[i]) if problem.logistic else 1.0)
-        for row in range(columns):
-            values = design[row]
-            gradient = diagonal = 0.0
+            fitted[block, i] += slope * design[block, column, i]
+    if logistic:
+        for i in range(width):
+            fitted[block, i] = expit(fitted[block, i])
+
+
+@inlined
+def _add_derivatives(
+    problem: Problem, block: int, weight: Floats, fitted: Floats, work: Floats, system: Floats
+) -> None:
+    """Add one block to the lower triangle of the information matrix and, in the last row, to the gradient."""
+    design, outcome, logistic = problem.design, problem.outcome, problem.logistic
+    _, columns, width = design.shape
+    gradient = diagonal = 0.0
+    for i in range(width):
+        expected = fitted[block, i]
+        residual = weight[block, i] * (outcome[block, i] - expected)
+        curvature = weight[block, i] * (expected * (1.0 - expected) if logistic else 1.0)
+        work[RESIDUAL, i], work[CURVATURE, i] = residual, curvature
+        gradient += residual
+        diagonal += curvature
+    system[columns, 0] += gradient
+    system[0, 0] += diagonal
+    for row in range(1, columns):
+        gradient = diagonal = with_intercept = 0.0
+        for i in range(width):
+            value = design[block, row, i]
+            scaled = work[CURVATURE, i] * value
+            gradient += work[RESIDUAL, i] * value
+            with_intercept += scaled
+            diagonal += scaled * value
+        system[columns, row] += gradient
+        system[row, 0] += with_intercept
+        system[row, row] += diagonal
+        for column in range(1, row):
+            total = 0.0
             for i in range(width):
-                scaled[i] = curvature[i] * values[i]
-                gradient += residual[i] * values[i]
-                diagonal += scaled[i] * values[i]
-            system[columns, row] += gradient
-            system[row, row] += diagonal
-            for column in range(row):
-                others = design[column]
-                total = 0.0
-                for i in range(width):
-                    total += scaled[i] * others[i]
-                system[row, column] += total
+                total += work[CURVATURE, i] * design[block, row, i] * design[block, column, i]
+            system[row, column] += total
 
 
 @vector_kernel
@@ -106,15 +110,27 @@ def _solve(system: Floats, step: Floats) -> bool:
 
 
 @vector_kernel
-def newton(problem: Problem, arm: int, weight: Floats, beta: Floats, most_steps: int, last_step: float) -> bool:
-    """Move `beta` to one arm's maximum. False if there is none: separation, or too few distinct patients."""
+def newton(
+    problem: Problem, arm: int, weight: Floats, beta: Floats, fitted: Floats, most_steps: int, last_step: float
+) -> bool:
+    """Move `beta` to one arm's maximum. False if there is none: separation, or too few distinct patients.
+
+    `weight` is blocks by patients, and so is `fitted`, the expected outcomes at the starting `beta`, which is overwritten.
+    """
     columns = len(beta)
-    system, step = np.empty((columns + 1, columns)), np.zeros(columns)
-    work = np.empty((4, problem.outcome.shape[1]))
-    gradient = np.empty(columns)
+    system, work = np.zeros((columns + 3, columns)), np.empty((2, weight.shape[1]))
+    gradient, step = system[columns + 1], system[columns + 2]
     promised = 0.0
-    for _ in range(most_steps):
-        _derivatives(problem, arm, weight, beta, system, work)
+    for taken in range(most_steps):
+        for row in range(columns):
+            for column in range(row):
+                system[row, column] = 0.0
+            system[row, row] = problem.penalty[row]
+            system[columns, row] = -problem.penalty[row] * beta[row]
+        for block in range(problem.first_block[arm], problem.first_block[arm + 1]):
+            if taken:
+                _predict(problem.design, block, beta, problem.logistic, fitted)
+            _add_derivatives(problem, block, weight, fitted, work, system)
         slope = 0.0
         for column in range(columns):
             gradient[column] = system[columns, column]
@@ -145,19 +161,20 @@ def newton(problem: Problem, arm: int, weight: Floats, beta: Floats, most_steps:
 
 @vector_kernel
 def _refit(problem: Problem, slot: int, weight: Floats, expected: Floats) -> bool:
-    width = problem.outcome.shape[1]
+    weights = weight.reshape(problem.outcome.shape)
     moved = 0.0
     for arm in range(len(expected)):
+        fitted = expected[arm].reshape(problem.outcome.shape)
         beta, last = problem.coefficients[slot, arm], problem.coefficients[max(slot - 1, 0), arm]
         for column in range(len(beta)):
             beta[column] = last[column]
         # Slot 0 arrives fitted. Positive weights cannot change whether a maximum exists.
         if slot > 0:
-            newton(problem, arm, weight, beta, 4 * MOST_STEPS, LAST_STEP_IN_A_ROUND)
+            newton(problem, arm, weights, beta, fitted, 4 * MOST_STEPS, LAST_STEP_IN_A_ROUND)
         for column in range(len(beta)):
             moved += (beta[column] - last[column]) ** 2
         for block in range(len(problem.design)):
-            _fitted(problem.design[block], beta, problem.logistic, expected[arm, block * width : (block + 1) * width])
+            _predict(problem.design, block, beta, problem.logistic, fitted)
     return moved <= BOOSTING_TOLERANCE**2
 
 
