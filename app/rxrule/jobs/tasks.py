@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from rxrule.analysis import prepare
+from rxrule.analysis import Analysis, prepare
 from rxrule.model.file import pack, to_bytes
 from rxrule.trial.spec import parse_spec
 from rxrule.upload import Upload
@@ -16,7 +16,9 @@ def nothing(*, progress: Progress) -> None:
 
 
 def run_chunk(*, upload: Upload, spec: Mapping[str, Any], number: int, progress: Progress) -> bytes:
-    return prepare(upload.table(), parse_spec(spec)).run_chunk(number)
+    analysis = prepare(upload.table(), parse_spec(spec))
+    assert isinstance(analysis, Analysis), "only a treatment rule is resampled in chunks"
+    return analysis.run_chunk(number)
 
 
 def finish(

@@ -1,10 +1,12 @@
-"""Connecting, migrating and paging."""
+"""Connecting, migrating, finding and paging."""
 
 import sqlite3
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+
+from rxrule.store.tables import NotFoundError
 
 # What is raised while the database is down, full or overloaded.
 UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
@@ -43,6 +45,13 @@ def migrate(engine: sa.Engine) -> None:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
+
+
+def find(connection: sa.Connection, table: sa.Table, identifier: str, *columns: sa.ColumnElement[Any]) -> sa.RowMapping:
+    row = connection.execute(sa.select(*columns).where(table.c.id == identifier)).mappings().first()
+    if row is None:
+        raise NotFoundError(table.name.removesuffix("s"), identifier)
+    return row
 
 
 def newest_first(

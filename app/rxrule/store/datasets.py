@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from rxrule.store.database import newest_first
+from rxrule.store.database import find, newest_first
 from rxrule.store.tables import NotFoundError, datasets
 from rxrule.upload import Upload
 
@@ -24,19 +24,12 @@ def add(connection: sa.Connection, dataset: str, upload: Upload, *, rows: int, c
     )
 
 
-def _find(connection: sa.Connection, dataset: str, *columns: sa.ColumnElement[object]) -> sa.RowMapping:
-    row = connection.execute(sa.select(*columns).where(datasets.c.id == dataset)).mappings().first()
-    if row is None:
-        raise NotFoundError("dataset", dataset)
-    return row
-
-
 def describe(connection: sa.Connection, dataset: str) -> sa.RowMapping:
-    return _find(connection, dataset, *_SUMMARY, datasets.c.column_names)
+    return find(connection, datasets, dataset, *_SUMMARY, datasets.c.column_names)
 
 
 def upload_of(connection: sa.Connection, dataset: str) -> Upload:
-    return Upload(**_find(connection, dataset, datasets.c.content, datasets.c.filename, datasets.c.sheet))
+    return Upload(**find(connection, datasets, dataset, datasets.c.content, datasets.c.filename, datasets.c.sheet))
 
 
 def page(connection: sa.Connection, *, limit: int, offset: int) -> tuple[list[sa.RowMapping], int]:

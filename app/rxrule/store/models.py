@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from rxrule.store.database import newest_first
-from rxrule.store.tables import NotFoundError, chunks, datasets, held_out, models
+from rxrule.store.database import find, newest_first
+from rxrule.store.tables import chunks, datasets, held_out, models
 
 Status = Literal["queued", "running", "ready", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
@@ -37,23 +37,16 @@ def add_ready(connection: sa.Connection, model: str, *, method: str, card: str, 
     connection.execute(models.insert().values(id=model, status="ready", progress=1, chunks=0, **values))
 
 
-def _find(connection: sa.Connection, model: str, *columns: sa.ColumnElement[Any]) -> sa.RowMapping:
-    row = connection.execute(sa.select(*columns).where(models.c.id == model)).mappings().first()
-    if row is None:
-        raise NotFoundError("model", model)
-    return row
-
-
 def summary(connection: sa.Connection, model: str) -> sa.RowMapping:
-    return _find(connection, model, *_SUMMARY, models.c.chunks)
+    return find(connection, models, model, *_SUMMARY, models.c.chunks)
 
 
 def describe(connection: sa.Connection, model: str) -> sa.RowMapping:
-    return _find(connection, model, *_SUMMARY, models.c.card)
+    return find(connection, models, model, *_SUMMARY, models.c.card)
 
 
 def content_of(connection: sa.Connection, model: str) -> bytes:
-    return bytes(_find(connection, model, models.c.content)["content"])
+    return bytes(find(connection, models, model, models.c.content)["content"])
 
 
 def held_out_of(connection: sa.Connection, model: str) -> bytes | None:
