@@ -168,7 +168,8 @@ def truth_rows(arguments):
     for name in arguments.cases:
         for method in arguments.methods:
             for size in arguments.sizes:
-                regret, value, *gains = study(CASES[name], size, arguments.trials or 100, method=method)
+                spec = {"method": method, "repeats": arguments.repeats}
+                regret, value, *gains = study(CASES[name], size, arguments.trials or 100, **spec)
                 yield [name, method, size, f"{regret:.4f}", f"{value:.0%}", ", ".join(f"{gain:.0%}" for gain in gains)]
 
 
@@ -179,6 +180,7 @@ def main():
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
     parser.add_argument("--sizes", nargs="+", type=int, default=[400, 1600])
     parser.add_argument("--trials", type=int)
+    parser.add_argument("--repeats", type=int, default=8)
     arguments = parser.parse_args()
     if arguments.study == "truth":
         header, rows = ["case", "method", "patients", "regret", "value covered", "gain covered"], truth_rows(arguments)

@@ -1,6 +1,6 @@
 """Regret and processor time against grf's causal_survival_forest, with 40% of patients censored before the horizon.
 
-    python -m benchmarks.survival CACHE_FOLDER [--methods auto tree_boosting] [--trials 6] [--size 1000]
+    python -m benchmarks.survival CACHE_FOLDER [--methods auto tree_boosting] [--trials 5] [--size 1000]
 
 grf's answers are kept in the folder, under a hash of each trial. The shapes were fixed before any method was run.
 """
@@ -104,13 +104,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path)
     parser.add_argument("--methods", nargs="*", default=["auto", "logistic_mle", "logistic_boosting", "tree_boosting"])
-    parser.add_argument("--trials", type=int, default=6)
+    parser.add_argument("--measures", nargs="+", default=list(TARGETS), choices=TARGETS)
+    parser.add_argument("--trials", type=int, default=5)
     parser.add_argument("--size", type=int, default=1000)
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
     patients = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, len(MARKERS))), columns=MARKERS)
-    cases, regrets, seconds = list(product(TARGETS, SHAPES)), [], []
-    for number, (measure, name) in enumerate(cases):
+    cases, regrets, seconds = list(product(arguments.measures, SHAPES)), [], []
+    for measure, name in cases:
+        number = list(product(TARGETS, SHAPES)).index((measure, name))
         benefit = SHAPES[name].benefit(patients.to_numpy().T, measure)
         for seed in range(arguments.trials):
             trial = SHAPES[name].draw(arguments.size, np.random.default_rng([number, seed]))
@@ -120,7 +122,7 @@ def main():
             seconds.append([used for _, used in answers])
     by_case = np.reshape(regrets, (len(cases), arguments.trials, -1))
     rows = [[*case, *_cells(part)] for case, part in zip(cases, by_case, strict=True)]
-    rows.append(["both", "mean", *_cells(by_case.mean(axis=0))])
+    rows.append(["", "mean", *_cells(by_case.mean(axis=0))])
     typical = np.median(seconds, axis=0)
     rows.append(["", "seconds a fit", *(f"{used:.3f} ({typical[0] / used:.0f}×)" for used in typical)])
     print("Regret × 100. In brackets, the standard error of the paired difference from grf.\n")

@@ -100,3 +100,8 @@ def test_an_arm_whose_patients_leave_early_does_not_look_safer():
         model = rxrule.fit(trial.assign(status=1 * (death < leaving)), horizon=1, measure=measure, **SPEC)
         assert model.evaluation.best_overall == "0"
         assert model.evaluation.share["0"] > 0.95
+
+
+def test_a_curve_keeps_its_uncertainty_when_the_last_patient_has_an_event():
+    curve = _curve(FollowUp(np.arange(1.0, 6), np.array([1, 2, 0, 1, 2]), 5.0, False), np.ones(5), "a", "a")
+    assert curve.lower[-1] < curve.event_free[-1] - 0.3

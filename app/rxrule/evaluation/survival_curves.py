@@ -47,7 +47,9 @@ def _curve(follow_up: FollowUp, weight: Floats, recommended: str, arm: str) -> S
                 CumIncidenceRight(follow_up.time, follow_up.status, freq_weights=w) for w in (None, weight)
             )
         steps = np.searchsorted(plain.times, grid, side="right")
-        incidence, error = (np.append(0.0, np.nan_to_num(part[0]))[steps] for part in (weighted.cinc, plain.cinc_se))
+        incidence, errors = np.append(0.0, weighted.cinc[0])[steps], np.append(0.0, plain.cinc_se[0])
+        # The error is undefined once the last patient has an event, so the one before stands.
+        error = errors[np.minimum(steps, np.flatnonzero(np.isfinite(errors))[-1])]
         # statsmodels gives no error under weights, so Kish's design effect widens the plain one.
         error *= np.sqrt(np.mean(weight**2)) / weight.mean()
     event_free, lower, upper = np.clip(1 - incidence + np.outer([0, -1.96, 1.96], error), 0, 1).tolist()

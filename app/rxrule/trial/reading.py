@@ -137,7 +137,7 @@ def _columns_to_square(layout: Layout, values: Floats) -> Ints:
         return numeric[:0]
     raw = np.ascontiguousarray(values.T[layout.source[numeric]])
     inside = (raw > np.fmin.reduce(raw, axis=1)[:, None]) & (raw < np.fmax.reduce(raw, axis=1)[:, None])
-    return numeric[inside.any(axis=1)]
+    return np.asarray(numeric[inside.any(axis=1)])
 
 
 def _summarise_arm(outcome: Outcome, rows: Bools, left_out: int) -> ArmSummary:
