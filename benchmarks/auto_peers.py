@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import ONE_THREAD, run_r
+from benchmarks.timing import ONE_THREAD
 
+PEERS = ("grf", "econml")
 KEPT = Path(tempfile.gettempdir()) / "rxrule_auto_peers"
 
 
@@ -27,30 +28,29 @@ def as_frame(markers):
     return pd.DataFrame(markers).add_prefix("Y")
 
 
-def grf(markers, arm, outcome, test):
-    return run_r("auto_grf.R", trial=as_frame(markers).assign(T=arm, D=outcome), test=as_frame(test))
-
-
 @cache
-def _econml_process():
-    command = [os.environ["ECONML_PYTHON"], "-W", "ignore", str(Path(__file__).parent / "auto_econml.py")]
-    return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | ONE_THREAD
-    )
-
-
-def econml(markers, arm, outcome, test):
-    with tempfile.NamedTemporaryFile(suffix=".npz") as file:
-        np.savez(file.name, markers=markers, arm=arm, outcome=outcome, test=test)
-        print(file.name, file=_econml_process().stdin, flush=True)
-        return json.loads(_econml_process().stdout.readline())
+def _process(peer):
+    """One process serves all draws, since starting it costs as much as a small fit."""
+    folder = Path(__file__).parent
+    if peer == "grf":
+        command = ["Rscript", folder / "auto_grf.R"]
+    else:
+        command = [os.environ["ECONML_PYTHON"], "-W", "ignore", folder / "auto_econml.py"]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | ONE_THREAD)
 
 
 def estimate(peer, name, shape, size, number):
     """The peer's benefit at the shape's test points, and the processor time of its fit."""
-    path = KEPT / f"{peer.__name__} {name} {size} {number}.json"
+    path = KEPT / f"{peer} {name} {size} {number}.json"
     if not path.exists():
+        markers, arm, outcome = draw(name, shape, size, number)
+        with tempfile.TemporaryDirectory() as folder:
+            as_frame(markers).assign(T=arm, D=outcome).to_csv(f"{folder}/trial.csv", index=False)
+            as_frame(shape.test_set()[0]).to_csv(f"{folder}/test.csv", index=False)
+            print(folder, file=_process(peer).stdin, flush=True)
+            answer = json.loads(_process(peer).stdout.readline())
         KEPT.mkdir(exist_ok=True)
-        path.write_text(json.dumps(peer(*draw(name, shape, size, number), shape.test_set()[0])))
+        path.write_text(json.dumps(answer))
     answer = json.loads(path.read_text())
     return -np.array(answer["effect"]), answer["seconds"]

@@ -20,8 +20,8 @@ RAMP_FIELDS = 5
 LOW, SLOPE, BEND, FOLD, OFFSET = range(RAMP_FIELDS)
 # The ramp that is 1 everywhere, which fills a term's unused places.
 FLAT = (0.0, 0.0, 1.0, 0.0, -1.0)
-# Half the width of an interval, in posterior standard deviations.
-DEVIATIONS = 2.0
+# Half the width of an interval, in posterior standard deviations. It is above 1.96 because the prior shrinks effects.
+DEVIATIONS = 2.4
 
 
 @inlined

@@ -28,21 +28,24 @@ from rxrule.learners.term_moves import UNIFORMS, Prior, State, explore, lay_term
 
 MOST_TERMS = 80
 STRETCH = 2.0
-INTERCEPT_SD, ARM_SD = 4.0, 0.7
+# The intercept's prior is normal. The arms' average effects, like all terms, have t priors on 4 degrees of freedom.
+INTERCEPT_SD, ARM_SCALE = 4.0, 0.4
 # The odds of one effect term against none. Later terms come ever more easily: see `_intensity`.
-FIRST_EFFECT_ODDS = 0.4
-TAILS = (1.0, 1.5)
+FIRST_EFFECT_ODDS = 1.2
+TAILS = (1.0, 0.8)
 # Shares of the orders, and of the shapes, with how many terms' worth of belief they hold before the trial changes them.
-ORDER_SHARES, ORDER_BELIEF = np.array([0.72, 0.24, 0.04]), 5.0
-SHAPE_SHARES, SHAPE_BELIEF = np.array([0.38, 0.1, 0.08, 0.1, 0.2, 0.07, 0.07]), 5.0
+ORDER_SHARES, ORDER_BELIEF = np.array([0.78, 0.19, 0.03]), 5.0
+SHAPE_SHARES, SHAPE_BELIEF = np.array([0.38, 0.1, 0.07, 0.08, 0.23, 0.07, 0.07]), 6.0
 # The typical size of a prognostic term and of an effect term is log-normal.
-TYPICAL_SCALE, SCALE_SPREAD = np.array([0.3, 0.45]), 0.5
+TYPICAL_SCALE, SCALE_SPREAD = np.array([0.27, 0.4]), 0.5
 SCALE_GRID = np.linspace(-4, 4, 33)
 NOVELTIES = 2.0 ** np.arange(1, 8)
 # Prognostic terms may be stronger on control than on treatment, or weaker: the chance of that, and its spread.
 TILT_CHANCE, TILT_SD = 0.4, 0.5
 # How far each draw moves the normal approximation to the likelihood, and the most log-odds that one patient asks for.
-DAMPING, LONGEST_STEP = 0.25, 8.0
+DAMPING, LONGEST_STEP = 0.25, 6.0
+# As a share of the mean. Without it nothing would hold a patient whose outcome is all but certain.
+LEAST_CURVATURE = 0.03
 LEAST_NOISE = 1e-5
 
 
@@ -80,7 +83,7 @@ class Chain:
         self._dictionary, self._rng, self._count = dictionary, rng, patients.arms
         self._patterns, self._pattern_shares = arm_patterns(patients.arms)
         self._tilt, room = 0.0, patients.arms + MOST_TERMS + 1
-        terms, tightness = np.zeros((room, TERM_FIELDS), np.int64), np.full(room, ARM_SD**-2)
+        terms, tightness = np.zeros((room, TERM_FIELDS), np.int64), np.full(room, ARM_SCALE**-2)
         tightness[0] = INTERCEPT_SD**-2
         self._state = State(terms, np.empty((0, 0)), tightness, np.ones(room), np.zeros(room), np.zeros((room, room)))
         self._intercepts = np.vstack([np.ones(patients.arms), np.eye(patients.arms)[1:] - 1 / patients.arms])
@@ -136,7 +139,9 @@ class Chain:
         outcome, weight = self._patients.outcome, self._patients.weight
         if self._patients.binary:
             chance = expit(predictor)
-            curvature = weight * np.maximum(chance * (1 - chance), np.abs(outcome - chance) / LONGEST_STEP)
+            variance, miss = chance * (1 - chance), np.abs(outcome - chance)
+            least = np.maximum(miss / (LONGEST_STEP + np.abs(predictor)), LEAST_CURVATURE * variance.mean())
+            curvature = weight * np.maximum(variance, least)
             return curvature, weight * (outcome - chance) + curvature * predictor
         squares = weight @ (STRETCH * outcome - predictor) ** 2
         noise = max((squares + STRETCH**2) / self._rng.chisquare(weight.sum() + 2), LEAST_NOISE)
@@ -170,8 +175,9 @@ class Chain:
         state, rng, free = self._state, self._rng, slice(self._patients.arms, self._count)
         terms = state.terms[free]
         role = (terms[:, PATTERN] != PROGNOSTIC).astype(np.int64)
-        squares = self._coefficients[free] ** 2 * state.squared_size[free]
-        state.tightness[free] = rng.standard_gamma(2.5, len(role)) / (2 * self._prior.scale[role] ** 2 + squares / 2)
+        scale = np.append(np.full(free.start - 1, ARM_SCALE), self._prior.scale[role])
+        squares = self._coefficients[1:] ** 2 * state.squared_size[1 : free.stop]
+        state.tightness[1 : free.stop] = rng.standard_gamma(2.5, len(scale)) / (2 * scale**2 + squares / 2)
         scales = TYPICAL_SCALE[:, None] * np.exp(SCALE_SPREAD * SCALE_GRID)
         counts, tightness = (np.bincount(role, each, 2)[:, None] for each in (None, state.tightness[free]))
         fit = 4 * counts * np.log(scales) - 2 * tightness * scales**2 - SCALE_GRID**2 / 2
