@@ -48,12 +48,16 @@ def create_app(service: Service) -> FastAPI:
         redoc_url=None,
         # Swagger UI would otherwise send the document's address to a public validator.
         swagger_ui_parameters={"validatorUrl": None},
+        # FastAPI's traces and error records would carry patients' query strings to any collector that is set up.
+        telemetry={"tracing": False, "logs": False, "metrics": False},
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
         responses=openapi.PROBLEMS,
     )
     app.state.service = service
-    # Routes are tried in order, so the most frequent come first.
+    # Routes are tried in order. As plain routes these two skip FastAPI's own parsing; the router's describe them.
+    app.add_route("/recommend", patients.recommend, ["GET"], include_in_schema=False)
+    app.add_route("/score", patients.score, ["GET"], include_in_schema=False)
     for router in (patients.router, models.router, datasets.router, evaluation.router, _router):
         app.include_router(router)
     problems.install(app)
