@@ -16,13 +16,16 @@ from rxrule.methods.registry import DIAGNOSTIC_METHODS, read_options
 from rxrule.model.card import Provenance
 from rxrule.model.diagnostic import CutOff, DiagnosticCard, DiagnosticModel, ScorePlot, StudySummary
 from rxrule.parallel import in_threads, serial_blas
+from rxrule.trial.baseline import Baseline, describe_baseline
 from rxrule.trial.cells import quoted
+from rxrule.trial.leaks import refuse_leaks
 from rxrule.trial.markers import CategoricalMarker, Marker, read_markers
 from rxrule.trial.outcomes import read_events
 from rxrule.trial.reading import fingerprint
 from rxrule.trial.rows import Rows, select_rows
 from rxrule.trial.spec import DiagnosticSpec
 from rxrule.trial.study import Inputs, Study
+from rxrule.trial.value_labels import with_labels
 
 FEWEST_IN_GROUP = 5
 # With fewer controls than this inside the window, the pAUC moves in coarse steps.
@@ -58,6 +61,7 @@ class DiagnosticAnalysis:
         no_score = [] if score.terms else ["No marker improved on chance: everyone scores 0, and nobody is positive."]
         results = {
             "markers": markers,
+            "baseline": self._baseline(markers),
             "details": fitted.details,
             "warnings": self.card.warnings + no_score,
             "cut_off": CutOff(score=score.cut_off, false_positive_rate=self.options.rate),
@@ -87,6 +91,13 @@ class DiagnosticAnalysis:
         terms = tuple(replace(term, marker=names.index(self.inputs.names[term.marker])) for term in score.terms)
         return markers, replace(score, terms=terms)
 
+    def _baseline(self, used: list[Marker]) -> list[Baseline]:
+        """Where the candidates are too many to describe, the markers that the score uses matter most."""
+        if len(self.card.baseline) == len(self.card.markers) or not used:
+            return self.card.baseline
+        columns = [self.inputs.names.index(marker.name) for marker in used]
+        return describe_baseline(used, self.values[:, columns], self.outcome.astype(np.int64))
+
     def _plots(self, score: AdditiveScore) -> list[ScorePlot]:
         levels = {marker.name: marker.levels for marker in self.card.markers if isinstance(marker, CategoricalMarker)}
         names = [self.inputs.names[term.marker] for term in score.terms]
@@ -98,15 +109,16 @@ def prepare_diagnostic(table: pd.DataFrame, spec: DiagnosticSpec) -> DiagnosticA
     options = read_options(spec)
     assert isinstance(options, ScoreOptions)
     spec = spec.model_copy(update={"options": options.model_dump(mode="json")})
-    selected = select_rows(table, spec)
-    events = read_events(selected, spec)
+    labelled = with_labels(spec, table)
+    selected = select_rows(table, labelled)
+    events = read_events(selected, labelled)
     used = ~np.isnan(events.values)
     outcome = events.values[used]
     summary = StudySummary(
-        rows=len(table),
+        rows=selected.total,
         used=len(outcome),
-        left_out=len(table) - len(outcome),
-        left_out_because={"not_selected": len(table) - len(used), "no_outcome": len(used) - len(outcome)},
+        left_out=selected.total - len(outcome),
+        left_out_because={"not_selected": selected.total - len(used), "no_outcome": len(used) - len(outcome)},
         cases=int((outcome == 1).sum()),
         controls=int((outcome == 0).sum()),
     )
@@ -114,12 +126,14 @@ def prepare_diagnostic(table: pd.DataFrame, spec: DiagnosticSpec) -> DiagnosticA
     rows = selected.take(used)
     names, empty = _set_aside_empty(rows, spec.markers)
     markers, values = read_markers(rows, names, spec.categorical)
+    refuse_leaks(rows, labelled, names, values)
     inputs = Inputs.of(markers, spec.interactions)
     _check_inputs(inputs, options)
     card = DiagnosticCard(
         spec=spec,
         data=summary,
         markers=markers,
+        baseline=describe_baseline(markers, values, outcome.astype(np.int64)),
         warnings=[*events.warnings, *_warnings(summary, markers, empty, options)],
         provenance=Provenance(data_hash=fingerprint(values, outcome), seed=spec.seed),
     )

@@ -115,7 +115,7 @@ def newton(
 ) -> bool:
     """Move `beta` to one arm's maximum. False if there is none: separation, or too few distinct patients.
 
-    `weight` is blocks by patients, and so is `fitted`, the expected outcomes at the starting `beta`, which is overwritten.
+    `weight` is blocks by patients, as is `fitted`: the expected outcomes at the starting `beta`, overwritten here.
     """
     columns = len(beta)
     system, work = np.zeros((columns + 3, columns)), np.empty((2, weight.shape[1]))
