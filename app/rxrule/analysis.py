@@ -27,6 +27,7 @@ from rxrule.methods.registry import METHODS, read_options
 from rxrule.model.card import Card, Provenance
 from rxrule.model.model import Model
 from rxrule.parallel import in_threads, serial_blas
+from rxrule.trial.baseline import describe_baseline
 from rxrule.trial.cohort import Cohort, Preparation, learn
 from rxrule.trial.reading import fingerprint, read_cohort
 from rxrule.trial.spec import DiagnosticSpec, Spec
@@ -166,7 +167,12 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
         data_hash=fingerprint(cohort.values, cohort.arm, outcome, *times, cohort.propensity), seed=spec.seed
     )
     card = Card(
-        spec=spec, data=reading.summary, markers=reading.markers, warnings=reading.warnings, provenance=provenance
+        spec=spec,
+        data=reading.summary,
+        markers=reading.markers,
+        baseline=describe_baseline(reading.markers, cohort.values, cohort.arm),
+        warnings=reading.warnings,
+        provenance=provenance,
     )
     return Analysis(card, cohort, METHODS[spec.method], options)
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_core import to_json
 
 from rxrule.evaluation.assessment import Evaluation
+from rxrule.trial.baseline import Baseline
 from rxrule.trial.markers import Marker
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.summary import DataSummary
@@ -29,6 +30,7 @@ class BaseCard(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     markers: list[Marker]
+    baseline: list[Baseline] = Field([], description="The markers by arm, or in controls and in cases.")
     details: dict[str, Any] = Field({}, description="What is particular to the method, such as its coefficients.")
     warnings: list[str] = []
     provenance: Provenance

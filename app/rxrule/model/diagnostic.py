@@ -154,6 +154,12 @@ class DiagnosticModel:
 
         Path(path).write_bytes(to_bytes(self))
 
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write the report: one self-contained HTML file."""
+        from rxrule.report import render
+
+        Path(path).write_bytes(render(self.card).encode())
+
     def check(self) -> None:
         """Raise ValueError unless the parts fit together."""
         card = self.card

@@ -121,6 +121,12 @@ class Model:
 
         Path(path).write_bytes(to_bytes(self))
 
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write the report: one self-contained HTML file."""
+        from rxrule.report import render
+
+        Path(path).write_bytes(render(self.card).encode())
+
     def check(self) -> None:
         """Raise ValueError unless the parts fit together."""
         require(self.card.evaluation is not None and len(self.arms) > 1, "the card is incomplete")

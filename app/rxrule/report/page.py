@@ -1,0 +1,56 @@
+"""The report as one HTML page."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+from itertools import count
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from rxrule.errors import InputError
+from rxrule.model.diagnostic import DiagnosticCard
+from rxrule.report import methods_text, tables, wording
+from rxrule.report.figures import charts_by_section
+
+STYLES = files("rxrule.report").joinpath("templates/report.css").read_text(encoding="utf-8")
+_STYLES_HASH = base64.b64encode(hashlib.sha256(STYLES.encode()).digest()).decode()
+_POLICY_IN_FILE = f"default-src 'none'; style-src 'sha256-{_STYLES_HASH}'; base-uri 'none'; form-action 'none'"
+# Browsers take `frame-ancestors` only from a header.
+CONTENT_SECURITY_POLICY = f"{_POLICY_IN_FILE}; frame-ancestors 'none'"
+
+
+def render(card: wording.AnyCard, model_id: str | None = None) -> str:
+    """The same card gives the same text."""
+    if card.evaluation is None:
+        raise InputError("This model has not been fitted yet, so it has no report. Wait until it is ready.")
+    template = _templates().get_template("score.html" if isinstance(card, DiagnosticCard) else "rule.html")
+    page = template.render(
+        card=card,
+        evaluation=card.evaluation,
+        model_id=model_id,
+        charts=charts_by_section(card),
+        figure_numbers=count(1),
+    )
+    return wording.printable(page)
+
+
+def _data_link(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("rxrule.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    shared: dict[str, Any] = {"wording": wording, "tables": tables, "methods_text": methods_text, "next": next}
+    templates.globals |= shared | {"styles": Markup(STYLES), "policy": Markup(_POLICY_IN_FILE)}
+    templates.filters["data_link"] = _data_link
+    return templates

@@ -1,0 +1,151 @@
+"""The plain language that reports, pages and cards share. All of it is plain text, for the caller to escape."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+from rxrule.evaluation.estimates import Estimate
+from rxrule.model.card import Card
+from rxrule.model.diagnostic import DiagnosticCard
+from rxrule.trial.cells import NUMBER
+
+AnyCard = Card | DiagnosticCard
+
+NOTICE = "This is a research tool, not a medical device. It does not replace clinical judgement."
+HEADINGS = {
+    "rule_helps": "Choosing by this rule beats giving everyone the same arm",
+    "one_arm_for_all": "One arm is best overall, and the rule is not shown to add to it",
+    "inconclusive": "Not shown to help",
+    "not_evaluated": "Not evaluated",
+    "better_than_chance": "The score does better than chance",
+}
+# What XML forbids, and the marks that would reverse the text after a label, figures included.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return UNPRINTABLE.sub("\ufffd", text)
+
+
+def listed(items: Sequence[str], joiner: str = "and", most: int = 12) -> str:
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return f"{', '.join(items[:-1])} {joiner} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def number(value: float, decimals: int | None = None) -> str:
+    """To `decimals` places, or else to four significant digits, with a true minus sign."""
+    if abs(value) >= 1e9 or (decimals or 0) > 8:
+        text = f"{value:z.3g}"
+    elif decimals is None:
+        text = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.4g}"
+    else:
+        text = f"{value:z,.{decimals}f}"
+    return text.replace("-", "−")
+
+
+def decimals_for(spread: float) -> int:
+    """The decimal places that show `spread` to three digits."""
+    return max(0, 2 - math.floor(math.log10(spread))) if spread > 0 else 0
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """Never rounded to none or to all."""
+    text, step = number(100 * share, decimals), 10**-decimals
+    if 1e-9 < share < 1 - 1e-9 and float(text) in (0, 100):
+        text = f"<{number(step, decimals)}" if share < 0.5 else f">{number(100 - step, decimals)}"
+    return f"{text}%"
+
+
+def arm(card: Card, label: str) -> str:
+    """A bare code such as 1 or Y means nothing in a sentence without its column."""
+    return f"{card.spec.treatment} = {label}" if len(label) < 2 or NUMBER.fullmatch(label) else label
+
+
+def event(card: AnyCard) -> str:
+    spec = card.spec
+    return f"{spec.outcome} = {listed(spec.event, 'or')}" if spec.event else spec.outcome
+
+
+def outcome(card: Card) -> str:
+    """What `expected` and `value` are, as a noun phrase without its article."""
+    spec, kind = card.spec, card.data.outcome.type
+    if kind == "continuous":
+        return f"mean {spec.outcome}"
+    horizon = f"{spec.time} = {spec.horizon:.10g}" if spec.horizon else ""
+    if kind == "restricted_mean":
+        return f"mean time without the event ({event(card)}) up to {horizon}"
+    chance = f"{'risk' if spec.outcome_is == 'bad' else 'chance'} of the event ({event(card)})"
+    return f"{chance} by {horizon}" if horizon else chance
+
+
+def short_outcome(card: Card) -> str:
+    """The same for a column heading or an axis."""
+    if card.data.outcome.binary:
+        return f"{'risk' if card.spec.outcome_is == 'bad' else 'chance'} of the event"
+    return "mean time without the event" if card.spec.time else outcome(card)
+
+
+def direction(card: Card) -> str:
+    return "higher is better" if card.data.outcome.slope > 0 else "lower is better"
+
+
+def unit(card: Card) -> str:
+    """Of a benefit or a gain."""
+    return "percentage points" if card.data.outcome.binary else f"units of {card.spec.time or card.spec.outcome}"
+
+
+def level(card: Card, value: float) -> str:
+    """An expected outcome: "17.2%" or "336"."""
+    scale = card.data.outcome
+    return percent(value, 1) if scale.binary else number(value, decimals_for(scale.unit))
+
+
+def difference(card: Card, value: float) -> str:
+    """A benefit or a gain, in `unit`. Which side of zero it lies on matters, so a small one gets more digits."""
+    scale = card.data.outcome
+    value, decimals = (100 * value, 1) if scale.binary else (value, decimals_for(scale.unit))
+    return number(value, next((more for more in range(decimals, decimals + 3) if round(value, more)), decimals))
+
+
+def interval(figure: Estimate, write: Callable[[float], str]) -> str:
+    return f"{write(figure.lower)} to {write(figure.upper)}"
+
+
+def amount(card: Card, value: float, limits: Sequence[float] | None = None) -> str:
+    """A benefit or a gain in full: "8.1 percentage points (95% interval 2.0 to 14.0)"."""
+    text = f"{difference(card, value)} {unit(card)}"
+    return f"{text} (95% interval {' to '.join(difference(card, end) for end in limits)})" if limits else text
+
+
+def heading(card: AnyCard) -> str:
+    assert card.evaluation is not None
+    return HEADINGS[card.evaluation.verdict]
+
+
+def best_arm(card: Card) -> str:
+    """What must be said first unless the verdict is `rule_helps`."""
+    assert card.evaluation is not None
+    text = f"Best arm overall: {arm(card, card.evaluation.best_overall)}"
+    if card.spec.threshold:
+        text += ", allowing for the threshold"
+    doubt = {"inconclusive": " (its lead may be chance)", "not_evaluated": " (its lead has not been tested)"}
+    return f"{text}{doubt.get(card.evaluation.verdict, '')}."
+
+
+def advice(card: AnyCard) -> str:
+    """What the verdict means for a reader who has a patient to treat."""
+    assert card.evaluation is not None
+    verdict = card.evaluation.verdict
+    if isinstance(card, DiagnosticCard):
+        shown = verdict == "better_than_chance"
+        return "A score ranks patients and is not a probability." if shown else "Do not rely on this score."
+    if verdict == "rule_helps":
+        return "These data support following the rule in patients like those analysed."
+    if verdict == "one_arm_for_all":
+        return "These data support that arm for everyone, whatever the rule says for one patient."
+    return "Do not rely on this rule to choose a patient's treatment."

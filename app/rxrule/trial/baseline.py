@@ -1,0 +1,56 @@
+"""The markers at baseline in each group of patients: a trial report's first table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from rxrule.arrays import Floats, Ints
+from rxrule.trial.markers import CategoricalMarker, Marker
+
+MOST_MARKERS = 40
+MOST_LEVELS = 12
+
+
+class Baseline(BaseModel):
+    """One marker, unweighted. Each list has an entry for each group: the arms in order, or controls and then cases."""
+
+    marker: str
+    known: list[int] = Field(description="The patients who have a value.")
+    mean: list[float | None] | None = None
+    sd: list[float | None] | None = None
+    counts: dict[str, list[int]] | None = Field(
+        None, description="For a category, its commonest levels; for a marker of 0s and 1s, the 1s."
+    )
+
+
+def describe_baseline(markers: Sequence[Marker], values: Floats, group: Ints) -> list[Baseline]:
+    """The first `MOST_MARKERS` only, so that the cost does not grow with an expression array."""
+    markers = markers[:MOST_MARKERS]
+    columns = np.ascontiguousarray(values[:, : len(markers)].T)
+    member = (np.arange(group.max() + 1)[:, None] == group).astype(float)
+    present = columns == columns
+    filled, known = np.where(present, columns, 0.0), present @ member.T
+    totals = filled @ member.T
+    means = totals / np.maximum(known, 1)
+    variances = ((filled - means @ member) * present) ** 2 @ member.T / np.maximum(known - 1, 1)
+    described = []
+    rows = zip(markers, known.astype(int).tolist(), means.tolist(), np.sqrt(variances).tolist(), strict=True)
+    for index, (marker, sizes, mean, sd) in enumerate(rows):
+        if isinstance(marker, CategoricalMarker):
+            counts = _count_levels(marker.levels, columns[index, present[index]], group[present[index]], len(member))
+            described.append(Baseline(marker=marker.name, known=sizes, counts=counts))
+        elif marker.range == (0, 1) and not (filled[index] % 1).any():
+            ones = totals[index].astype(int).tolist()
+            described.append(Baseline(marker=marker.name, known=sizes, counts={"1": ones}))
+        else:
+            mean = [amount if size else None for amount, size in zip(mean, sizes, strict=True)]
+            sd = [amount if size > 1 else None for amount, size in zip(sd, sizes, strict=True)]
+            described.append(Baseline(marker=marker.name, known=sizes, mean=mean, sd=sd))
+    return described
+
+
+def _count_levels(levels: list[str], codes: Floats, group: Ints, groups: int) -> dict[str, list[int]]:
+    counts = np.bincount(codes.astype(np.int64) * groups + group, minlength=len(levels) * groups).reshape(-1, groups)
+    commonest = np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_LEVELS]
+    return {levels[level]: counts[level].tolist() for level in sorted(commonest.tolist())}
