@@ -13,7 +13,13 @@ from rxrule.upload import Upload
 
 DATASET, SECOND_DATASET = "demo", "demo-second"
 MODEL, OTHER_MODEL, SCORE_MODEL = "demo", "demo-mle", "demo-score"
-SCORE_SPEC: dict[str, Any] = {"method": "auc_boost", "outcome": DEMO_SPEC["outcome"], "markers": DEMO_SPEC["markers"]}
+# Not evaluated, because that would take longer than the other fits together and hold up the first start.
+SCORE_SPEC: dict[str, Any] = {
+    "method": "auc_boost",
+    "evaluation": "none",
+    "outcome": DEMO_SPEC["outcome"],
+    "markers": DEMO_SPEC["markers"],
+}
 _SPECS = {MODEL: DEMO_SPEC, OTHER_MODEL: DEMO_SPEC | {"method": "logistic_mle"}, SCORE_MODEL: SCORE_SPEC}
 
 

@@ -51,7 +51,7 @@ class Guard:
                 fault = problem(500, "rxrule met a fault of its own. Report it with the server's log.")
                 await respond(fault)(scope, receive, send_and_note)
         # The route's pattern, never the path or query as sent: those can hold a patient's values.
-        route = getattr(scope.get("route"), "path", "-")
+        route = scope["path"] if scope["path"] in _FREQUENT else getattr(scope.get("route"), "path", "-")
         level = logging.DEBUG if status == 200 and route in _FREQUENT else logging.INFO
         logger.log(level, "%s %s %d %.1f ms", scope["method"], route, status, 1000 * (time.perf_counter() - started))
         return None
