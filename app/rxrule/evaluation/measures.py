@@ -65,7 +65,7 @@ def measure(trial: Trial, recommended: Ints, expected: Floats | None, default: i
                 "variance": np.mean(spread**2),
                 "total_gain": np.mean(np.abs(spread)),
             }
-    return np.array([found.get(name, np.nan) for name in MEASURES]) + 0.0
+    return np.array([found.get(name, np.nan) + 0.0 for name in MEASURES])
 
 
 def apparent(figures: Floats) -> Apparent:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +14,7 @@ from rxrule.errors import InputError
 from rxrule.evaluation.diagnostic import DiagnosticEvaluation
 from rxrule.learners.pauc_terms import AdditiveScore, Spline, Stumps, Term
 from rxrule.learners.rule import require
+from rxrule.model.base import FittedModel
 from rxrule.model.card import BaseCard
 from rxrule.model.patients import PatientSchema
 from rxrule.trial.files import Source, load_table
@@ -79,7 +78,7 @@ class DiagnosticCard(BaseCard):
 
 
 @dataclass(frozen=True, eq=False)
-class DiagnosticModel:
+class DiagnosticModel(FittedModel):
     card: DiagnosticCard
     # Its terms index `inputs`.
     rule: AdditiveScore
@@ -112,15 +111,6 @@ class DiagnosticModel:
         warnings = [checked.warnings.get(index, []) for index in range(len(frame))]
         return pd.DataFrame(columns | {"warnings": warnings}, index=frame.index)
 
-    def answer(
-        self, patient: Mapping[str, Any], *, extrapolate: bool = False, allow_missing: bool = False
-    ) -> dict[str, Any]:
-        """One patient's score, as HTTP gives it."""
-        [answer] = self.answers([patient], extrapolate=extrapolate, allow_missing=allow_missing)
-        if isinstance(answer, InputError):
-            raise answer
-        return answer
-
     def answers(
         self,
         patients: Sequence[Mapping[str, Any]],
@@ -148,17 +138,6 @@ class DiagnosticModel:
         """Scores from raw values of the card's markers."""
         inputs = self.inputs.values(values)
         return self.rule.predict(lambda index: inputs[:, index], len(values))
-
-    def save(self, path: str | PathLike[str]) -> None:
-        from rxrule.model.file import to_bytes
-
-        Path(path).write_bytes(to_bytes(self))
-
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write the report: one self-contained HTML file."""
-        from rxrule.report import render
-
-        Path(path).write_bytes(render(self.card).encode())
 
     def check(self) -> None:
         """Raise ValueError unless the parts fit together."""

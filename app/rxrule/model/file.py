@@ -7,7 +7,9 @@ from typing import Any, get_type_hints
 import rxrule.methods.registry  # noqa: F401  Importing the methods makes their kinds of rule known.
 from rxrule.errors import InputError
 from rxrule.evaluation.compare import HeldOut
+from rxrule.learners.rule import require
 from rxrule.model.archive import Archive, write_archive
+from rxrule.model.base import FittedModel
 from rxrule.model.diagnostic import DiagnosticModel
 from rxrule.model.model import Model
 
@@ -16,11 +18,11 @@ AnyModel = Model | DiagnosticModel
 TYPES: dict[str, type[AnyModel]] = {"treatment": Model, "diagnostic": DiagnosticModel}
 
 
-def _part_names(kind: type[AnyModel]) -> list[str]:
+def _part_names(kind: Any) -> list[str]:
     return [field.name for field in fields(kind) if field.name not in ("card", "held_out")]
 
 
-def to_bytes(model: AnyModel) -> bytes:
+def to_bytes(model: FittedModel) -> bytes:
     name = next(name for name, kind in TYPES.items() if isinstance(model, kind))
     header = {"format": FORMAT, "version": VERSION, "type": name, "card": model.card.model_dump(mode="json")}
     return write_archive(header, {name: getattr(model, name) for name in _part_names(type(model))})
@@ -29,18 +31,17 @@ def to_bytes(model: AnyModel) -> bytes:
 def from_bytes(content: bytes) -> AnyModel:
     try:
         archive = Archive(content)
-        version = archive.header["version"] if archive.header["format"] == FORMAT else None
-        model = _build(archive) if version == VERSION else None
-        newer = model is None and version > VERSION
+        version = int(archive.header["version"])
+        require(archive.header["format"] == FORMAT and version >= 1, "its format is unknown")
+        if version <= VERSION:
+            return _build(archive)
     # The bytes are anyone's, and zipfile, json, NumPy and pydantic each have their own ways to object.
     except Exception as error:
         reason = str(error) if type(error) is ValueError else "it cannot be read"
         message = f"This is not an rxrule model file, or it is damaged: {reason[:100]}. Export the model again."
         raise InputError(message, field="file") from error
-    if model is None:
-        remedy = "Upgrade rxrule to open it." if newer else "It is damaged."
-        raise InputError(f"This model file has format version {version}, not {VERSION}. {remedy}", field="file")
-    return model
+    message = f"This model file has format version {version}, and this rxrule reads up to {VERSION}. Upgrade rxrule."
+    raise InputError(message, field="file")
 
 
 def _build(archive: Archive) -> AnyModel:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from rxrule.evaluation.assessment import Evaluation
 from rxrule.evaluation.compare import HeldOut
 from rxrule.evaluation.jackknife import Jackknife
 from rxrule.learners.rule import Rule, require, utilities
+from rxrule.model.base import FittedModel
 from rxrule.model.card import Card
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.trial.encoding import Layout, Scaling, lay_out
@@ -40,7 +39,7 @@ class Advice:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(FittedModel):
     card: Card
     scaling: Scaling
     rule: Rule
@@ -89,15 +88,6 @@ class Model:
         columns["warnings"] = [checked.warnings.get(index, []) for index in range(len(frame))]
         return pd.DataFrame(columns, index=frame.index)
 
-    def answer(
-        self, patient: Mapping[str, Any], *, extrapolate: bool = False, allow_missing: bool = False
-    ) -> dict[str, Any]:
-        """One recommendation, as HTTP gives it."""
-        [answer] = self.answers([patient], intervals=True, extrapolate=extrapolate, allow_missing=allow_missing)
-        if isinstance(answer, InputError):
-            raise answer
-        return answer
-
     def answers(
         self,
         patients: Sequence[Mapping[str, Any]],
@@ -115,17 +105,6 @@ class Model:
         from rxrule.model.validation import validate
 
         return validate(self, load_table(data, changes.pop("sheet", None)), changes)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        from rxrule.model.file import to_bytes
-
-        Path(path).write_bytes(to_bytes(self))
-
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write the report: one self-contained HTML file."""
-        from rxrule.report import render
-
-        Path(path).write_bytes(render(self.card).encode())
 
     def check(self) -> None:
         """Raise ValueError unless the parts fit together."""

@@ -59,7 +59,7 @@ class PatientSchema:
             fields[f"marker_{index}"] = (annotation | None if marker.missing else annotation, field)
         closed = len(self._known) == len(self.markers)
         config = ConfigDict(extra="forbid" if closed else "ignore")
-        return create_model("Patient", __config__=config, **fields).model_json_schema()
+        return dict(create_model("Patient", __config__=config, **fields).model_json_schema())
 
     def read(self, patients: Sequence[Mapping[str, Any]], *, extrapolate: bool, allow_missing: bool) -> Patients:
         errors = {}
@@ -78,7 +78,7 @@ class PatientSchema:
         for marker in self.markers:
             cells = rows.cells(marker.name, "markers")
             if isinstance(marker, NumericMarker) and cells.dtype.kind in "iuf" and marker.name not in self.missing:
-                numbers = cells.to_numpy(np.float64, na_value=np.nan)
+                numbers = np.array(cells.array, np.float64)
                 if not np.isinf(numbers).any():
                     columns.append(numbers)
                     continue

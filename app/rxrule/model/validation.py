@@ -83,7 +83,7 @@ def evaluate_rule(
     if rule:
         labels = rows.labels(rule, field)
         utility = np.column_stack([labels.among([arm]) for arm in arms]).astype(float)
-        bad, wanted = ~utility.any(axis=1), f"one of the arms, {quoted(arms)}"
+        bad, wanted = utility.sum(axis=1) == 0, f"one of the arms, {quoted(arms)}"
     elif len(arms) > 2:
         raise InputError("A `score` chooses between two arms. Pick two with `where`, or give a `rule`.", field=field)
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -115,7 +116,7 @@ SCENARIOS = {
 }
 
 
-def spec_for(trial: pd.DataFrame) -> dict[str, object]:
+def spec_for(trial: pd.DataFrame) -> dict[str, Any]:
     """The `rxrule.fit` keywords for a drawn trial."""
     markers = [name for name in trial.columns if name.startswith("Y")]
     return {"treatment": "T", "control": "0", "outcome": "D", "outcome_is": "bad", "markers": markers}

@@ -68,7 +68,8 @@ class Layout:
 
 
 def lay_out(markers: Sequence[Marker], interactions: Sequence[tuple[str, str]] = ()) -> Layout:
-    source, shows, names, redundant = [], [], [], []
+    source: list[int] = []
+    shows, names, redundant = [], [], []
     columns_of: dict[str, range] = {}
     for index, marker in enumerate(markers):
         parts = [(VALUE, marker.name)]

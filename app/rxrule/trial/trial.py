@@ -83,7 +83,7 @@ class Trial:
         totals = np.bincount(self.arm, self.weight * self.outcome, self.arms)
         weights = np.bincount(self.arm, self.weight, self.arms)
         overall = np.full(self.arms, totals.sum() / weights.sum())
-        return np.divide(totals, weights, out=overall, where=weights > 0)
+        return np.asarray(np.divide(totals, weights, out=overall, where=weights > 0))
 
     def scores(self, expected: Floats) -> Floats:
         """Doubly robust outcomes, patients by arms, around a model's `expected` outcomes (zeros give plain IPW)."""
