@@ -90,7 +90,7 @@ def _adjusting(card: Card) -> list[str]:
         "restricted_mean": "each patient's time was replaced by a doubly robust estimate",
     }.get(card.data.outcome.type)
     return [
-        assignment.statement,
+        wording.assignment(card),
         "Patients were weighted by the inverse of that chance for the arm received." if assignment.balance else "",
         f"The baseline columns were the markers and, for adjustment only, {wording.listed(further, most=30)}."
         if further

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 from xml.etree import ElementTree
 
-from rxrule.report.wording import number, printable
+from rxrule.report.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -91,16 +91,17 @@ class Panel:
         footer: float = 0,
     ) -> "Axes":
         """Lay out, from the top: the title, what is measured, the key, the plot, its x label and room for a footer."""
-        top = LINE * (1 + bool(measure) + (len(key) + 1) // 2) + 14
+        across = 3 if len(key) > 2 and all(shortened(label, WIDTH / 3 - 32) == label for label, _ in key) else 2
+        top = LINE * (1 + bool(measure) + -(-len(key) // across)) + 14
         bottom = footer + 2 * LINE + 8
         self.height = top + height + bottom
         self.figure.set_size_inches(WIDTH / 72, self.height / 72)
         self.write(self.title, 0, self.height - 12, WIDTH / 1.2, fontsize=11.5, fontweight="bold")
         self.write(measure, 0, self.height - 12 - LINE, WIDTH, color=MUTED)
         for index, (label, style) in enumerate(key):
-            x, y = index % 2 * WIDTH / 2, self.height - 14 - LINE * (1 + bool(measure) + index // 2)
+            x, y = index % across * WIDTH / across, self.height - 14 - LINE * (1 + bool(measure) + index // across)
             self.sample(style, x, y)
-            self.write(label, x + 28, y, WIDTH / 2 - 32)
+            self.write(label, x + 28, y, WIDTH / across - 32)
         width = WIDTH - left - MARGIN
         self.write(x_label, left + width / 2, footer + 5, width + MARGIN, "center", color=MUTED)
         return self.figure.add_axes((left / WIDTH, bottom / self.height, width / WIDTH, height / self.height))
@@ -134,8 +135,7 @@ def number_ticks(axis: Any, factor: float = 1, suffix: str = "", *, grid: bool =
     from matplotlib.ticker import MaxNLocator
 
     def write(value: float, _: int) -> str:
-        value = float(f"{value * factor:.10g}")
-        return (f"{value:.2g}".replace("-", "−") if abs(value) >= 1e6 else number(value)) + suffix
+        return f"{value * factor:z,.6g}{suffix}".replace("-", "−")
 
     axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(write)
@@ -161,7 +161,7 @@ class Chart:
         with _DRAWING, matplotlib.rc_context(defaults | SETTINGS | {"svg.hashsalt": self.name}):
             panel = Panel(self.title)
             self.draw(panel)
-            FigureCanvasSVG(panel.figure).print_svg(buffer)
+            FigureCanvasSVG(panel.figure).print_svg(buffer)  # type: ignore[no-untyped-call]
         return _finish(ElementTree.fromstring(buffer.getvalue()), panel, self.caption)
 
 

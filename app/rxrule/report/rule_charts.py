@@ -1,6 +1,7 @@
 """The figures of a treatment rule."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MOST_IMPORTANT = 15
 OBSERVED: Style = {"color": ACCENT, "marker": "o"}
+OBSERVED_MARK: Style = OBSERVED | {"linestyle": "none"}
 PREDICTED: Style = {"color": INK, "linestyle": "--", "linewidth": 1.2}
 PREDICTED_MARK: Style = {"color": INK, "linestyle": "none", "marker": "D", "markerfacecolor": "white"}
 THRESHOLD: Style = {"color": "#c8500a", "linestyle": ":", "linewidth": 1.4}
@@ -78,7 +80,9 @@ def ranking_charts(card: Card, arm: str) -> list[Chart]:
             partial(_gain_by_share, card, ranking),
         ),
     ]
-    return [chart for chart in charts if chart]
+    # A downloaded figure has no section heading to say which arm it is about.
+    which = f": {treated}" if len(card.data.arms) > 2 else ""
+    return [replace(chart, title=chart.title + which) for chart in charts if chart]
 
 
 def importance_charts(card: Card) -> list[Chart]:
@@ -86,8 +90,8 @@ def importance_charts(card: Card) -> list[Chart]:
         return []
     rows = [(row.marker, row.importance) for row in card.evaluation.importance[:MOST_IMPORTANT]]
     caption = (
-        "How much worse patients are ranked by benefit once a marker is shuffled, with 95% intervals. A marker that "
-        "foretells the outcome, but not who benefits, lies near zero."
+        "How much worse patients are ranked by benefit (the Qini coefficient) once a marker is shuffled, with 95% "
+        "intervals. A marker that foretells the outcome, but not who benefits, lies near zero."
     )
     if len(rows) < len(card.markers):
         caption += f" These are the leading {len(rows)} of {len(card.markers):,} markers."
@@ -107,7 +111,7 @@ def survival_charts(card: Card) -> list[Chart]:
 
 
 def _predicts(ranking: Ranking) -> bool:
-    return any(part.predicted is not None for part in (*ranking.calibration, *ranking.curves.benefit))
+    return any(part.predicted is not None for part in ranking.curves.benefit)
 
 
 def _ranked_by(ranking: Ranking) -> str:
@@ -130,7 +134,7 @@ def _by_percentile(axes: "Axes", points: Sequence[Point], style: Style) -> None:
     axes.set_xlim(0, 100)
 
 
-def _difference_ticks(card: Card, axis: Any, most: int = 5) -> None:
+def _difference_ticks(card: Card, axis: Any, most: int = 7) -> None:
     number_ticks(axis, 100 if card.data.outcome.binary else 1, grid=True, most=most)
 
 
@@ -152,10 +156,10 @@ def _forest(card: Card, rows: Sequence[tuple[str, Estimate]], x_label: str, pane
     places = np.arange(len(rows))
     axes.axvline(0, color=MUTED, linewidth=0.9)
     axes.hlines(places, lower, upper, color=ACCENT)
-    axes.plot(estimate, places, linestyle="none", **OBSERVED)
+    axes.plot(estimate, places, **OBSERVED_MARK)
     axes.set_yticks(places, [panel.slot(label, left - 6) for label, _ in rows], color=INK)
     axes.set_ylim(len(rows) - 0.4, -0.6)
-    _difference_ticks(card, axes.xaxis)
+    _difference_ticks(card, axes.xaxis, most=5)
 
 
 def _risk_curves(card: Card, ranking: Ranking, place: int, panel: Panel) -> None:
@@ -169,7 +173,7 @@ def _risk_curves(card: Card, ranking: Ranking, place: int, panel: Panel) -> None
         axes.set_ylim(0, min(1.0, axes.get_ylim()[1]))
         number_ticks(axes.yaxis, 100, "%", grid=True)
     else:
-        number_ticks(axes.yaxis, grid=True)
+        number_ticks(axes.yaxis, grid=True, most=7)
 
 
 def _effect_curve(card: Card, ranking: Ranking, panel: Panel) -> None:
@@ -182,13 +186,13 @@ def _effect_curve(card: Card, ranking: Ranking, panel: Panel) -> None:
 
 
 def _calibration(card: Card, ranking: Ranking, panel: Panel) -> None:
-    groups, observed = ranking.calibration, OBSERVED | {"linestyle": "none"}
-    key = [("Observed", observed), ("Predicted", PREDICTED_MARK)][: 1 + _predicts(ranking)]
+    groups = ranking.calibration
+    key = [("Observed", OBSERVED_MARK), ("Predicted", PREDICTED_MARK)][: 1 + _predicts(ranking)]
     axes = _benefit_area(card, panel, f"Fifth of {_ranked_by(ranking)}", key)
     places = np.arange(len(groups))
     estimate, lower, upper = _columns([group.observed for group in groups])
     axes.vlines(places, lower, upper, color=ACCENT)
-    axes.plot(places, estimate, **observed)
+    axes.plot(places, estimate, **OBSERVED_MARK)
     axes.plot(places + 0.16, np.array([group.predicted for group in groups], float), **PREDICTED_MARK)
     axes.set_xticks(places, ["Lowest", *map(str, range(2, len(groups))), "Highest"])
     axes.set_xlim(-0.5, len(groups) - 0.5)

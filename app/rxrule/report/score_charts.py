@@ -24,7 +24,7 @@ def roc_charts(card: DiagnosticCard) -> list[Chart]:
     caption = (
         f"The shaded window holds the false-positive rates from {low:g} to {high:g}; the partial area (pAUC) is that "
         "under the curve within it. The apparent curve is from the patients that the score was fitted to, and "
-        "flatters it."
+        "tends to flatter it."
     )
     return [Chart("roc", "ROC curve", caption, partial(_roc, card.evaluation))]
 

@@ -63,7 +63,9 @@ def policies(card: Card) -> Table | None:
     outcome = Cell(wording.capitalised(wording.short_outcome(card)), wording.direction(card))
     note = "Brackets hold 95% intervals. A gain above zero favours the rule."
     if card.spec.threshold:
-        note += f" Gains are net of the threshold of {wording.amount(card, card.spec.threshold)} for each one treated."
+        note += (
+            f" Gains are net of the threshold of {wording.amount(card, card.spec.threshold)} for each patient treated."
+        )
     return Table([Cell("Policy"), outcome, Cell("The rule's gain over it", wording.unit(card))], rows, note)
 
 
@@ -83,7 +85,7 @@ def selection(card: AnyCard) -> str:
 def arms(card: Card) -> Table:
     groups, timed = card.data.arms.values(), bool(card.spec.time)
     rows = [Row("Analysed", [Cell(f"{arm.patients:,}") for arm in groups])]
-    counts = {
+    counts: dict[str, list[int | None]] = {
         "Left out for having no outcome": [arm.left_out for arm in groups],
         "Events by the horizon" if timed else "Events": [arm.events for arm in groups],
         "Censored before the horizon": [arm.censored for arm in groups],
@@ -129,7 +131,7 @@ def _baseline_rows(marker: Baseline, sizes: list[int]) -> Iterator[Row]:
     if marker.counts is None:
         means, spreads = marker.mean or [], marker.sd or []
         widest = max(spread or 0.0 for spread in spreads)
-        write = partial(number, decimals=wording.decimals_for(widest) if widest else None)
+        write = partial(number, decimals=wording.decimals_for(3 * widest) if widest else None)
         pairs = zip(means, spreads, strict=True)
         cells = [Cell(NOTHING if mean is None else write(mean), "" if sd is None else write(sd)) for mean, sd in pairs]
         yield Row(marker.marker, cells)
@@ -151,7 +153,7 @@ def bootstrap(card: Card) -> Table | None:
     found = card.evaluation and card.evaluation.bootstrap
     if not found:
         return None
-    control, *others = (wording.arm(card, arm) for arm in card.data.arms)
+    control, *others = wording.arms(card)
     treated = others[0] if len(others) == 1 else "the best arm other than control"
     measures = {
         "theta": f"Gain over giving everyone {treated} (θ)",
@@ -186,13 +188,15 @@ def accuracy(card: DiagnosticCard) -> Table:
     headings = [Cell("Measure"), *([Cell("Held out", "95% interval")] if found.auc else []), Cell("Apparent")]
     note = (
         f"By chance the pAUC would be {found.chance_pauc:.3g} and the AUC 0.5; a perfect score has {high - low:.3g} "
-        "and 1. Apparent figures are from the patients that the score was fitted to, and flatter it."
+        "and 1. Apparent figures are from the patients that the score was fitted to, and tend to flatter it."
     )
     return Table(headings, rows, note)
 
 
 def provenance(card: AnyCard, model_id: str | None) -> dict[str, str]:
-    options = [f"{name} = {to_json(value).decode()}" for name, value in card.spec.options.items() if value is not None]
+    options = [
+        f"{name} = {to_json(value).decode()}" for name, value in card.spec.options.items() if value not in (None, [])
+    ]
     codes = [f"{column}: {wording.listed(values)}" for column, values in card.spec.missing.items()]
     facts = {
         "Model": model_id or "",

@@ -15,9 +15,13 @@ NOTICE = "This is a research tool, not a medical device. It does not replace cli
 HEADINGS = {
     "rule_helps": "Choosing by this rule beats giving everyone the same arm",
     "one_arm_for_all": "One arm is best overall, and the rule is not shown to add to it",
-    "inconclusive": "Not shown to help",
-    "not_evaluated": "Not evaluated",
-    "better_than_chance": "The score does better than chance",
+    "inconclusive": "This rule is not shown to help",
+    "not_evaluated": "This rule has not been evaluated",
+}
+SCORE_HEADINGS = {
+    "better_than_chance": "This score does better than chance",
+    "inconclusive": "This score is not shown to do better than chance",
+    "not_evaluated": "This score has not been evaluated",
 }
 # What XML forbids, and the marks that would reverse the text after a label, figures included.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -64,6 +68,10 @@ def percent(share: float, decimals: int = 0) -> str:
 def arm(card: Card, label: str) -> str:
     """A bare code such as 1 or Y means nothing in a sentence without its column."""
     return f"{card.spec.treatment} = {label}" if len(label) < 2 or NUMBER.fullmatch(label) else label
+
+
+def arms(card: Card) -> list[str]:
+    return [arm(card, label) for label in card.data.arms]
 
 
 def event(card: AnyCard) -> str:
@@ -124,7 +132,36 @@ def amount(card: Card, value: float, limits: Sequence[float] | None = None) -> s
 
 def heading(card: AnyCard) -> str:
     assert card.evaluation is not None
-    return HEADINGS[card.evaluation.verdict]
+    return (SCORE_HEADINGS if isinstance(card, DiagnosticCard) else HEADINGS)[card.evaluation.verdict]
+
+
+def evidence(card: Card) -> str:
+    """What the verdict rests on, where the heading and the best arm do not already say it."""
+    found = card.evaluation
+    assert found is not None
+    if found.verdict == "rule_helps" and found.gain:
+        gain = found.gain[found.best_overall]
+        return (
+            f"In patients that it was not fitted to, it beat giving everyone the best single arm, "
+            f"{arm(card, found.best_overall)}, by {amount(card, gain.estimate, (gain.lower, gain.upper))}"
+            f"{', net of the threshold' if card.spec.threshold else ''}."
+        )
+    return found.statement if found.verdict == "inconclusive" else ""
+
+
+def assignment(card: Card) -> str:
+    """How patients came to their arms."""
+    found = card.data.assignment
+    if found.source == "assumed_randomised":
+        return "Randomisation was assumed. The baseline columns agree with that, but cannot prove it."
+    return found.statement if found.overlap else "The chance of each arm was given, and was the same for every patient."
+
+
+def conditions(card: Card, tests: Sequence[str]) -> str:
+    """A branch of the rule in words. A marker of 0s and 1s reads "sex = 1", where the tree has "sex ≥ 0.5"."""
+    flags = [row.marker for row in card.baseline if row.counts and list(row.counts) == ["1"]]
+    plainer = {f"{name} {test} 0.5": f"{name} = {value}" for name in flags for value, test in enumerate("<≥")}
+    return f"If {' and '.join(plainer.get(test, test) for test in tests)}" if tests else "For everyone"
 
 
 def best_arm(card: Card) -> str:
