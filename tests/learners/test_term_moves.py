@@ -15,7 +15,7 @@ from rxrule.learners.term_dictionary import (
     arm_patterns,
     dictionary_of,
 )
-from rxrule.learners.term_moves import UNIFORMS, Prior, State, explore, lay_terms
+from rxrule.learners.term_moves import MOVE_SHARES, UNIFORMS, Prior, State, explore, lay_terms
 
 ROOM, ARMS = 30, 2
 # Poisson numbers of prognostic and effect terms.
@@ -28,7 +28,7 @@ def set_up(size, curvature, pull, rng):
     values, proposed = rng.normal(size=(4, size)), np.array([0.7, 0.1, 0.1, 0.1])
     patterns, shares = arm_patterns(ARMS)
     intensity = np.log(MEAN_TERMS)[:, None] * np.ones(ROOM)
-    prior = Prior(intensity, ORDERS, SHAPE_SHARES, shares, np.array([0.3, 0.5]), 3.0, proposed, proposed.cumsum())
+    prior = Prior(intensity, ORDERS, SHAPE_SHARES, shares, MOVE_SHARES, np.array([0.3, 0.5]), 3.0, proposed)
     terms, design = np.zeros((ROOM, TERM_FIELDS), np.int64), np.zeros((ROOM, size))
     state = State(terms, design, np.ones(ROOM), np.ones(ROOM), np.zeros(ROOM), np.zeros((ROOM, ROOM)))
     design[0], design[1] = 1.0, np.arange(size) >= size // 2
@@ -86,15 +86,12 @@ def test_the_chance_of_one_term_against_none_is_the_bayes_factor_found_by_brute_
     state, _, sample, prior = set_up(size, curvature, outcome, rng)
     intensity = np.full((2, ROOM), -50.0)
     intensity[1, 0] = 0.0
-    one = np.ones(1)
-    prior = prior._replace(intensity=intensity, orders=np.tile([1, 1e-30, 1e-30], (2, 1)))
+    prior = prior._replace(intensity=intensity, orders=np.tile([1, 1e-30, 1e-30], (2, 1)), proposed=np.ones(1))
     given = dictionary_of(flag[None]), sample._replace(values=flag[None].copy())
     count, with_term = ARMS, 0
     for _ in range(6000):
         uniforms = rng.random((30, UNIFORMS))
-        count = explore(
-            state, count, *given, prior._replace(proposed=one, proposed_through=one), curvature, outcome, uniforms
-        )
+        count = explore(state, count, *given, prior, curvature, outcome, uniforms)
         with_term += count > ARMS
 
     without = np.eye(size) + state.design[:ARMS].T @ state.design[:ARMS]

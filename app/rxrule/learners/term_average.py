@@ -13,35 +13,37 @@ from rxrule.trial.trial import Trial
 
 CHAINS = 2
 WARM_UP_ROUNDS, KEPT_ROUNDS, MOVES = 15, 45, 300
-# With more patients than this, chains warm up on a sample of them, and then make fewer moves on them all.
-SEARCHED_PATIENTS = 20_000
-FEWEST_MOVES, SETTLING_ROUNDS = 15, 5
+# With more patients than this, a chain warms up on ever larger samples of them, and makes fewer moves a round.
+SEARCHED_PATIENTS, GROWTH = 10_000, 4
+THRIFT = 0.55
+SETTLING_ROUNDS = 5
 
 
 def draw_posterior(trial: Trial, seed: int) -> tuple[list[Draw], Ints]:
     """Draws, and the trial's column for each marker that they name."""
     rng = np.random.default_rng(seed)
     patients, columns = _patients_of(trial)
-    size, searched = len(patients.arm), patients
-    if size > SEARCHED_PATIENTS:
-        rows = np.sort(rng.choice(size, SEARCHED_PATIENTS, replace=False))
-        parts = {name: getattr(patients, name).take(rows, axis=-1) for name in ("values", "arm", "outcome", "weight")}
-        searched = replace(patients, **parts)
+    size = len(patients.arm)
     if not len(columns):
-        # The moves need a marker to draw. With none to offer, they are not made.
-        patients = searched = replace(patients, values=np.zeros((1, size)))
+        # The prior needs a marker to describe, though no move will be made.
+        patients = replace(patients, values=np.zeros((1, size)))
     dictionary = dictionary_of(patients.values if len(columns) else np.array([[0.0, 1.0]]))
-    proposed, draws, moves = _promise(patients, dictionary), [], MOVES if len(columns) else 0
+    proposed, draws = _promise(patients, dictionary), []
+
+    def moves(among: int) -> int:
+        return int(MOVES * min(1, SEARCHED_PATIENTS / among) ** THRIFT) if len(columns) else 0
+
     for _ in range(CHAINS):
-        chain = Chain(searched, dictionary, proposed, rng)
-        for _ in range(WARM_UP_ROUNDS):
-            chain.advance(moves)
-        later_moves = min(moves, max(FEWEST_MOVES, moves * SEARCHED_PATIENTS // size))
-        if searched is not patients:
-            chain.turn_to(patients)
-            for _ in range(SETTLING_ROUNDS):
-                chain.advance(later_moves)
-        draws += [chain.advance(later_moves) for _ in range(KEPT_ROUNDS)]
+        among = min(size, SEARCHED_PATIENTS)
+        chain = Chain(_some_of(patients, among, rng), dictionary, proposed, rng)
+        while True:
+            for _ in range(SETTLING_ROUNDS if among == size > SEARCHED_PATIENTS else WARM_UP_ROUNDS):
+                chain.advance(moves(among))
+            if among == size:
+                break
+            among = size if 2 * GROWTH * among > size else GROWTH * among
+            chain.turn_to(_some_of(patients, among, rng))
+        draws += [chain.advance(moves(size)) for _ in range(KEPT_ROUNDS)]
     return draws, columns
 
 
@@ -76,7 +78,7 @@ def _distinct(rows: np.ndarray) -> tuple[np.ndarray, Ints]:
 def _patients_of(trial: Trial) -> tuple[Patients, Ints]:
     """Those with weight, each of them once, and the columns that vary among them."""
     _, rows, copy_of = np.unique(trial.patient, return_index=True, return_inverse=True)
-    weight = np.bincount(copy_of, trial.weight)
+    weight = np.asarray(np.bincount(copy_of, trial.weight), float)
     kept = np.flatnonzero(weight > 0) if weight.any() else np.arange(len(rows))
     kept = kept[np.argsort(trial.arm[rows[kept]], kind="stable")]
     rows, weight = rows[kept], weight[kept]
@@ -86,6 +88,14 @@ def _patients_of(trial: Trial) -> tuple[Patients, Ints]:
     columns = np.flatnonzero(np.ptp(markers, axis=0) > 1e-12)
     values = np.ascontiguousarray(markers.T[columns])
     return Patients(values, arm, trial.outcome[rows], weight, trial.arms, trial.binary), columns
+
+
+def _some_of(patients: Patients, size: int, rng: np.random.Generator) -> Patients:
+    if size == len(patients.arm):
+        return patients
+    rows = np.sort(rng.choice(len(patients.arm), size, replace=False))
+    parts = {name: getattr(patients, name).take(rows, axis=-1) for name in ("values", "arm", "outcome", "weight")}
+    return replace(patients, **parts)
 
 
 def _promise(patients: Patients, dictionary: Dictionary) -> Floats:

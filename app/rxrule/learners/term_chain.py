@@ -24,7 +24,7 @@ from rxrule.learners.term_dictionary import (
     Sample,
     arm_patterns,
 )
-from rxrule.learners.term_moves import UNIFORMS, Prior, State, explore, lay_terms
+from rxrule.learners.term_moves import MOVE_SHARES, UNIFORMS, Prior, State, explore, lay_terms
 
 MOST_TERMS = 80
 STRETCH = 2.0
@@ -87,8 +87,8 @@ class Chain:
         tightness[0] = INTERCEPT_SD**-2
         self._state = State(terms, np.empty((0, 0)), tightness, np.ones(room), np.zeros(room), np.zeros((room, room)))
         self._intercepts = np.vstack([np.ones(patients.arms), np.eye(patients.arms)[1:] - 1 / patients.arms])
-        shares = np.tile(ORDER_SHARES, (2, 1)), np.tile(SHAPE_SHARES, (2, 1)), self._pattern_shares
-        self._prior = Prior(_intensity(room), *shares, TYPICAL_SCALE, NOVELTIES[3], proposed, np.cumsum(proposed))
+        shares = np.tile(ORDER_SHARES, (2, 1)), np.tile(SHAPE_SHARES, (2, 1)), self._pattern_shares, MOVE_SHARES
+        self._prior = Prior(_intensity(room), *shares, TYPICAL_SCALE, NOVELTIES[3], proposed)
         self._coefficients = np.zeros(patients.arms)
         self.turn_to(patients)
 
@@ -212,7 +212,7 @@ def _dirichlet(belief: Floats, counts: Ints, rng: np.random.Generator) -> Floats
 
 def _root(covariance: Floats) -> Floats:
     try:
-        return np.linalg.cholesky(covariance)
+        return np.asarray(np.linalg.cholesky(covariance), float)
     except np.linalg.LinAlgError:
         # Rounding, where near copies of a term fit an outcome that has almost no noise.
         variances, axes = np.linalg.eigh(covariance)

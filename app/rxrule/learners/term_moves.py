@@ -42,17 +42,17 @@ class Prior(NamedTuple):
 
     # Roles by k: the logarithm of (k + 1) P(k + 1 terms) / P(k terms).
     intensity: Floats
-    # Probabilities: roles by orders less 1, roles by shapes, and the patterns of an effect.
+    # Probabilities: roles by orders less 1, roles by shapes, and the patterns of an effect; and of trying each move.
     orders: Floats
     shapes: Floats
     patterns: Floats
+    moves: Floats
     # The typical size of a term in each role.
     scale: Floats
     # A ramp takes an earlier ramp's marker, or with this weight against their number any marker: a Pólya urn.
     novelty: float
-    # How often each marker is proposed, and the running total of that. Only the speed of mixing depends on it.
+    # How often each marker is proposed. Only the speed of mixing depends on it.
     proposed: Floats
-    proposed_through: Floats
 
 
 class State(NamedTuple):
@@ -92,31 +92,29 @@ def _list_markers(terms: Ints, first: int, count: int, leaving: int, urn: Ints) 
 
 
 @kernel
-def _visit_markers(
-    term: Ints, redrawn: int, urn: Ints, filled: int, prior: Prior, uniform: Floats, draw: bool
-) -> float:
-    """log(prior / proposal) for the markers from place `redrawn` on, which are first drawn if `draw`."""
-    excess = 0.0
+def _draw_markers(term: Ints, first: int, urn: Ints, filled: int, prior: Prior, uniform: Floats) -> None:
+    """Propose the markers from place `first` on. Each goes in the urn before the next is drawn."""
     for place in range(term[ORDER]):
         at = FIRST_RAMP + place * CHOICES + MARKER
-        if place >= redrawn:
-            if draw:
-                ball = uniform[FOR_TERM + place * FOR_RAMP] * (filled + prior.novelty)
-                low, high = 0, len(prior.proposed) - 1
-                while low < high:
-                    middle = (low + high) // 2
-                    if prior.proposed_through[middle] * prior.novelty < ball - filled:
-                        low = middle + 1
-                    else:
-                        high = middle
-                term[at] = urn[int(ball)] if ball < filled else low
+        if place >= first:
+            ball = uniform[FOR_TERM + place * FOR_RAMP] * (filled + place + prior.novelty)
+            beyond = (ball - filled - place) / prior.novelty
+            term[at] = urn[int(ball)] if beyond < 0 else _pick(prior.proposed, beyond)
+        urn[filled + place] = term[at]
+
+
+@kernel
+def _excess(term: Ints, first: int, urn: Ints, filled: int, prior: Prior) -> float:
+    """log(prior / proposal) for the markers from place `first` on."""
+    excess = 0.0
+    for place in range(term[ORDER]):
+        marker = urn[filled + place] = term[FIRST_RAMP + place * CHOICES + MARKER]
+        if place >= first:
             copies = 0
-            for other in range(filled):
-                copies += urn[other] == term[at]
-            even, proposed = prior.novelty / len(prior.proposed), prior.novelty * prior.proposed[term[at]]
+            for other in range(filled + place):
+                copies += urn[other] == marker
+            even, proposed = prior.novelty / len(prior.proposed), prior.novelty * prior.proposed[marker]
             excess += np.log((copies + even) / (copies + proposed))
-        urn[filled] = term[at]
-        filled += 1
     return excess
 
 
@@ -124,13 +122,15 @@ def _visit_markers(
 def _propose(move: int, old: Ints, new: Ints, urn: Ints, filled: int, prior: Prior, uniform: Floats) -> float:
     """Write the proposal in `new`. Gives the log ratio of priors and proposals, but for the numbers of terms."""
     order, role = old[ORDER], int(old[PATTERN] != PROGNOSTIC)
+    # A birth or a death concerns all of a term's ramps, and any other move only the last.
+    partial = move not in (BIRTH, DEATH)
+    ratio = -_excess(old, partial * (order - 1), urn, filled, prior) if move in (DEATH, PRUNE, NEW_MARKER) else 0.0
     if move == DEATH:
-        return -_visit_markers(old, np.int64(0), urn, filled, prior, uniform, np.bool_(False))
+        return ratio
     if (move == GROW and order == MOST_RAMPS) or (move == PRUNE and order == 1) or (move == NEW_PATTERN and not role):
         return -np.inf
     for field in range(TERM_FIELDS):
         new[field] = old[field]
-    ratio = 0.0
     if move in (BIRTH, NEW_ROLE, NEW_PATTERN):
         was, role = role, int(uniform[2] < 0.5) if move == BIRTH else 1 - role if move == NEW_ROLE else role
         new[PATTERN] = 1 + _pick(prior.patterns, uniform[3]) if role else PROGNOSTIC
@@ -142,10 +142,10 @@ def _propose(move: int, old: Ints, new: Ints, urn: Ints, filled: int, prior: Pri
         new[ORDER] = 1 + _pick(prior.orders[role], uniform[4])
     elif move in (GROW, PRUNE):
         new[ORDER] = order + 1 if move == GROW else order - 1
-        ratio = np.log(prior.orders[role, new[ORDER] - 1] / prior.orders[role, order - 1])
+        ratio += np.log(prior.orders[role, new[ORDER] - 1] / prior.orders[role, order - 1])
     last = new[ORDER] - 1
     if move in (BIRTH, GROW, NEW_SHAPE):
-        for place in range(0 if move == BIRTH else last, last + 1):
+        for place in range(partial * last, last + 1):
             at, own = FIRST_RAMP + place * CHOICES, FOR_TERM + place * FOR_RAMP
             new[at + SHAPE], new[at + SIDE] = _pick(prior.shapes[role], uniform[own + 1]), uniform[own + 2] < 0.5
             new[at + WIDTH] = int(uniform[own + 3] * POSITIONS)
@@ -155,10 +155,9 @@ def _propose(move: int, old: Ints, new: Ints, urn: Ints, filled: int, prior: Pri
         at = FIRST_RAMP + last * CHOICES + POSITION
         new[at] += int((POSITIONS / 4) ** uniform[2]) * (1 if uniform[3] < 0.5 else -1)
         return 0.0 if 0 <= new[at] < POSITIONS else -np.inf
-    if move in (PRUNE, NEW_MARKER):
-        ratio -= _visit_markers(old, order - 1, urn, filled, prior, uniform, np.bool_(False))
     if move in (BIRTH, GROW, NEW_MARKER):
-        ratio += _visit_markers(new, 0 if move == BIRTH else last, urn, filled, prior, uniform, np.bool_(True))
+        _draw_markers(new, partial * last, urn, filled, prior, uniform)
+        ratio += _excess(new, partial * last, urn, filled, prior)
     return ratio
 
 
@@ -244,7 +243,7 @@ def explore(
     ramps, urn = np.empty((MOST_RAMPS, RAMP_FIELDS)), np.empty(room * MOST_RAMPS, np.int64)
     for turn in range(len(uniforms)):
         uniform, free = uniforms[turn], count - arms
-        move = _pick(MOVE_SHARES, uniform[0])
+        move = _pick(prior.moves, uniform[0])
         if (count == room - 1) if move == BIRTH else (free == 0):
             continue
         leaving = count if move == BIRTH else arms + int(uniform[1] * free)
