@@ -1,0 +1,15 @@
+"""CDS Hooks: a stored model as a service that a health record calls."""
+
+from fastapi import FastAPI
+
+from rxrule.cds import hooks, publishing
+from rxrule.cds.clients import Cors
+from rxrule.cds.settings import CdsSettings
+
+
+def install(app: FastAPI) -> None:
+    settings = app.state.cds_settings = CdsSettings()
+    app.include_router(publishing.router)
+    app.include_router(hooks.router)
+    if settings.origins:
+        app.add_middleware(Cors, origins=settings.origins)
