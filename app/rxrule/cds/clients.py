@@ -24,6 +24,7 @@ class _Claims(BaseModel):
     iss: str
     exp: float
     iat: float
+    nbf: float = 0
     jti: str = Field(min_length=1)
 
 
@@ -59,7 +60,7 @@ def _verify(token: str, unverified: dict[str, Any], audience: str, settings: Cds
     try:
         claims = _Claims.model_validate(unverified["payload"])
     except ValidationError:
-        raise _refusal("The JWT needs `iss` and `jti` as text, and `exp` and `iat` as numbers.") from None
+        raise _refusal("The JWT needs `iss` and `jti` as text, and `exp`, `iat` and any `nbf` as numbers.") from None
     keys = settings.issuers[claims.iss].keys if claims.iss in settings.issuers else []
     key = next((key for key in keys if key.kid == header.get("kid")), None)
     if key is None:

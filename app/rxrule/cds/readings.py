@@ -86,7 +86,7 @@ def doubts_about(record: Record, patients: Population) -> list[Unknown] | None:
 
 def _ages(record: Record, unit: str) -> tuple[int, int] | None:
     """The least and the most that the patient's age can be."""
-    born = span_of(record.patient and record.patient.birth_date, record.now.tzinfo)
+    born = span_of(record.patient.birth_date if record.patient else None, record.now.tzinfo)
     today = record.now.date()
     if born is None or born.first.date() > today:
         return None
