@@ -4,11 +4,11 @@ from fastapi import FastAPI
 
 from rxrule.cds import hooks, publishing
 from rxrule.cds.clients import Cors
-from rxrule.cds.settings import CdsSettings
+from rxrule.cds.settings import from_environment
 
 
 def install(app: FastAPI) -> None:
-    settings = app.state.cds_settings = CdsSettings()
+    settings = app.state.cds_settings = from_environment()
     app.include_router(publishing.router)
     app.include_router(hooks.router)
     if settings.origins:

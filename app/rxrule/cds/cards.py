@@ -17,7 +17,6 @@ from rxrule.model.card import Card
 from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.model.file import AnyModel
 from rxrule.report import wording
-from rxrule.trial.cells import label
 from rxrule.trial.markers import NumericMarker
 
 _SUMMARY_LIMIT = 140
@@ -147,13 +146,12 @@ def _ask(record: Record, binding: Binding, model: AnyModel) -> _Draft:
     if unknown := [result for result in results.values() if isinstance(result, Unknown)]:
         return _unanswered(card, "Missing or unusable", unknown, warn=False)
     readings = {marker: result for marker, result in results.items() if isinstance(result, Reading)}
-    shown = {marker: f"{label(reading.value)} ({reading.basis})" for marker, reading in readings.items()}
     try:
         answer = model.answer({marker: reading.value for marker, reading in readings.items()})
     except InputError as error:
         # Not the error's own words, which offer switches that a clinician does not have.
         [refused] = [marker for marker in card.markers if marker.name == error.field]
-        reason = f"{shown[refused.name]} cannot be used. Check the value and its unit"
+        reason = f"{readings[refused.name].shown} cannot be used. Check the value and its unit"
         if isinstance(refused, NumericMarker):
             reason += f": the trial had {' to '.join(map(wording.number, refused.range))}"
         return _unanswered(
@@ -161,7 +159,7 @@ def _ask(record: Record, binding: Binding, model: AnyModel) -> _Draft:
         )
 
     draft = _score(card, answer) if isinstance(card, DiagnosticCard) else _recommendation(card, answer)
-    used = [f"{binding.markers[marker].name}: {text}" for marker, text in shown.items()]
+    used = [f"{binding.markers[marker].name}: {reading.shown}" for marker, reading in readings.items()]
     cautions = [f"Caution: {warning}" for warning in answer["warnings"]]
     summaries = list(draft.summaries)
     if cautions:

@@ -19,6 +19,7 @@ from rxrule.cds.binding import (
 from rxrule.cds.fhir import Condition, Observation, Quantity, Result, span_of
 from rxrule.cds.record import Record
 from rxrule.report.wording import listed
+from rxrule.trial.cells import label
 
 _UCUM = "http://unitsofmeasure.org"
 # How far ahead of ours the clock of a laboratory may be.
@@ -30,8 +31,8 @@ _PART_ONLY = "the health record sent only part of its results"
 @dataclass(frozen=True)
 class Reading:
     value: Level
-    # What the record said, for the clinician to check.
-    basis: str
+    # What the record said and what was made of it, for the clinician to check.
+    shown: str
 
 
 @dataclass(frozen=True)
@@ -40,25 +41,29 @@ class Unknown:
     reason: str
 
 
+def _taken_as(value: Level, said: str) -> Reading:
+    return Reading(value, said if said == label(value) else f"{said}, taken as {label(value)}")
+
+
 def read(record: Record, source: Source) -> Reading | Unknown:
     match source:
         case FromAge():
             ages = _ages(record, source.unit)
             if ages is None or ages[0] != ages[1]:
                 return _no_age(source.name, ages)
-            return Reading(ages[0], f"{source.unit}, from the date of birth")
+            return Reading(ages[0], f"{ages[0]} {source.unit}")
         case FromSex():
             for gender, value in source.values.items():
                 if record.patient and record.patient.gender == gender:
-                    return Reading(value, f"recorded as {gender}")
+                    return _taken_as(value, gender)
             return Unknown(source.name, f"it is not recorded as {listed(list(source.values), 'or')}")
         case FromCondition():
             has = _has(record, source)
             if isinstance(has, Unknown):
                 return has
             if has:
-                return Reading(source.present, "on record")
-            return Reading(source.absent, "not on record" if source.ever else "not on record as a current condition")
+                return _taken_as(source.present, "on record")
+            return _taken_as(source.absent, "not on record" if source.ever else "not on record as a current condition")
         case _:
             return _latest(record, source)
 
@@ -191,7 +196,7 @@ def _reading(record: Record, observation: Observation, source: FromQuantity | Fr
         outcome = _number(results[0], source) if isinstance(source, FromQuantity) else _level(results[0], source)
     if isinstance(outcome, str):
         return Unknown(source.name, f"the latest result, of {_when(observation)}, {outcome}")
-    return Reading(outcome.value, f"{outcome.basis}, {_when(observation)}")
+    return Reading(outcome.value, f"{outcome.shown} ({_when(observation)})")
 
 
 def _number(result: Result, source: FromQuantity) -> Reading | str:
@@ -213,7 +218,8 @@ def _number(result: Result, source: FromQuantity) -> Reading | str:
         return "names two different units"
     # Rounded, or 2.3 cm would fall just below a cut at 23 mm.
     converted = float(f"{value * conversion.factor + conversion.offset:.12g}")
-    return Reading(converted, f"{value:.12g}" + ("" if unit == "1" else f" {quantity.code or unit}"))
+    said = f"{value:.12g}" + ("" if unit == "1" else f" {quantity.code or unit}")
+    return Reading(converted, said) if converted == value else _taken_as(converted, said)
 
 
 def _level(result: Result, source: FromCoded) -> Reading | str:
@@ -225,4 +231,4 @@ def _level(result: Result, source: FromCoded) -> Reading | str:
     if len(matches) != 1:
         return "has codes that contradict each other" if matches else "has no value that this service knows"
     value, token = matches.popitem()
-    return Reading(value, f"recorded as {token.rpartition('|')[2]}")
+    return _taken_as(value, token.rpartition("|")[2])

@@ -3,8 +3,10 @@
 from typing import Annotated, Any, Self
 
 from jwt import PyJWK, PyJWTError
-from pydantic import BaseModel, ConfigDict, StringConstraints, field_validator, model_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+
+from rxrule.errors import InputError
 
 # By type of key. The specification forbids `none` and HMAC.
 _ALGORITHMS = {
@@ -76,3 +78,14 @@ class CdsSettings(BaseSettings):
         if self.issuers and not self.base_url:
             raise ValueError("RXRULE_CDS_ISSUERS needs RXRULE_CDS_BASE_URL, the address that tokens name in `aud`")
         return self
+
+
+def from_environment() -> CdsSettings:
+    try:
+        return CdsSettings()
+    except SettingsError:
+        raise InputError('RXRULE_CDS_ISSUERS is not JSON. Write it as {"ISSUER": {"keys": [...]}}.') from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name, *within = map(str, fault["loc"] or ["issuers"])
+        raise InputError(f"bad setting {' '.join([f'RXRULE_CDS_{name.upper()}', *within])}: {fault['msg']}") from None
