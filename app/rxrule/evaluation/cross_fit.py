@@ -37,6 +37,8 @@ class OutOfSample:
     below: Floats
     through: Floats
     gives_outcomes: bool
+    # False for a rule that was settled before these patients were seen.
+    refitted: bool
 
     @property
     def choice(self) -> Ints:
@@ -92,7 +94,7 @@ def cross_fit(
     for done, gives in enumerate(in_threads(run, folds, threads), 1):
         gives_outcomes &= gives
         progress(done / len(folds))
-    return OutOfSample(scores, utility, below, through, gives_outcomes)
+    return OutOfSample(scores, utility, below, through, gives_outcomes, refitted=True)
 
 
 def judge_fixed_rule(cohort: Cohort, utility: Floats, *, gives_outcomes: bool, repeats: int, seed: int) -> OutOfSample:
@@ -103,4 +105,4 @@ def judge_fixed_rule(cohort: Cohort, utility: Floats, *, gives_outcomes: bool, r
         preparation = learn(training)
         scores[repeat, rows] = held_out_scores(preparation, training, preparation.trial(training), cohort.take(rows))
     utility, below, through = (np.broadcast_to(part, (repeats, *part.shape)) for part in (utility, *standing(utility)))
-    return OutOfSample(scores, utility, below, through, gives_outcomes)
+    return OutOfSample(scores, utility, below, through, gives_outcomes, refitted=False)

@@ -33,19 +33,28 @@ class Estimate(Result):
         return self.scaled(scale.slope, scale.offset, scale.limits)
 
 
-def mean_and_error(terms: Floats) -> tuple[float, float]:
-    """`terms` is repeats by patients. The variance is the mean within a repeat plus that between repeats."""
-    means = terms.mean(axis=1)
-    size = terms.shape[1]
-    within = float(((terms - means[:, None]) ** 2).mean()) / (size - 1)
-    between = float(means.var(ddof=1)) if len(means) > 1 else 0.0
-    return float(means.mean()), float(np.sqrt(within + between))
-
-
 def mean_of(terms: Floats) -> Estimate:
-    mean, error = mean_and_error(terms)
-    reach = float(stdtrit(terms.shape[1] - 1, 0.975)) * error
+    """`terms` is repeats by patients. The variance is the mean within a repeat plus that between repeats."""
+    between = float(terms.mean(axis=1).var(ddof=1)) if len(terms) > 1 else 0.0
+    return interval_around(terms, float(np.sqrt(_within(terms) + between)))
+
+
+def ranking_error(terms: Floats, *, refitted: bool) -> float:
+    """The standard error of a mean of ranks times scores.
+
+    With nothing to find, two patients in different folds each shift the other's rank by their own noise, so every
+    chance agreement counts twice. Where the rule is `refitted`, the variance is doubled for that.
+    """
+    return float(np.sqrt((1 + refitted) * _within(terms)))
+
+
+def interval_around(terms: Floats, error: float) -> Estimate:
+    mean, reach = float(terms.mean()), float(stdtrit(terms.shape[1] - 1, 0.975)) * error
     return Estimate(estimate=mean, lower=mean - reach, upper=mean + reach)
+
+
+def _within(terms: Floats) -> float:
+    return float(terms.var(axis=1, ddof=1).mean() / terms.shape[1])
 
 
 def group_mean(values: Floats, member: Floats | Bools) -> Estimate | None:

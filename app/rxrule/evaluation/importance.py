@@ -5,7 +5,7 @@ from pydantic import Field
 
 from rxrule.arrays import Floats, Ints
 from rxrule.evaluation.cross_fit import Refit, standing
-from rxrule.evaluation.estimates import Estimate, Result, mean_of
+from rxrule.evaluation.estimates import Estimate, Result, interval_around, ranking_error
 from rxrule.evaluation.ranking import qini_weights
 from rxrule.trial.cohort import Cohort
 
@@ -53,8 +53,8 @@ class Shuffling:
     def result(self, names: list[str]) -> list[Importance]:
         unit = self.cohort.design.scale.unit
         found = [
-            Importance(marker=names[marker], importance=mean_of(terms).scaled(unit))
-            for marker, terms in zip(self.candidates, self.terms, strict=True)
+            Importance(marker=names[marker], importance=interval_around(terms, ranking_error(terms, refitted=True)))
+            for marker, terms in zip(self.candidates, self.terms * unit, strict=True)
         ]
         return sorted(found, key=lambda row: -row.importance.estimate)
 

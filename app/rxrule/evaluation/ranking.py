@@ -8,7 +8,7 @@ from scipy.special import ndtr, xlogy
 
 from rxrule.arrays import Floats
 from rxrule.evaluation.cross_fit import OutOfSample
-from rxrule.evaluation.estimates import Estimate, Result, group_mean, mean_of
+from rxrule.evaluation.estimates import Estimate, Result, group_mean, interval_around, mean_of, ranking_error
 from rxrule.trial.cohort import Design
 
 GROUPS = 5
@@ -60,7 +60,8 @@ def rank(sample: OutOfSample, arm: int, design: Design) -> Ranking:
     expected = sample.utility + cost
     predicted = expected[:, :, arm] - expected[:, :, 0]
     centred = observed - observed.mean(axis=1, keepdims=True)
-    qini_terms = qini_weights(below, through) * centred
+    rate, qini = (weights(below, through) * centred for weights in (autoc_weights, qini_weights))
+    rate_error, qini_error = (ranking_error(terms, refitted=sample.refitted) for terms in (rate, qini))
 
     def summarise(member: Floats, model: Floats, data: Floats, offset: float | None = None) -> Group:
         slope, limits = (scale.unit, None) if offset is None else (scale.slope, scale.limits)
@@ -92,19 +93,12 @@ def rank(sample: OutOfSample, arm: int, design: Design) -> Ranking:
         for share in SHARES_TREATED.tolist()
     ]
     return Ranking(
-        rate=mean_of(autoc_weights(below, through) * centred).scaled(scale.unit),
-        qini=mean_of(qini_terms).scaled(scale.unit),
-        heterogeneity_p=_p_value(qini_terms),
+        rate=interval_around(rate, rate_error).scaled(scale.unit),
+        qini=interval_around(qini, qini_error).scaled(scale.unit),
+        heterogeneity_p=float(ndtr(-qini.mean() / qini_error)) if qini_error > 1e-12 else 1.0,
         calibration=[summarise(above[k] - above[k + 1], predicted, observed) for k in range(GROUPS)],
         curves=Curves(gain=gain, **curves),
     )
-
-
-def _p_value(terms: Floats) -> float:
-    """With nothing to find, two patients in different folds each shift the other's rank by their own noise, so every
-    chance agreement is counted twice. The variance is doubled for that."""
-    error = float(np.sqrt(2 * terms.var(axis=1, ddof=1).mean() / terms.shape[1]))
-    return float(ndtr(-terms.mean() / error)) if error > 1e-12 else 1.0
 
 
 def _over_ties(integral: Callable[[Floats], Floats], below: Floats, through: Floats) -> Floats:
