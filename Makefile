@@ -8,7 +8,7 @@ KERNEL_SOURCES = $(shell grep -rlE --include='*.py' 'learners\.kernel|numba' app
 
 # Options go in ARGS, as in: make run ARGS="--port 8080"
 run: install fresh-kernels
-	@exec $(BIN)/rxrule serve --demo $(ARGS)
+	@RXRULE_LOG_FORMAT=$${RXRULE_LOG_FORMAT:-text} exec $(BIN)/rxrule serve --demo $(ARGS)
 
 test: install fresh-kernels
 	$(BIN)/pytest $(ARGS)

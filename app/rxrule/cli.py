@@ -25,6 +25,16 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     # How `serve` starts its own workers, naming each.
     worker.add_argument("--local", help=argparse.SUPPRESS)
 
+    keys = commands.add_parser("keys", help="make, list and revoke API keys")
+    actions = keys.add_subparsers(dest="action", required=True)
+    create = actions.add_parser("create", help="make a key and print it, once")
+    create.add_argument("name", help="who or what will use it")
+    create.add_argument(
+        "--role", choices=["recommend", "admin"], required=True, help="ask about patients only, or do everything"
+    )
+    actions.add_parser("list", help="show each key's id, role and name")
+    actions.add_parser("revoke", help="end a key, in every API process").add_argument("id", help="as `list` shows it")
+
     commands.add_parser("migrate", help="bring the database up to date")
     commands.add_parser("compile", help="compile the numerical kernels now, so that the first start is quick")
 
@@ -34,6 +44,16 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
 
         add_arguments(simulate)
     return parser
+
+
+def _check_limits() -> None:
+    """At the start, since they are otherwise first read in the middle of a request."""
+    from rxrule.trial.limits import Limits
+
+    try:
+        Limits.from_environment()
+    except ValueError as error:
+        sys.exit(f"rxrule: bad setting: {error}")
 
 
 def _run_service(arguments: argparse.Namespace) -> None:
@@ -56,17 +76,23 @@ def _run_service(arguments: argparse.Namespace) -> None:
         settings = Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         sys.exit("\n".join(f"rxrule: bad setting {fault['loc'][0]}: {fault['msg']}" for fault in error.errors()))
-    configure_logs(settings.log_level)
+    if arguments.command in ("serve", "worker"):
+        _check_limits()
+    configure_logs(settings.log_level, settings.log_format)
     if arguments.command == "worker" and arguments.local:
         run_worker(settings, arguments.local, stop_with_stdin=True)
 
     engine = connect(settings.database_url)
     try:
         queue.migrate(engine)
-    except UNAVAILABLE as error:
-        sys.exit(f"rxrule: cannot use the database {engine.url}. Check RXRULE_DATABASE_URL.\n{error.args[0]}")
+    except (*UNAVAILABLE, OSError) as error:
+        sys.exit(f"rxrule: cannot use the database {engine.url}. Check RXRULE_DATABASE_URL.\n{error.args[-1]}")
     engine.dispose()
 
+    if arguments.command == "keys":
+        from rxrule import key_command
+
+        key_command.run(engine, arguments)
     if arguments.command == "worker":
         run_worker(settings, new_worker_id())
     if arguments.command == "serve":

@@ -1,8 +1,14 @@
 """Logging that holds no patient value."""
 
+import json
 import logging
 import traceback
+import warnings
+from contextvars import ContextVar
+from datetime import UTC, datetime
 from typing import Any
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 def describe_fault(error: BaseException) -> str:
@@ -11,17 +17,39 @@ def describe_fault(error: BaseException) -> str:
     return cause + "".join(traceback.format_tb(error.__traceback__)) + type(error).__qualname__
 
 
-class _Formatter(logging.Formatter):
+class _Text(logging.Formatter):
     def formatException(self, exc_info: Any) -> str:
         return describe_fault(exc_info[1]) if exc_info[1] else ""
 
 
-def configure_logs(level: str) -> None:
+class _Json(_Text):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "process": record.process,
+            "request_id": request_id.get(),
+            "message": record.getMessage(),
+            **getattr(record, "facts", {}),
+            "fault": self.formatException(record.exc_info) if record.exc_info else None,
+        }
+        return json.dumps({name: value for name, value in line.items() if value is not None})
+
+
+def _log_warning(message: object, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
+    """Its place alone, as for a fault."""
+    logging.getLogger("py.warnings").warning("%s at %s:%d", category.__name__, filename, lineno)
+
+
+def configure_logs(level: str, style: str) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(name)s[%(process)d] %(message)s"))
+    text = _Text("%(asctime)s %(levelname)s %(name)s[%(process)d] %(message)s")
+    handler.setFormatter(_Json() if style == "json" else text)
     # The level applies to our own lines alone, since libraries log data at their lower levels.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("rxrule").setLevel(level.upper())
+    warnings.showwarning = _log_warning  # type: ignore[assignment]
     # The form parser quotes the bytes of a malformed upload.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     # The job engine installs a handler of its own unless it finds one.

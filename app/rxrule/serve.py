@@ -8,13 +8,14 @@ import logging
 import signal
 import socket
 import sys
+from contextlib import suppress
 from types import FrameType
 
 import uvicorn
 
 from rxrule.jobs.local import LocalWorkers
 from rxrule.settings import Settings
-from rxrule.store.database import connect
+from rxrule.store.database import UNAVAILABLE, connect, erase_deleted
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +34,6 @@ def _reserve_port(settings: Settings) -> socket.socket:
 def _address(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(host)
-    if not address.is_loopback:
-        logger.warning("Anyone who can reach %s can use and delete everything here: keep it behind a proxy", host)
     if address.is_unspecified:
         return f"http://localhost:{port}"
     return f"http://[{host}]:{port}" if address.version == 6 else f"http://{host}:{port}"
@@ -43,7 +42,12 @@ def _address(listener: socket.socket) -> str:
 def serve(settings: Settings, *, demo: bool) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     listener = _reserve_port(settings)
+    # Access is decided by the address that was bound, whatever name stood for it.
+    settings = settings.model_copy(update={"host": listener.getsockname()[0]})
     engine = connect(settings.database_url)
+    # In case the last run was killed between a deletion and its erasure.
+    with suppress(*UNAVAILABLE):
+        erase_deleted(engine)
     local_workers = LocalWorkers(engine, settings.workers)
     try:
         logger.info("Starting. The first start compiles the numerical kernels; later ones take seconds")
@@ -77,6 +81,8 @@ def serve(settings: Settings, *, demo: bool) -> None:
         listener.listen(config.backlog)
         address = _address(listener)
         print(f"rxrule is ready at {address}, with every call described at {address}/docs", flush=True)
+        if settings.needs_key:
+            print("Every call but /health needs a key. Make one with: rxrule keys create NAME --role admin", flush=True)
         if demo:
             print(demo_models.calls_to_try(address), flush=True)
         Server(config).run(sockets=[listener])

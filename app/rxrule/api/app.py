@@ -1,17 +1,15 @@
 """The application, put together."""
 
 from importlib.metadata import version
-from typing import Literal
 
-from fastapi import APIRouter, FastAPI
-from fastapi.responses import RedirectResponse
+from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from pydantic import BaseModel, Field
 
-from rxrule.api import datasets, evaluation, models, openapi, patients, problems
+from rxrule import cds, web
+from rxrule.api import aliases, datasets, evaluation, models, monitoring, openapi, patients, problems
+from rxrule.api.access import Access
 from rxrule.api.guard import Guard
-from rxrule.api.service import Service, TheService
-from rxrule.store import workers
+from rxrule.api.service import Service
 
 _DESCRIPTION = """
 Fit a treatment rule to a trial, learn whether to believe it, and ask it about a patient.
@@ -19,25 +17,6 @@ A research tool, not a medical device.
 
 The examples use the simulated trial and models that `make run` or `rxrule serve --demo` adds.
 """
-
-_router = APIRouter(tags=["Service"])
-
-
-class Health(BaseModel):
-    status: Literal["ok"]
-    workers: int = Field(description="The live workers on all machines. With none, fits wait in the queue.")
-
-
-@_router.get("/health")
-def health(service: TheService) -> Health:
-    """200 when the service is warm and reaches its database."""
-    with service.engine.connect() as connection:
-        return Health(status="ok", workers=len(workers.alive(connection, service.settings.takeover_seconds)))
-
-
-@_router.get("/", include_in_schema=False)
-async def home() -> RedirectResponse:
-    return RedirectResponse("/docs")
 
 
 def create_app(service: Service) -> FastAPI:
@@ -58,9 +37,18 @@ def create_app(service: Service) -> FastAPI:
     # Routes are tried in order. As plain routes these two skip FastAPI's own parsing; the router's describe them.
     app.add_route("/recommend", patients.recommend, ["GET"], include_in_schema=False)
     app.add_route("/score", patients.score, ["GET"], include_in_schema=False)
-    for router in (patients.router, models.router, datasets.router, evaluation.router, _router):
-        app.include_router(router)
+    for part in (patients, models, datasets, aliases, evaluation, monitoring):
+        app.include_router(part.router)
     problems.install(app)
-    app.add_middleware(Guard, max_body_bytes=service.settings.max_body_bytes)
     openapi.install(app)
+    web.install(app)
+    cds.install(app)
+    app.state.metrics = monitoring.Metrics(service)
+    # Added last, so that it is in front of any middleware of theirs.
+    app.add_middleware(
+        Guard,
+        access=Access(service.settings, service.engine),
+        metrics=app.state.metrics,
+        max_body_bytes=service.settings.max_body_bytes,
+    )
     return app

@@ -9,10 +9,10 @@ import sqlalchemy as sa
 from starlette.exceptions import HTTPException
 
 from rxrule.model.file import AnyModel, from_bytes
-from rxrule.store import models
+from rxrule.store import aliases, models
 
-# A model is served for this long after the database last confirmed it. DELETE waits as long before it answers, so
-# that no API process serves a model after its deletion has been acknowledged.
+# A model is served for this long after the database last confirmed it. Deleting it or moving an alias waits as long
+# before it answers, so that no API process is behind once the change has been acknowledged.
 LEASE_SECONDS = 0.25
 
 
@@ -30,23 +30,28 @@ class ModelCache:
     def __init__(self, engine: sa.Engine, size: int):
         self._engine = engine
         self._load = lru_cache(maxsize=size)(self._read)
-        self._leases: dict[str, tuple[float, AnyModel]] = {}
+        self._leases: dict[str, tuple[float, tuple[str, AnyModel]]] = {}
 
-    async def get(self, model: str) -> AnyModel:
+    async def get(self, name: str) -> AnyModel:
+        return (await self.resolve(name))[1]
+
+    async def resolve(self, name: str) -> tuple[str, AnyModel]:
+        """The id and the model, from an id or an alias."""
         now = time.monotonic()
-        lease = self._leases.get(model)
+        lease = self._leases.get(name)
         if lease and now < lease[0]:
             return lease[1]
         # asyncio's threads, not the framework's, which uploads and batches can fill.
-        loaded = await asyncio.to_thread(self._confirm, model)
+        loaded = await asyncio.to_thread(self._confirm, name)
         self._leases = {other: lease for other, lease in self._leases.items() if now < lease[0]}
-        self._leases[model] = now + LEASE_SECONDS, loaded
+        self._leases[name] = now + LEASE_SECONDS, loaded
         return loaded
 
-    def _confirm(self, model: str) -> AnyModel:
+    def _confirm(self, name: str) -> tuple[str, AnyModel]:
         with self._engine.connect() as connection:
+            model = aliases.resolve(connection, name)
             created_at = require_ready(connection, model)["created_at"]
-        return self._load(model, created_at)
+        return model, self._load(model, created_at)
 
     def _read(self, model: str, created_at: datetime) -> AnyModel:
         # `created_at` is only part of the key: a deleted demo model comes back under the same id.

@@ -12,6 +12,7 @@ from rxrule.api.service import TheService
 from rxrule.errors import InputError
 from rxrule.store import datasets
 from rxrule.store.tables import new_id
+from rxrule.trial.columns import Column
 from rxrule.upload import Upload
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
@@ -25,10 +26,6 @@ class DatasetSummary(BaseModel):
     kept: bool = Field(description="False for data that came with a fit: it goes with the last model that uses it.")
     size: int = Field(description="In bytes.")
     rows: int
-
-
-class Column(BaseModel):
-    name: str
 
 
 class Dataset(DatasetSummary):
@@ -65,13 +62,11 @@ def list_datasets(service: TheService, request: Request, limit: Limit = 50, offs
 def read_dataset(service: TheService, id: openapi.DatasetId) -> Dataset:
     """A dataset's size and columns. Its rows are never served."""
     with service.engine.connect() as connection:
-        row = dict(datasets.describe(connection, id))
-    return Dataset(columns=[Column(name=name) for name in row.pop("column_names")], **row)
+        row = datasets.describe(connection, id)
+    return Dataset(columns=service.columns(id), **row)
 
 
 @router.delete("/{id}", status_code=204)
 def delete_dataset(service: TheService, id: openapi.DatasetId) -> None:
     """Delete the rows and the per-patient scores made from them. Ready models stay; unfinished fits are cancelled."""
-    service.fits.stop_all_on(id)
-    with service.engine.begin() as connection:
-        datasets.delete(connection, id)
+    service.delete_dataset(id)

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from rxrule.api.service import Service
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
-from rxrule.store import datasets, models
+from rxrule.store import aliases, datasets, models
 from rxrule.store.tables import NotFoundError
 from rxrule.upload import Upload
 
@@ -35,7 +35,7 @@ def add(service: Service, *, wait: bool) -> None:
     for model, spec in _SPECS.items():
         with suppress(NotFoundError), service.engine.begin() as connection:
             row = models.summary(connection, model)
-            if row["dataset"] and row["status"] not in ("failed", "cancelled"):
+            if aliases.of_model(connection, model) or (row["dataset"] and row["status"] not in ("failed", "cancelled")):
                 continue
             models.delete(connection, model)
         service.submit(DATASET, spec, model)

@@ -17,6 +17,7 @@ from rxrule.model.file import unpack_held_out
 from rxrule.model.model import Model
 from rxrule.model.validation import FIXED, Validation, evaluate_rule, validate
 from rxrule.simulation.demo import DEMO_SPEC
+from rxrule.store import aliases
 from rxrule.store import models as stored
 from rxrule.trial.spec import TreatmentSpec
 
@@ -35,6 +36,10 @@ class BroughtRule(BaseModel):
 
 class Extrapolation(BaseModel):
     extrapolate: bool = Field(False, description="Accept values far outside the first trial's range.")
+
+
+class ModelValidation(Validation):
+    model: str
 
 
 def _request(name: str, base: type[BaseModel], *, without: tuple[str, ...], required: bool) -> type[BaseModel]:
@@ -65,7 +70,7 @@ def compare_models(
     models: Annotated[
         list[str],
         Query(
-            description="Ids, repeated or comma-separated.",
+            description="Ids or aliases, repeated or comma-separated.",
             openapi_examples={"demo": {"value": [demo.MODEL, demo.OTHER_MODEL]}},
         ),
     ],
@@ -74,25 +79,28 @@ def compare_models(
     names = dict.fromkeys(name.strip() for name in ",".join(models).split(",") if name.strip())
     if len(names) > _MOST_MODELS:
         raise InputError(f"Compare at most {_MOST_MODELS} models at a time.", field="models")
-    return answer(compare({name: _held_out(service, name) for name in names}))
+    with service.engine.connect() as connection:
+        ids = [aliases.resolve(connection, name) for name in names]
+    return answer(compare({model: _held_out(service, model) for model in ids}))
 
 
 @router.post(
     "/models/{id}/validate",
-    response_model=Validation,
+    response_model=ModelValidation,
     openapi_extra=openapi.trial_body(
         _request("ValidateRequest", Extrapolation, without=FIXED, required=False), {"dataset": demo.SECOND_DATASET}
     ),
 )
 async def validate_model(service: TheService, id: openapi.ModelId, fields: Fields) -> Response:
     """Evaluate a stored rule, unchanged, on a second trial. Spec fields say where that trial is coded differently."""
-    model = await service.cache.get(id)
+    model_id, model = await service.cache.resolve(id)
     if not isinstance(model, Model):
         raise InputError(f'Model "{id}" is a diagnostic score. Only a treatment rule can be validated.', field="id")
 
     def work() -> Response:
         table = service.table(take_source(fields))
-        return answer(validate(model, table, fields | validated(Extrapolation, fields).model_dump()))
+        validation = validate(model, table, fields | validated(Extrapolation, fields).model_dump())
+        return answer({"model": model_id, **validation.model_dump()})
 
     return await run_in_threadpool(work)
 

@@ -5,12 +5,12 @@ import time
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
-from rxrule.api import openapi
+from rxrule.api import idempotency, openapi
 from rxrule.api.bodies import MULTIPART, Fields, answer, media_type, read_fields, take_file, take_source
 from rxrule.api.cache import LEASE_SECONDS, require_ready
 from rxrule.api.paging import Limit, Offset, Page, next_page
@@ -18,12 +18,21 @@ from rxrule.api.service import Service, TheService
 from rxrule.model.card import Card
 from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.model.file import from_bytes
-from rxrule.store import models
+from rxrule.store import aliases, models
 from rxrule.store.tables import new_id
 
 router = APIRouter(tags=["Models"])
 
 Wait = Annotated[float, Query(ge=0, le=3600, description="Answer when the fit has ended, or after this many seconds.")]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias=idempotency.HEADER,
+        min_length=1,
+        max_length=255,
+        description="Any text that is new for each fit. A retry with the same key gets the same model.",
+    ),
+]
 
 
 class ModelSummary(BaseModel):
@@ -58,6 +67,11 @@ def _view(service: Service, model: str) -> dict[str, Any]:
     return row | card
 
 
+def _id_of(service: Service, name: str) -> str:
+    with service.engine.connect() as connection:
+        return aliases.resolve(connection, name)
+
+
 async def _view_after(service: Service, model: str, wait: float) -> dict[str, Any]:
     started = time.monotonic()
     while (waited := time.monotonic() - started) < wait and not service.stopping:
@@ -76,10 +90,9 @@ async def _view_after(service: Service, model: str, wait: float) -> dict[str, An
     responses={200: {"model": Stored, "description": "The fit ended within `wait`: see `status`."}},
     openapi_extra=openapi.fit_body(),
 )
-async def fit(service: TheService, fields: Fields, wait: Wait = 0) -> Response:
+async def fit(service: TheService, fields: Fields, wait: Wait = 0, key: IdempotencyKey = None) -> Response:
     """Fit a model in the background. Whatever can be checked is refused here, before anything is stored."""
-    model = new_id()
-    await run_in_threadpool(lambda: service.submit(take_source(fields), fields, model))
+    model = await run_in_threadpool(lambda: service.submit(take_source(fields), fields, new_id(), key))
     view = await _view_after(service, model, wait)
     ended = wait > 0 and view["status"] not in models.UNFINISHED
     return answer(view, 200 if ended else 202, {"Location": f"/models/{model}"})
@@ -122,13 +135,14 @@ async def import_model(service: TheService, request: Request) -> Response:
 @router.get("/models/{id}", response_model=Stored)
 async def read_model(service: TheService, id: openapi.ModelId, wait: Wait = 0) -> Response:
     """The fit's status, who was analysed and, once it is ready, whether the rule is worth using."""
-    return answer(await _view_after(service, id, wait))
+    return answer(await _view_after(service, await run_in_threadpool(_id_of, service, id), wait))
 
 
 @router.get("/models/{id}/schema")
 async def read_patient_schema(service: TheService, id: openapi.ModelId) -> dict[str, Any]:
     """The JSON Schema of a patient for this model."""
-    return await run_in_threadpool((await service.cache.get(id)).patients.json_schema)
+    model_id, model = await service.cache.resolve(id)
+    return await run_in_threadpool(model.patients.json_schema) | {"x-model": model_id}
 
 
 @router.get(
@@ -139,6 +153,7 @@ async def read_patient_schema(service: TheService, id: openapi.ModelId) -> dict[
 def export_model(service: TheService, id: openapi.ModelId) -> Response:
     """The model as one file, for POST /models/import or `rxrule.load`. It holds no patient's row."""
     with service.engine.connect() as connection:
+        id = aliases.resolve(connection, id)
         require_ready(connection, id)
         content = models.content_of(connection, id)
     headers = {"Content-Disposition": f'attachment; filename="{id}.rxrule"'}
@@ -155,11 +170,5 @@ def cancel_fit(service: TheService, id: openapi.ModelId) -> Response:
 @router.delete("/models/{id}", status_code=204)
 async def delete_model(service: TheService, id: openapi.ModelId) -> None:
     """Delete a model, stopping its fit. Once this has answered, no API process serves it."""
-
-    def delete() -> None:
-        service.fits.stop(id, "cancelled")
-        with service.engine.begin() as connection:
-            models.delete(connection, id)
-
-    await run_in_threadpool(delete)
+    await run_in_threadpool(service.delete_model, id)
     await asyncio.sleep(LEASE_SECONDS)

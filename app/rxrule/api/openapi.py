@@ -18,10 +18,11 @@ from rxrule.trial.spec import DiagnosticSpec, TreatmentSpec
 
 _REFERENCE = "#/components/schemas/{model}"
 _FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
+_KEY = "From `rxrule keys create`. None is needed on loopback."
 BINARY = {"application/octet-stream": {"schema": _FILE}}
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"description": meaning, "content": {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}}}
-    for status, meaning in {"4XX": "Refused: `detail` says what to do.", "503": "The database is away."}.items()
+    for status, meaning in {"4XX": "Refused: `detail` says what to do.", "503": "The database is away or full."}.items()
 }
 
 ModelId = Annotated[str, Path(openapi_examples={"demo": {"value": demo.MODEL}})]
@@ -129,6 +130,8 @@ def install(app: FastAPI) -> None:
             _, ours = models_json_schema([(shape, "validation") for shape in _referred], ref_template=_REFERENCE)
             components = generate()["components"]
             components["schemas"] = ours["$defs"] | components["schemas"]
+            components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer", "description": _KEY}}
+            generate()["security"] = [{"key": []}, {}]
         assert app.openapi_schema is not None
         return app.openapi_schema
 

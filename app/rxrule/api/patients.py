@@ -69,25 +69,25 @@ class Scores(BaseModel):
     scores: list[Score | Refusal]
 
 
-async def _model(service: Service, name: str, kind: type[AnyModel]) -> AnyModel:
-    model = await service.cache.get(name)
+async def _model(service: Service, name: str, kind: type[AnyModel]) -> tuple[str, AnyModel]:
+    model_id, model = await service.cache.resolve(name)
     if not isinstance(model, kind):
         what, call = ("a diagnostic score", "/score") if kind is Model else ("a treatment rule", "/recommend")
         raise InputError(f'Model "{name}" is {what} ({model.card.spec.method}). Ask {call} instead.', field="model")
-    return model
+    return model_id, model
 
 
 async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
     """On the event loop and without FastAPI's dependencies: either detour would cost more than the answer does."""
     values = read_query(request.scope["query_string"])
-    model = await _model(request.app.state.service, values["model"], kind)
+    model_id, model = await _model(request.app.state.service, values["model"], kind)
     patient = patient_in(values, {marker.name for marker in model.card.markers})
-    return answer({"model": values["model"], **model.answer(patient, **switches_in(values))})
+    return answer({"model": model_id, **model.answer(patient, **switches_in(values))})
 
 
 async def _answer_many(service: Service, fields: dict[str, Any], kind: type[AnyModel], key: str) -> Response:
     batch = validated(Batch, fields)
-    model = await _model(service, batch.model, kind)
+    model_id, model = await _model(service, batch.model, kind)
 
     def work() -> Response:
         patients = [patient for patient in batch.patients if isinstance(patient, dict)]
@@ -97,7 +97,7 @@ async def _answer_many(service: Service, fields: dict[str, Any], kind: type[AnyM
             result = next(results) if isinstance(patient, dict) else InputError("A patient is an object of markers.")
             if isinstance(result, InputError):
                 result = {"error": problem_of(result).model_dump(exclude_none=True) | {"row": row}}
-            rows.append({"model": batch.model, **result})
+            rows.append({"model": model_id, **result})
         return answer({key: rows})
 
     return await run_in_threadpool(work)

@@ -1,5 +1,6 @@
 """Every error as an RFC 9457 problem document."""
 
+import errno
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -16,6 +17,7 @@ from rxrule.store.database import UNAVAILABLE
 from rxrule.store.tables import NotFoundError
 
 MEDIA_TYPE = "application/problem+json"
+_RETRY = {"Retry-After": "2"}
 
 
 class Problem(BaseModel):
@@ -51,7 +53,7 @@ def as_input_error(error: ValidationError | RequestValidationError) -> InputErro
     return InputError(message, field=fields[0])
 
 
-async def _handle(request: Request, error: Exception) -> Response:
+def response_to(error: Exception, method: str) -> Response:
     match error:
         case InputError():
             return respond(problem_of(error))
@@ -61,14 +63,22 @@ async def _handle(request: Request, error: Exception) -> Response:
             return respond(problem(404, str(error), field=error.kind))
         case HTTPException():
             bare = error.detail == HTTPStatus(error.status_code).phrase
-            detail = f"There is no such call with {request.method}. See /docs for those there are." if bare else None
+            detail = f"There is no such call with {method}. See /docs for those there are." if bare else None
             return respond(problem(error.status_code, detail or error.detail), error.headers)
         case IntegrityError():
-            return respond(problem(409, "Another request deleted what this one uses. Check that it still exists."))
+            return respond(problem(409, "Another request changed what this one uses. Check it, and try again."))
         case ClientDisconnect():
             return respond(problem(400, "The connection closed before the body ended. Send it again."))
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            return respond(problem(503, "The server's disk is full. Try again later."), _RETRY)
+        case _ if isinstance(error, UNAVAILABLE):
+            return respond(problem(503, "The database is away, busy or full. Try again shortly."), _RETRY)
         case _:
-            return respond(problem(503, "The database is not available. Try again shortly."), {"Retry-After": "2"})
+            return respond(problem(500, "rxrule met a fault of its own. Report it with the server's log."))
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    return response_to(error, request.method)
 
 
 def install(app: FastAPI) -> None:

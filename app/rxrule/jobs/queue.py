@@ -25,9 +25,10 @@ _POLL_SECONDS = {FITS: 0.05, CHUNKS: 0.1}
 
 def migrate(engine: sa.Engine) -> None:
     """Bring our tables and the job engine's up to date."""
-    database.migrate(engine)
-    DBOS.migrate(engine.url.render_as_string(hide_password=False))
-    Queue(engine).declare()
+    with database.migration_turn(engine):
+        database.migrate(engine)
+        DBOS.migrate(engine.url.render_as_string(hide_password=False))
+        Queue(engine).declare()
 
 
 class Queue:

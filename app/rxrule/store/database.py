@@ -1,6 +1,11 @@
-"""Connecting, migrating, finding and paging."""
+"""Connecting, migrating, locking, erasing, finding and paging."""
 
+import fcntl
+import os
 import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +17,8 @@ from rxrule.store.tables import NotFoundError
 UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
 _MIGRATION_LOCK = 0x7278_7275_6C65
+_ADMISSION_LOCK = _MIGRATION_LOCK + 1
+_ERASE_SECONDS = 30
 
 
 def connect(url: str) -> sa.Engine:
@@ -28,8 +35,53 @@ def connect(url: str) -> sa.Engine:
     return engine
 
 
+@contextmanager
+def migration_turn(engine: sa.Engine) -> Iterator[None]:
+    """Held across transactions, so that processes that start together migrate one after the other."""
+    if engine.dialect.name == "sqlite":
+        # The folder, since closing a second handle on the file would drop SQLite's own locks.
+        folder = os.open(Path(engine.url.database or "").resolve().parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
+        return
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        # Polled: an index that is built concurrently waits for every open statement, a blocked one included.
+        while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_MIGRATION_LOCK))):
+            time.sleep(0.1)
+        try:
+            yield
+        finally:
+            connection.execute(sa.select(sa.func.pg_advisory_unlock(_MIGRATION_LOCK)))
+
+
+@contextmanager
+def begin_alone(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """A transaction that overlaps no other begun here, in any process."""
+    with engine.begin() as connection:
+        if engine.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADMISSION_LOCK)))
+        yield connection
+
+
+def erase_deleted(engine: sa.Engine) -> None:
+    """SQLite zeroes deleted rows in its log. Copy the zeros to the file, and cut off the log's earlier copies."""
+    if engine.dialect.name != "sqlite":
+        return
+    deadline = time.monotonic() + _ERASE_SECONDS
+    with engine.connect() as connection:
+        while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+            if time.monotonic() > deadline:
+                raise sa.exc.TimeoutError("Another program is holding the database open for reading.")
+            time.sleep(0.02)
+
+
 def migrate(engine: sa.Engine) -> None:
-    """Bring our tables up to date. Processes that start together take turns."""
+    """Bring our tables up to date."""
     from alembic import command
     from alembic.config import Config
 
@@ -38,11 +90,7 @@ def migrate(engine: sa.Engine) -> None:
     folder = package / "migrations" if (package / "migrations").is_dir() else package.parents[1] / "migrations"
     config = Config()
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    with engine.begin() as connection:
-        if engine.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        else:
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+    with begin_alone(engine) as connection:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
 

@@ -1,5 +1,7 @@
 """Trials, stored as they were sent."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from rxrule.store.database import find, newest_first
@@ -9,7 +11,9 @@ from rxrule.upload import Upload
 _SUMMARY = [datasets.c[name] for name in ("id", "created_at", "filename", "sheet", "kept", "size", "rows")]
 
 
-def add(connection: sa.Connection, dataset: str, upload: Upload, *, rows: int, columns: list[str], kept: bool) -> None:
+def add(
+    connection: sa.Connection, dataset: str, upload: Upload, *, rows: int, columns: list[dict[str, Any]], kept: bool
+) -> None:
     connection.execute(
         datasets.insert().values(
             id=dataset,
@@ -18,14 +22,18 @@ def add(connection: sa.Connection, dataset: str, upload: Upload, *, rows: int, c
             kept=kept,
             size=len(upload.content),
             rows=rows,
-            column_names=columns,
+            columns=columns,
             content=upload.content,
         )
     )
 
 
 def describe(connection: sa.Connection, dataset: str) -> sa.RowMapping:
-    return find(connection, datasets, dataset, *_SUMMARY, datasets.c.column_names)
+    return find(connection, datasets, dataset, *_SUMMARY)
+
+
+def columns_of(connection: sa.Connection, dataset: str) -> list[dict[str, Any]]:
+    return list(find(connection, datasets, dataset, datasets.c["columns"])["columns"])
 
 
 def upload_of(connection: sa.Connection, dataset: str) -> Upload:

@@ -5,12 +5,13 @@ condition that the fit has not ended: that locks the row, and the first ending s
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from datetime import UTC, datetime
+from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
 
 from rxrule.store.database import find, newest_first
-from rxrule.store.tables import chunks, datasets, held_out, models
+from rxrule.store.tables import chunks, datasets, held_out, models, receipts
 
 Status = Literal["queued", "running", "ready", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
@@ -38,7 +39,7 @@ def add_ready(connection: sa.Connection, model: str, *, method: str, card: str, 
 
 
 def summary(connection: sa.Connection, model: str) -> sa.RowMapping:
-    return find(connection, models, model, *_SUMMARY, models.c.chunks)
+    return find(connection, models, model, *_SUMMARY, models.c.chunks, models.c.seconds)
 
 
 def describe(connection: sa.Connection, model: str) -> sa.RowMapping:
@@ -71,6 +72,26 @@ def unfinished_on(connection: sa.Connection, dataset: str) -> list[str]:
     return list(connection.scalars(query))
 
 
+def count_by_status(connection: sa.Connection, among: tuple[str, ...] = get_args(Status)) -> dict[str, int]:
+    query = sa.select(models.c.status, sa.func.count()).where(models.c.status.in_(among)).group_by(models.c.status)
+    return {row[0]: row[1] for row in connection.execute(query)}
+
+
+def longest_wait(connection: sa.Connection) -> float:
+    """In seconds, among the fits that no worker has begun."""
+    query = sa.select(models.c.created_at).where(models.c.status == "queued").order_by(models.c.created_at)
+    oldest: datetime | None = connection.scalar(query.limit(1))
+    return (datetime.now(UTC) - oldest).total_seconds() if oldest else 0
+
+
+def add_receipt(connection: sa.Connection, key: str, request: str, model: str) -> None:
+    connection.execute(receipts.insert().values(id=key, request=request, model=model))
+
+
+def receipt(connection: sa.Connection, key: str) -> sa.RowMapping | None:
+    return connection.execute(receipts.select().where(receipts.c.id == key)).mappings().first()
+
+
 def _update_unfinished(connection: sa.Connection, model: str, **values: Any) -> bool:
     update = models.update().where(models.c.id == model, models.c.status.in_(UNFINISHED)).values(values)
     return connection.execute(update).rowcount == 1
@@ -82,7 +103,7 @@ def advance(connection: sa.Connection, model: str, progress: float = 0) -> bool:
     return _update_unfinished(connection, model, status="running", progress=furthest)
 
 
-def add_chunk(connection: sa.Connection, model: str, number: int, content: bytes) -> bool:
+def add_chunk(connection: sa.Connection, model: str, number: int, content: bytes, seconds: float = 0) -> bool:
     """Keep a finished piece. True if it is the one that completes the set."""
     if not advance(connection, model):
         return False
@@ -90,6 +111,7 @@ def add_chunk(connection: sa.Connection, model: str, number: int, content: bytes
     if number in done:
         return False
     connection.execute(chunks.insert().values(model=model, number=number, content=content))
+    _update_unfinished(connection, model, seconds=models.c.seconds + seconds)
     share: float = (len(done) + 1) / summary(connection, model)["chunks"]
     advance(connection, model, CHUNKS_SHARE * share)
     return share == 1

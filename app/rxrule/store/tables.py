@@ -29,8 +29,9 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 class NotFoundError(Exception):
-    def __init__(self, kind: str, identifier: str):
-        super().__init__(f'There is no {kind} "{identifier[:80]}". GET /{kind}s lists those that exist.')
+    def __init__(self, kind: str, identifier: str, plural: str = ""):
+        remedy = f"GET /{plural or kind + 's'} lists those that exist."
+        super().__init__(f'There is no {kind} "{identifier[:80]}". {remedy}')
         self.kind = kind
 
 
@@ -61,7 +62,8 @@ datasets = sa.Table(
     sa.Column("kept", sa.Boolean, nullable=False),
     sa.Column("size", sa.BigInteger, nullable=False),
     sa.Column("rows", sa.Integer, nullable=False),
-    sa.Column("column_names", sa.JSON, nullable=False),
+    # Described once, on arrival, so that showing them does not read the file again.
+    sa.Column("columns", sa.JSON, nullable=False),
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
@@ -72,14 +74,43 @@ models = sa.Table(
     _created_at(),
     sa.Column("dataset", Words, sa.ForeignKey("datasets.id", ondelete="SET NULL"), index=True),
     sa.Column("method", Words, nullable=False),
-    sa.Column("status", Words, nullable=False),
+    sa.Column("status", Words, nullable=False, index=True),
     sa.Column("progress", sa.Float, nullable=False),
     sa.Column("error", Words),
     sa.Column("chunks", sa.Integer, nullable=False),
+    # The time that its finished chunks took.
+    sa.Column("seconds", sa.Double, nullable=False, default=0),
     # JSON, as the API serves it.
     sa.Column("card", sa.Text, nullable=False),
     # The model file, once the status is "ready".
     sa.Column("content", sa.LargeBinary),
+)
+
+aliases = sa.Table(
+    "aliases",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    _created_at(),
+    sa.Column("model", Words, sa.ForeignKey("models.id"), nullable=False, index=True),
+)
+
+# The fits that came with an Idempotency-Key. `id` is a digest of the key, and `request` of the data and the spec.
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    sa.Column("request", Words, nullable=False),
+    sa.Column("model", Words, sa.ForeignKey("models.id", ondelete="CASCADE"), nullable=False, index=True),
+)
+
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    _created_at(),
+    sa.Column("name", Words, nullable=False),
+    sa.Column("role", Words, nullable=False),
+    sa.Column("digest", Words, nullable=False),
 )
 
 # Per-patient scores, which outlive neither their dataset nor their model.
