@@ -1,0 +1,99 @@
+"""The calculator: one patient's markers in, the model's answer out. Values are posted, so that no URL holds them."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from rxrule.api.service import Service, TheService
+from rxrule.errors import InputError
+from rxrule.model.drivers import drivers
+from rxrule.model.file import AnyModel
+from rxrule.model.model import Model
+from rxrule.model.patients import PatientSchema
+from rxrule.store import models
+from rxrule.web import displays, labels, stored
+from rxrule.web.forms import Form, Posted
+from rxrule.web.pages import page
+
+router = APIRouter(prefix="/ui/models/{id}/calculator")
+
+# With more markers than this nobody would fill in a box for each, so they are pasted into one.
+MOST_BOXES = 60
+
+
+def _pasted(form: Form) -> dict[str, str | None]:
+    patient: dict[str, str | None] = {}
+    for line in filter(str.strip, "".join(form.all("pasted")).splitlines()):
+        name, separator, value = line.rpartition("\t" if "\t" in line else "=")
+        if not separator or name.strip() in patient:
+            raise InputError(f'Write each marker once, on a line of its own, as name = value. Check "{line[:60]}".')
+        patient[name.strip()] = value.strip() or None
+    return patient
+
+
+def _typed(model: AnyModel, form: Form) -> dict[str, str | None]:
+    """Each box is checked apart, so that all the mistakes show at once."""
+    patient = {marker.name: form.one(f"marker.{marker.name}") or None for marker in model.card.markers}
+    for marker in model.card.markers:
+        field, alone = f"marker.{marker.name}", [{marker.name: patient[marker.name]}]
+        if patient[marker.name] is None and not marker.missing:
+            form.errors[field] = "Choose one." if marker.type == "categorical" else "Enter a number."
+            continue
+        schema = PatientSchema([marker], model.card.spec.missing)
+        if errors := schema.read(alone, extrapolate=bool(form.one("extrapolate")), allow_missing=False).errors:
+            form.errors[field] = labels.message(str(errors[0]))
+    return patient
+
+
+def _far_outside(model: AnyModel, patient: dict[str, str | None]) -> bool:
+    """Whether `extrapolate` is all that decides if this patient is answered."""
+    strict, lenient = (model.patients.read([patient], extrapolate=flag, allow_missing=False) for flag in (False, True))
+    return bool(strict.errors) and not lenient.errors
+
+
+def _calculate(model: AnyModel, form: Form) -> dict[str, Any]:
+    extrapolate, far_outside = bool(form.one("extrapolate")), False
+    try:
+        patient = _pasted(form) if len(model.card.markers) > MOST_BOXES else _typed(model, form)
+        far_outside = _far_outside(model, patient)
+        if not form.errors:
+            answer = model.answer(patient, extrapolate=extrapolate)
+            explained = drivers(model, patient, extrapolate=extrapolate)
+            return {"answer": answer, "drivers": explained, "far_outside": far_outside}
+    except InputError as error:
+        form.errors["pasted"] = labels.message(str(error))
+    return {"far_outside": far_outside}
+
+
+async def _calculator(service: Service, request: Request, name: str, form: Form | None) -> Response:
+    model_id, model = await service.cache.resolve(name)
+
+    def work() -> Response:
+        with service.engine.connect() as connection:
+            simulated = stored.is_simulated(models.summary(connection, model_id))
+        shown = form or Form()
+        context = {
+            "answer": None,
+            "far_outside": False,
+            "card": model.card,
+            "model_id": model_id,
+            "simulated": simulated,
+            "diagnostic": not isinstance(model, Model),
+            "pasting": len(model.card.markers) > MOST_BOXES,
+            "displays": displays,
+        }
+        result = _calculate(model, form) if form else {}
+        return page(request, "calculator", shown.status, form=shown, **context | result)
+
+    return await run_in_threadpool(work)
+
+
+@router.get("")
+async def empty_calculator(service: TheService, request: Request, id: str) -> Response:
+    return await _calculator(service, request, id, None)
+
+
+@router.post("")
+async def calculate(service: TheService, request: Request, id: str, form: Posted) -> Response:
+    return await _calculator(service, request, id, form)

@@ -1,0 +1,129 @@
+"""One patient's answer, laid out for the calculator's pictures and put into words."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rxrule.model.card import Card
+from rxrule.model.drivers import Driver, Drivers
+from rxrule.report import wording
+from rxrule.trial.markers import CategoricalMarker, Marker
+
+MOST_DRIVERS = 8
+Answer = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Places along a picture, as percentages of its width."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, values: Iterable[float], margin: float = 0.0) -> "Axis":
+        low, *_, high = sorted([0.0, 0.0, *values])
+        room = margin * (high - low) if high > low else 1.0
+        return cls(low - room, high + room)
+
+    def at(self, value: float) -> str:
+        return f"{100 * (value - self.low) / (self.high - self.low):.2f}%"
+
+    def bar(self, value: float) -> dict[str, str]:
+        """The attributes of a rectangle from zero to `value`."""
+        return {"x": self.at(min(value, 0)), "width": self.at(self.low + abs(value))}
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """A hundred patients like this one, all given one arm."""
+
+    arm: str
+    chance: float
+    # For each figure: "event", "clear", or where this arm differs from control, "added" or "averted".
+    figures: list[str]
+    text: str
+
+
+def crowds(card: Card, answer: Answer) -> list[Crowd]:
+    chances = {arm: min(max(chance, 0.0), 1.0) for arm, chance in answer["expected"].items()}
+    control = next(iter(chances))
+    usual, found = round(100 * chances[control]), []
+    for arm, chance in chances.items():
+        events = round(100 * chance)
+        change = events - usual
+        figures = ["event"] * min(events, usual) + ["added" if change > 0 else "averted"] * abs(change)
+        amount = "Fewer than 1" if events == 0 else "More than 99" if events == 100 else f"About {events}"
+        text = f"{amount} in 100 would have the event"
+        if arm != control:
+            compared = f"{abs(change)} {'more' if change > 0 else 'fewer'} than" if change else "about as many as"
+            text += f": {compared} with {wording.arm(card, control)}"
+        found.append(Crowd(arm, chance, figures + ["clear"] * (100 - len(figures)), f"{text}."))
+    return found
+
+
+@dataclass(frozen=True)
+class Benefit:
+    arm: str
+    benefit: float
+    interval: list[float] | None
+
+
+def benefits(card: Card, answer: Answer) -> list[Benefit]:
+    """Of each arm other than control."""
+    by_arm = answer.get("benefit_by_arm") or {list(card.data.arms)[1]: answer}
+    return [Benefit(arm, found["benefit"], found["interval"]) for arm, found in by_arm.items()]
+
+
+def benefit_axis(card: Card, found: list[Benefit]) -> Axis:
+    ends = [end for each in found for end in (each.benefit, *(each.interval or ()))]
+    return Axis.around([card.spec.threshold, *ends], 0.08)
+
+
+def outcome_axis(card: Card, answer: Answer) -> Axis:
+    """From zero, and up to the horizon where there is one, so that a small gap looks small."""
+    return Axis.around([*answer["expected"].values(), *(card.data.outcome.limits or ())])
+
+
+def in_words(card: Card, found: Benefit) -> str:
+    arm, control = wording.arm(card, found.arm), wording.arms(card)[0]
+    # As a gain for whichever arm is ahead, since a negative benefit is easily misread.
+    if found.benefit < 0:
+        limits = found.interval and [-end for end in reversed(found.interval)]
+        return f"The model expects {control} to do better than {arm} by {wording.amount(card, -found.benefit, limits)}."
+    if found.benefit == 0:
+        return f"The model expects no difference between {arm} and {control}, and a tie goes to the control arm."
+    gain = wording.amount(card, found.benefit, found.interval)
+    return f"The model expects {arm} to do better than {control} by {gain}."
+
+
+def number_needed(patients: float) -> str:
+    return f"That is one better outcome for about every {math.ceil(patients):,} such patients treated."
+
+
+def doubt(card: Card, found: Benefit) -> str:
+    if found.interval is None:
+        return "This model gives no interval, so the figure may be far from the truth."
+    if found.interval[0] <= card.spec.threshold <= found.interval[1]:
+        line = "the threshold" if card.spec.threshold else "no difference"
+        return f"The interval includes {line}: for this patient, either of the two could be the better choice."
+    return ""
+
+
+def leading(explained: Drivers) -> list[Driver]:
+    """Without those whose effect is only rounding."""
+    return [driver for driver in explained.markers[:MOST_DRIVERS] if abs(driver.effect) > 1e-12]
+
+
+def effect_axis(shown: list[Driver]) -> Axis:
+    """Centred, so that zero is in the same place for every patient."""
+    return Axis.around([sign * driver.effect for driver in shown for sign in (1, -1)])
+
+
+def levels(card: wording.AnyCard, marker: Marker) -> dict[str, str]:
+    """The values to choose from, each with its label; none for a marker that is typed as a number."""
+    if isinstance(marker, CategoricalMarker):
+        return {level: level for level in marker.levels}
+    only_0_and_1 = any(row.marker == marker.name and row.counts for row in card.baseline)
+    return {"0": "0", "1": "1"} if only_0_and_1 else {}
