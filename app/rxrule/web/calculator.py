@@ -12,7 +12,7 @@ from rxrule.model.file import AnyModel
 from rxrule.model.model import Model
 from rxrule.model.patients import PatientSchema
 from rxrule.store import models
-from rxrule.web import displays, labels, stored
+from rxrule.web import displays, stored
 from rxrule.web.forms import Form, Posted
 from rxrule.web.pages import page
 
@@ -42,7 +42,7 @@ def _typed(model: AnyModel, form: Form) -> dict[str, str | None]:
             continue
         schema = PatientSchema([marker], model.card.spec.missing)
         if errors := schema.read(alone, extrapolate=bool(form.one("extrapolate")), allow_missing=False).errors:
-            form.errors[field] = labels.message(str(errors[0]))
+            form.refuse(errors[0], field)
     return patient
 
 
@@ -62,7 +62,7 @@ def _calculate(model: AnyModel, form: Form) -> dict[str, Any]:
             explained = drivers(model, patient, extrapolate=extrapolate)
             return {"answer": answer, "drivers": explained, "far_outside": far_outside}
     except InputError as error:
-        form.errors["pasted"] = labels.message(str(error))
+        form.refuse(error, "pasted")
     return {"far_outside": far_outside}
 
 

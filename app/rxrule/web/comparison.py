@@ -1,13 +1,18 @@
 """A comparison of models as plain tables: Tables 4 and 5 of Kang, Janes and Huang (2014)."""
 
+from collections.abc import Callable
 from functools import partial
 
 from rxrule.evaluation.compare import Comparison, Pair
+from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.tables import NOTHING, Cell, Row, Table
-from rxrule.report.tables import _estimate as estimate
 from rxrule.web import labels
+
+
+def estimate(figure: Estimate | None, write: Callable[[float], str]) -> Cell:
+    return Cell(write(figure.estimate), wording.interval(figure, write)) if figure else Cell(NOTHING)
 
 
 def side_by_side(comparison: Comparison, card: Card, names: dict[str, str]) -> Table:

@@ -1,6 +1,6 @@
 """What was typed into a form, and what is wrong with it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -52,9 +52,8 @@ class Form:
     def status(self) -> int:
         return 422 if self.errors and not self.refreshing else 200
 
-    def refuse(self, error: InputError, shown: Collection[str]) -> None:
-        """Put the error beside its field, if that is among those `shown`."""
-        self.errors[error.field if error.field and error.field in shown else WHOLE_FORM] = labels.message(str(error))
+    def refuse(self, error: InputError, control: str) -> None:
+        self.errors[control] = labels.message(str(error))
 
 
 async def _posted(fields: Fields) -> Form:

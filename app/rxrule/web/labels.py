@@ -5,14 +5,14 @@ import re
 from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.report import wording
 
-# By their names in the spec, which is how errors refer to them.
+# In the order of the form, and by their names in the spec, which is how errors refer to them.
 FIELDS = {
     "treatment": "Arm column",
     "control": "Control arm",
     "outcome": "Outcome column",
     "outcome_type": "Kind of outcome",
-    "outcome_is": "Direction",
     "event": "Event",
+    "outcome_is": "Direction",
     "time": "Follow-up time column",
     "horizon": "Horizon",
     "measure": "Judge by",
@@ -63,6 +63,10 @@ EVALUATIONS = {
 def message(text: str) -> str:
     """A message that was written for the API, with fields called as the form labels them."""
     return re.sub(r"`([^`]+)`", lambda name: f"“{FIELDS.get(name[1], name[1])}”", text)
+
+
+def in_page_order(errors: dict[str, str]) -> list[tuple[str, str]]:
+    return [(name, errors[name]) for name in dict.fromkeys([*FIELDS, *errors]) if name in errors]
 
 
 def description(text: str) -> str:

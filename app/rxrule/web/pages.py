@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
-from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rxrule.report import tables, wording
 from rxrule.web import labels
@@ -35,9 +35,8 @@ def redirect(path: str) -> RedirectResponse:
 
 @cache
 def _templates() -> Environment:
-    report = PrefixLoader({"report": PackageLoader("rxrule.report")})
     templates = Environment(
-        loader=ChoiceLoader([PackageLoader("rxrule.web"), report]),
+        loader=PackageLoader("rxrule.web"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

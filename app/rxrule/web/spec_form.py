@@ -17,15 +17,16 @@ from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.columns import Column
 from rxrule.trial.spec import DEFAULT_METHOD, DIAGNOSTIC_METHOD_NAMES, Spec, TreatmentSpec
-from rxrule.web.forms import Form
+from rxrule.web.forms import WHOLE_FORM, Form
 from rxrule.web.options import as_text, options_by_method, options_in
 
 # With more columns than this, a list shows only what a search finds, and a menu becomes a box that suggests names.
 MOST_LISTED = 150
+# A browser slows down with many more suggestions than this. Any name can still be typed.
+MOST_SUGGESTED = 2000
 USABLE = ("numeric", "categorical")
 CONDITIONS = ("where", "missing")
 _RULE_SETTINGS = ("threshold", "evaluation", "repeats", "resamples", "inner_resamples", "seed")
-_VALIDATED = ("treatment", "control", "outcome", "outcome_is", "event", "time", "horizon", "censored", *CONDITIONS)
 
 
 @dataclass
@@ -76,6 +77,12 @@ class SpecForm:
             "usable": [column.name for column in usable],
             "any": list(self.by_name),
         }
+
+    @property
+    def suggested(self) -> list[str]:
+        """Possible arms and events, and both ends of the file, where its clinical columns usually are."""
+        names, third = self.menus["any"], MOST_SUGGESTED // 3
+        return list(dict.fromkeys([*self.menus["grouping"][:third], *names[:third], *names[-third:]]))
 
     def levels(self, name: str) -> list[str]:
         return (self.by_name[name].levels or []) if name in self.by_name else []
@@ -130,25 +137,22 @@ class SpecForm:
         }
 
     def refuse(self, error: InputError) -> None:
-        shown = [*_VALIDATED, "id", "propensity"]
-        if not self.fixed:
-            shown += ["markers", "outcome_type", "measure", "interactions", "method", *_RULE_SETTINGS]
-            shown += [option.field for option in options_by_method().get(self.method, [])]
-        field = error.field or ""
-        if field.startswith("options."):
-            field = field.replace("options", f"options.{self.method}", 1)
-        elif field in ("categorical", "adjust_for"):
-            field = "markers"
-        elif field in ("options", "method", "evaluation") and self.diagnostic:
-            field = "score_evaluation" if field == "evaluation" else "score_method"
-            shown.append(field)
-        elif field == "options":
-            field = "method"
-        if self.kind == "amount":
-            shown.remove("event")
-        if self.kind != "time":
-            shown = [name for name in shown if name not in ("time", "horizon", "censored", "measure")]
-        self.form.refuse(InputError(str(error), field=field), shown)
+        """Put the error beside the control that answers for its field of the spec."""
+        method = "score_method" if self.diagnostic else "method"
+        controls = {name: name for name in ("treatment", "control", "outcome", "outcome_is", "id", *CONDITIONS)}
+        controls["propensity"] = "propensity" if self.form.one("assignment") == "given" else "assignment"
+        if self.kind != "amount":
+            controls["event"] = "event"
+        if self.kind == "time":
+            controls |= {name: name for name in ("time", "horizon", "censored")}
+        if self.fixed:
+            controls["adjust_for"] = "confounders"
+        else:
+            controls |= {name: name for name in ("outcome_type", "interactions", *_RULE_SETTINGS)}
+            controls |= dict.fromkeys(("markers", "categorical", "adjust_for"), "markers")
+            controls |= dict.fromkeys(("method", "options"), method)
+            controls |= {f"options.{each.name}": each.field for each in options_by_method().get(self.method, [])}
+        self.form.refuse(error, controls.get(error.field or "", WHOLE_FORM))
 
     def _treatment_fields(self, outcome: str) -> dict[str, Any]:
         form, treatment = self.form, self._column("treatment", "Choose the column that holds each patient's arm.")

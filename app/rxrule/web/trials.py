@@ -30,7 +30,7 @@ def store_upload(service: Service, fields: Fields, form: Form) -> str | None:
             raise InputError("Choose one file.")
         service.add_dataset(Upload(file.content, file.filename, form.one("sheet") or None), dataset)
     except InputError as error:
-        form.refuse(InputError(str(error), field="sheet" if error.field == "sheet" else "file"), ("file", "sheet"))
+        form.refuse(error, "sheet" if error.field == "sheet" else "file")
         return None
     return dataset
 
