@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
+from scipy.special import expit
 
 import rxrule
 from rxrule.methods.registry import METHODS
 from rxrule.model.file import to_bytes
+from rxrule.simulation.scenarios import spec_for
 from tests.support import scenario_trial
 
 INDO = {"treatment": "rx", "control": "0_placebo", "outcome": "outcome", "event": "1_yes", "outcome_is": "bad"}
@@ -151,3 +154,78 @@ def test_fitting_leaves_the_callers_frame_alone():
     before = frame.copy()
     quick(frame, spec, method="logistic_mle", missing={"Y1": [frame["Y1"][0]]}).recommend(frame)
     pd.testing.assert_frame_equal(frame, before)
+
+
+def wrong_arm_rate(model, frame, benefit):
+    return np.mean((model.recommend(frame)["recommendation"] == "1") != (benefit > 0))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_category_that_one_arm_lacks_borrows_the_others_effect(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"x": rng.standard_normal(400), "g": rng.choice(["A", "B"], 400), "T": np.arange(400) % 2})
+    frame = frame.assign(y=frame["x"] * frame["T"] + rng.standard_normal(400), g=["C", *frame["g"][1:]])
+    spec = {"treatment": "T", "control": 0, "outcome": "y", "outcome_is": "bad", "markers": ["x", "g"]}
+    model = quick(frame, spec, method="logistic_mle")
+    assert model.card.details["estimator"] == "weak_prior"
+    assert abs(model.answer({"x": 1.5, "g": "C"})["benefit"] + 1.5) < 3
+
+
+def test_a_rare_site_does_not_flatten_a_skewed_marker():
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame({"b": np.exp(2.5 * rng.standard_normal(2000)), "T": rng.integers(0, 2, 2000)})
+    frame["D"] = 1 * (rng.random(2000) < expit(-1 + frame["T"] * (0.8 - 0.8 * frame["b"])))
+    frame["site"] = ["tiny"] * 2 + list(rng.choice(list("abc"), 1998))
+    spec = {"treatment": "T", "control": 0, "outcome": "D", "outcome_is": "bad", "markers": ["b", "site"]}
+    assert wrong_arm_rate(quick(frame, spec, method="logistic_mle"), frame, frame["b"] - 1) < 0.08
+
+
+@every_method
+def test_a_markers_zero_does_not_change_a_rule_with_interactions(method):
+    frame, spec = scenario_trial(6)
+    moved = frame.assign(Y1=60 + 8 * frame["Y1"], Y2=140 + 12 * frame["Y2"])
+    fits = (quick(data, spec, method=method, interactions="Y1:Y2").recommend(data) for data in (frame, moved))
+    assert np.equal(*(advice["recommendation"] for advice in fits)).mean() >= 0.99
+
+
+def test_coefficients_are_those_of_the_plain_product():
+    frame, spec = scenario_trial(6)
+    frame = frame.assign(Y1=60 + 8 * frame["Y1"], Y2=140 + 12 * frame["Y2"], D=frame["D"] + frame["Y3"] ** 2)
+    table = quick(frame, spec, method="logistic_mle", interactions="Y1:Y2").card.details["coefficients"]
+    expected = smf.ols("D ~ (Y1 * Y2 + Y3) * T", frame).fit()
+    for row in table:
+        term = (row["term"] + ":T" * bool(row["arm"])).replace("intercept:", "").replace("intercept", "Intercept")
+        assert (row["estimate"], row["p_value"]) == pytest.approx((expected.params[term], expected.pvalues[term]))
+
+
+@pytest.mark.parametrize(("treated_events", "threshold"), [(40, 0), (20, 0.2)])
+def test_a_tie_goes_to_control(treated_events, threshold):
+    events = [1 * (np.arange(100) < count) for count in (40, treated_events, 70, 10)]
+    frame = pd.DataFrame({"Y1": np.repeat([0, 1], 200), "T": np.repeat([0, 1] * 2, 100), "D": np.concatenate(events)})
+    model = quick(frame, spec_for(frame), method="logistic_mle", threshold=threshold)
+    assert (model.answer({"Y1": 0})["recommendation"], model.answer({"Y1": 0})["score"]) == ("0", 0)
+
+
+def test_a_code_for_unknown_in_a_marker_is_refused_until_it_is_declared():
+    frame, spec = scenario_trial()
+    frame["Y1"] = (60 + 10 * frame["Y1"]).round().mask(frame.index == 6, 999)
+    with pytest.raises(rxrule.InputError, match="999 in row 7"):
+        quick(frame, spec, method="logistic_mle")
+    assert quick(frame, spec, method="logistic_mle", missing={"Y1": 999}).card.markers[0].missing == 1
+
+
+def test_a_marker_with_two_codes_accepts_no_third():
+    frame, spec = scenario_trial()
+    model = quick(frame.assign(Y1=1 * (frame["Y1"] > 0)), spec, method="logistic_mle", markers="Y1")
+    for value in (2, 0.5):
+        with pytest.raises(rxrule.InputError, match="only 0 or 1"):
+            model.answer({"Y1": value})
+    assert model.answer({"Y1": 2}, extrapolate=True)["warnings"]
+
+
+def test_labels_keep_their_commas_and_genotypes_their_case():
+    frame, spec = scenario_trial()
+    frame = frame.assign(D=np.where(frame["D"], "Dead, cancer", "Alive"), Y1=np.resize(["AaBb", "AABB", "aabb"], 400))
+    model = quick(frame, spec, method="logistic_mle", event="Dead, cancer")
+    assert model.card.spec.event == ["Dead, cancer"]
+    assert model.card.markers[0].levels == ["AABB", "AaBb", "aabb"]

@@ -59,6 +59,11 @@ class DiagnosticAnalysis:
         evaluation = evaluate(study, fitted.score, held_out, self.options.window, self.method.target(self.options))
         markers, score = self._keep_what_is_used(fitted.score)
         no_score = [] if score.terms else ["No marker improved on chance: everyone scores 0, and nobody is positive."]
+        if score.terms and evaluation.apparent.sensitivity == 0:
+            no_score.append(
+                "No case in the study is above the cut-off, because too many controls share the top score. "
+                "Raise the option `false_positive_rate`, or `positive` will tell nothing."
+            )
         results = {
             "markers": markers,
             "baseline": self._baseline(markers),

@@ -69,7 +69,8 @@ def _conditions(column: int, low: Floats, high: Floats, design: Design, markers:
             otherwise = marker.levels[0] if len(marker.levels) == 2 else f"not {marker.levels[shows]}"
             return f"{marker.name} is {otherwise}", f"{marker.name} is {marker.levels[shows]}"
     cut = _shortest_between(float(low.max()), float(high.min()))
-    return f"{layout.names[column]} < {cut}", f"{layout.names[column]} ≥ {cut}"
+    name = layout.names[column] + (" (centred)" if column >= len(layout.source) else "")
+    return f"{name} < {cut}", f"{name} ≥ {cut}"
 
 
 def _shortest_between(low: float, high: float) -> str:

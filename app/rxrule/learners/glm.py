@@ -17,10 +17,11 @@ from rxrule.trial.trial import Trial
 VECTOR_WIDTH = 32
 WIDEST_BLOCK = 512
 COLLINEAR = 1e-11
-# Weak priors for when no maximum exists: standard deviations of the log-odds for the intercept, and for a move across
-# a column (from 0 to 1 for an indicator, two standard deviations otherwise).
+# Weak priors for when no maximum exists: standard deviations of the log-odds for the intercept, and for a typical
+# move across a column.
 INTERCEPT_PRIOR = 10.0
 SLOPE_PRIOR = 2.5
+MAD_TO_SD = 1.4826
 
 
 @dataclass(frozen=True)
@@ -118,10 +119,17 @@ def working_model(trial: Trial) -> tuple[Regression, bool]:
         regression = regress(trial, principal_axes(trial.markers))
         if regression.converged:
             return regression, True
-    low, high = trial.markers.min(axis=0), trial.markers.max(axis=0)
-    indicator = ((trial.markers == low) | (trial.markers == high)).all(axis=0) & (high > low)
-    column_scale = 1 / np.where(indicator, high - low, 2.0)
+    column_scale = 1 / np.array([_typical_move(column) for column in trial.markers.T])
     return regress(trial, principal_axes(trial.markers * column_scale), SLOPE_PRIOR**-2, column_scale), False
+
+
+def _typical_move(column: Floats) -> float:
+    """From 0 to 1 for an indicator. Otherwise two standard deviations, of the bulk and not of a long tail."""
+    low, high = column.min(), column.max()
+    if ((column == low) | (column == high)).all():
+        return float(high - low) or 1.0
+    distance = np.abs(column - np.median(column))
+    return float(np.clip(2 * MAD_TO_SD * np.median(distance[distance > 0]), 1e-3, 2.0))
 
 
 def fit_glm(trial: Trial) -> LinearRule:

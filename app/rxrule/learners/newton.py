@@ -19,6 +19,8 @@ LAST_STEP, LAST_STEP_IN_A_ROUND = 1e-5, 3e-4
 MOST_STEPS = 25
 # The paper's test for boosting having converged.
 BOOSTING_TOLERANCE = 1e-7
+# A direction with less than this share of the intercept's information has none but rounding error.
+SINGULAR = 1e-9
 RESIDUAL, CURVATURE = 0, 1
 
 
@@ -97,7 +99,7 @@ def _solve(system: Floats, step: Floats) -> bool:
                 total -= system[row, k] * system[column, k]
             if column < row:
                 system[row, column] = total / system[column, column]
-            elif total > 1e-13 * system[0, 0] ** 2 * (row > 0) and total > 0.0:
+            elif total > SINGULAR * system[0, 0] ** 2 * (row > 0):
                 system[row, row] = np.sqrt(total)
             else:
                 return False

@@ -3,7 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from rxrule.arrays import Floats
+
+# Arms closer than this differ only by rounding.
+TIE = 1e-9
 
 
 class Stored:
@@ -45,7 +50,10 @@ class Rule(Stored, ABC):
 def utilities(rule: Rule, predicted: Floats, cost: Floats) -> Floats:
     """Patients by arms; `argmax(axis=1)` is the recommendation, and gives a tie to control."""
     # A score-only rule has already learned the cost from the trial's utilities.
-    return predicted - cost if rule.gives_outcomes else predicted
+    if not rule.gives_outcomes:
+        return predicted
+    utility = predicted - cost
+    return np.where(np.abs(utility - utility[:, :1]) < TIE, utility[:, :1], utility)
 
 
 def require(condition: object, what: str) -> None:

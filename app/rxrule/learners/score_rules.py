@@ -31,11 +31,8 @@ class LinearScore(Rule):
 
     def in_own_units(self, columns: Columns) -> dict[str, Any]:
         """The same score as a function of the columns as the data has them."""
-        slopes = self.coefficients[1:] / columns.scale
-        return {
-            "intercept": float(self.coefficients[0] - slopes @ columns.centre),
-            "coefficients": dict(zip(columns.names, slopes.tolist(), strict=True)),
-        }
+        intercept, *slopes = columns.in_own_units(self.coefficients).tolist()
+        return {"intercept": intercept, "coefficients": dict(zip(columns.names, slopes, strict=True))}
 
 
 @dataclass(frozen=True)

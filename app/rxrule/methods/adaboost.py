@@ -11,6 +11,10 @@ from rxrule.trial.trial import Trial
 
 # Chosen on the evidence of benchmarks/tree_pruning.py. Deep trees drive every risk towards 0 or 1.
 DEPTH = 2
+UNCALIBRATED = (
+    "AdaBoost's risks are votes, which are often far from the true ones. Read `benefit` and `expected` as a ranking, "
+    "check them against the evaluation's calibration, and use another method with a `threshold`."
+)
 
 
 class AdaBoostOptions(SizeOptions):
@@ -37,7 +41,7 @@ def fit(trial: Trial, options: AdaBoostOptions, seed: int) -> Fitted:
             )
         else:
             votes.append(constant_vote(mean, trial.markers.shape[1]))
-    return Fitted(ArmVotes(tuple(votes)), {"rounds": [len(forest.share) for forest in votes]})
+    return Fitted(ArmVotes(tuple(votes)), {"rounds": [len(forest.share) for forest in votes]}, (UNCALIBRATED,))
 
 
 METHOD = Method(AdaBoostOptions, fit, continuous=False)

@@ -34,10 +34,12 @@ def describe(trial: Trial, options: RegressionOptions, fitted: Fitted) -> dict[s
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         model = GLM(trial.natural_outcome[seen], design, family, var_weights=trial.weight[seen])
-        result = model.fit(cov_type="HC0" if robust else "nonrobust")
+        result = model.fit(cov_type="HC0" if robust else "nonrobust", use_t=not trial.binary)
         # Fitted on standardised columns, which keeps it accurate in any units, and turned back here.
-        to_units = np.diag(np.append(1.0, 1 / columns.scale[kept]))
-        to_units[0, 1:] = -columns.centre[kept] / columns.scale[kept]
+        places = np.append(0, kept + 1)
+        to_units = np.column_stack([columns.in_own_units(row) for row in np.eye(1 + len(columns.names))[places]])[
+            places
+        ]
         table = result.t_test(np.kron(np.eye(trial.arms), to_units))
         figures = np.column_stack([table.effect, table.sd, table.conf_int(), table.pvalue])
         log_likelihood = None if robust else float(result.llf)

@@ -20,8 +20,8 @@ TOO_MANY_MARKERS = (
     "Which it selects is unstable, and patients get no intervals. Set `penalty` to `none` for the plain fit."
 )
 NO_MAXIMUM = (
-    "The likelihood has no maximum: in some arm the markers separate the events from the rest, or a category has "
-    "too few patients. A weak prior on the coefficients keeps the fit finite. Merging rare categories would help."
+    "The plain regression has no single best fit: in some arm a category has too few patients, or the markers "
+    "separate the outcomes. A weak prior shrinks every slope a little. Merging rare categories would help."
 )
 
 
@@ -59,10 +59,8 @@ def _too_many_markers(trial: Trial) -> bool:
     columns = np.count_nonzero(~trial.columns.redundant)
     if columns <= FEW_COLUMNS:
         return False
-    observed = trial.outcome[trial.weight > 0]
-    events = min(observed.sum(), (1 - observed).sum()) if trial.binary else len(observed) / 2
     # Patients are numbered in the whole trial. Scaling up to it makes a fold choose as the fit that it judges does.
-    events *= (trial.patient.max() + 1) / trial.size
+    events = trial.events * (trial.patient.max() + 1) / trial.size
     return bool(events * trial.share.min() < EVENTS_PER_COLUMN * columns)
 
 

@@ -2,7 +2,7 @@
 
 from rxrule.learners.tree_booster import tree_booster
 from rxrule.methods.method import Fitted, Method
-from rxrule.methods.tree_options import TreeOptions, tree_controls
+from rxrule.methods.tree_options import TreeOptions, cautions, tree_controls
 from rxrule.trial.trial import Trial
 
 # Chosen on the evidence of benchmarks/tree_pruning.py.
@@ -14,7 +14,7 @@ def fit(trial: Trial, options: TreeOptions, seed: int) -> Fitted:
     """Boosting's first fit, with no round after it."""
     controls = tree_controls(trial, options, penalty=PENALTY, smoothing=SMOOTHING)
     booster = tree_booster(trial, controls, own_units=options.literal, resample=False, seed=seed)
-    return Fitted(booster(0, 0.0, 1.0).rule())
+    return Fitted(booster(0, 0.0, 1.0).rule(), warnings=cautions(options))
 
 
 METHOD = Method(TreeOptions, fit)

@@ -1,12 +1,14 @@
 """Boosting with a tree as the working model: Kang, Janes and Huang (2014), section 2.3."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from rxrule.learners.boosting import Booster
 from rxrule.learners.tree_booster import tree_booster
 from rxrule.methods.boosting import BoostingOptions, fit_boosting
 from rxrule.methods.method import Fitted, Method
-from rxrule.methods.tree_options import TreeOptions, tree_controls
+from rxrule.methods.tree_options import TreeOptions, cautions, tree_controls
 from rxrule.trial.trial import Trial
 
 # Chosen on the evidence of benchmarks/tree_pruning.py. Averaging does most of the smoothing.
@@ -29,7 +31,7 @@ def fit(trial: Trial, options: TreeBoostingOptions, seed: int) -> Fitted:
     def set_up(patients: Trial) -> Booster:
         return tree_booster(patients, controls, own_units=options.literal, resample=resample, seed=seed)
 
-    return fit_boosting(trial, options, seed, set_up)
+    return replace(fit_boosting(trial, options, seed, set_up), warnings=cautions(options))
 
 
 METHOD = Method(TreeBoostingOptions, fit)

@@ -50,3 +50,11 @@ def tree_controls(trial: Trial, options: TreeOptions, *, penalty: float, smoothi
     if options.cp is not None:
         controls = controls._replace(cp=options.cp, penalty=0.0)
     return controls if options.smoothing is None else controls._replace(smoothing=options.smoothing)
+
+
+def cautions(options: TreeOptions) -> tuple[str, ...]:
+    literal = (
+        "`literal` trees can prune away the treatment effect, above all with rare events, and then give everyone "
+        "control. They are for reproducing the paper: leave the option out for a rule to use."
+    )
+    return (literal,) if options.literal else ()

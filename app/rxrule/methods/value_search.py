@@ -41,7 +41,7 @@ def treatment_gains(trial: Trial, expected: Floats) -> Floats:
 def maximise_value(trial: Trial, options: SearchOptions, seed: int, baseline: Callable[[Floats], Floats]) -> Fitted:
     """Search the criterion that is built around `baseline(the working model's expected outcomes)`."""
     usable = np.flatnonzero(~trial.columns.redundant & (np.ptp(trial.markers, axis=0) > 0))
-    bearable = max(_events(trial) // EVENTS_PER_COLUMN, FEWEST_COLUMNS)
+    bearable = max(trial.events // EVENTS_PER_COLUMN, FEWEST_COLUMNS)
     # With more columns, maximum likelihood would fit the noise and leave no residual to correct it with.
     model = fit_glm(trial) if len(usable) <= bearable else fit_outcome_model(trial)
     expected = baseline(model.predict(trial.markers))
@@ -62,12 +62,6 @@ def maximise_value(trial: Trial, options: SearchOptions, seed: int, baseline: Ca
             "correlated with the gain from treatment. Name fewer markers, or set `most_columns`.",
         )
     return Fitted(rule, details | rule.in_own_units(trial.columns), warnings)
-
-
-def _events(trial: Trial) -> int:
-    """Patients with the rarer outcome; for a continuous outcome, half of those observed."""
-    observed = trial.outcome[trial.weight > 0]
-    return int(min(observed.sum(), (1 - observed).sum())) if trial.binary else len(observed) // 2
 
 
 def _strongest(markers: Floats, gains: Floats, usable: Ints, count: int) -> Ints:

@@ -48,11 +48,14 @@ class PatientSchema:
         ]
         ranges = [marker.range if isinstance(marker, NumericMarker) else (0, np.inf) for marker in markers]
         self._low, self._high = np.array(ranges, float).reshape(-1, 2).T
+        self._two_codes = [place for place, marker in enumerate(markers) if _two_codes(marker)]
 
     def json_schema(self) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         for index, marker in enumerate(self.markers):
             extra: dict[str, Any] = {"x-trial-range": list(marker.range)} if isinstance(marker, NumericMarker) else {}
+            if _two_codes(marker):
+                extra["enum"] = [*extra["x-trial-range"], *[None] * bool(marker.missing)]
             limits = _plausible(marker) if isinstance(marker, NumericMarker) else None
             annotation = Annotated[float, Field(ge=limits[0], le=limits[1])] if limits else marker.annotation()
             field = Field(alias=marker.name, title=marker.name, description=_allowed(marker), json_schema_extra=extra)
@@ -98,6 +101,8 @@ class PatientSchema:
             values[:, place] = self._validate(place, cells, errors) if isinstance(cells, list) else cells
         warnings: dict[int, list[str]] = {}
         usual = (values >= self._low) & (values <= self._high)
+        for place in self._two_codes:
+            usual[:, place] &= values[:, place] % 1 == 0
         for index, place in () if usual.all() else np.argwhere(~usual).tolist():
             try:
                 note = _judge(self.markers[place], float(values[index, place]), extrapolate, allow_missing)
@@ -150,9 +155,15 @@ def _as_level(unknown: frozenset[str], level_of: Mapping[str, str], cell: Any) -
     return None if text in BLANKS or key(text) in unknown else level_of.get(key(text), text)
 
 
+def _two_codes(marker: Marker) -> bool:
+    return isinstance(marker, NumericMarker) and marker.two_codes
+
+
 def _allowed(marker: Marker) -> str:
     if isinstance(marker, CategoricalMarker):
         return f"one of {quoted(marker.levels, 30)}"
+    if marker.two_codes:
+        return f"{marker.range[0]:g} or {marker.range[1]:g}"
     return f"a finite number (the trial had {marker.range[0]:g} to {marker.range[1]:g})"
 
 
@@ -168,6 +179,11 @@ def _judge(marker: Marker, value: float, extrapolate: bool, allow_missing: bool)
             message = f'"{marker.name}" is empty, but no patient in the trial lacked it. Give {_allowed(marker)}'
             raise InputError(f"{message}, or set `allow_missing` to use the trial's mean.", field=marker.name)
         return f'"{marker.name}" is unknown, so the trial\'s mean stands in for it.'
+    if marker.two_codes:
+        message = f'"{marker.name}" is {value:g}, but the trial had only {_allowed(marker)}.'
+        if extrapolate:
+            return message
+        raise InputError(f"{message} Check its coding, or set `extrapolate`.", field=marker.name)
     trial_range = f"the trial's range, {marker.range[0]:g} to {marker.range[1]:g}"
     low, high = _plausible(marker)
     if not (extrapolate or low <= value <= high):

@@ -13,6 +13,8 @@ from rxrule.parallel import in_threads
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
 TEST_PATIENTS = 2048
+# Table 1 leaves scenario 6's markers blank. Its published results are reproduced without Y3, and not with it.
+LEFT_OUT = {6: ["Y3"]}
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,14 @@ def run_study(
     def replicate(place: tuple[int, int, int]) -> list[Score]:
         size, scenario, _ = place
         rng = np.random.default_rng([seed, *place])
-        trial = SCENARIOS[scenario].draw(size, rng)
+        trial = SCENARIOS[scenario].draw(size, rng).drop(columns=LEFT_OUT.get(scenario, []))
         # Fresh test points each time, so that their error averages out too.
         test = SCENARIOS[scenario].test_set(TEST_PATIENTS, int(rng.integers(2**31)))
         scores = []
         for method, options in methods.items():
             model = fit(trial, method=method, options=options, propensity=0.5, evaluation="none", **spec_for(trial))
             assert isinstance(model, Model)
-            treat = model.choose(test.markers.to_numpy())
+            treat = model.choose(test.markers[model.card.spec.markers].to_numpy())
             theta = test.theta(treat)
             scores.append(Score(size, scenario, method, theta, test.best_theta - theta, test.misclassified(treat)))
         return scores

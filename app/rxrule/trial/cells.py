@@ -11,7 +11,11 @@ import numpy as np
 BLANKS = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A"})
 # In a file, and only there, NaN is how many programs write a gap.
 GAPS = BLANKS | {"NaN", "nan"}
+# How trials often write "unknown" in a column of numbers, with or without a minus.
+USUAL_CODES = (9, 99, 999, 9999, 99999)
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+# AA, Aa and aa differ, as do AaBb and aabb.
+GENOTYPE = re.compile(r"(?:([a-z])/?\1 ?)+")
 WHOLE_NUMBER = re.compile(r"([+-]?\d+)\.0*", re.ASCII)
 
 
@@ -30,8 +34,7 @@ def key(text: str) -> str:
     if NUMBER.fullmatch(text):
         return str(int(text)) if text.isdigit() and len(text) < 100 else label(float(text))
     folded = text.casefold()
-    # AA, Aa and aa are three genotypes.
-    return text if len(folded) == 2 and folded[0] == folded[1] else folded
+    return text if GENOTYPE.fullmatch(folded) else folded
 
 
 def keys(labels: Iterable[str]) -> frozenset[str]:

@@ -41,7 +41,7 @@ class Layout:
     # For each simple column, its marker and what it shows: a level's index, VALUE or GAP.
     source: Ints
     shows: Ints
-    # Then the products of simple columns.
+    # Then the products of simple columns, each centred first so that no marker's zero can change a rule.
     left: Ints
     right: Ints
     names: tuple[str, ...]
@@ -53,7 +53,7 @@ class Layout:
 
     def learn(self, values: Floats) -> Scaling:
         fill, centre, scale = np.zeros(len(self.source)), np.zeros(self.width), np.ones(self.width)
-        if np.isnan(values).any():
+        if len(self.left) or np.isnan(values).any():
             simple = self.encode(values, Scaling(fill + np.nan, centre, scale))[:, : len(fill)]
             fill = np.nansum(simple, axis=0) / np.maximum((~np.isnan(simple)).sum(axis=0), 1)
         _moments(self.encode(values, Scaling(fill, centre, scale)), centre, scale)
@@ -64,7 +64,7 @@ class Layout:
         return _encode(np.ascontiguousarray(values), *simple, *products, scaling.centre, scaling.scale)
 
     def columns(self, scaling: Scaling) -> Columns:
-        return Columns(self.names, scaling.centre, scaling.scale, self.redundant)
+        return Columns(self.names, scaling.centre, scaling.scale, self.redundant, self.left, self.right)
 
 
 def lay_out(markers: Sequence[Marker], interactions: Sequence[tuple[str, str]] = ()) -> Layout:
@@ -108,7 +108,7 @@ def _encode(
             else:
                 row[column] = value if shows[column] == VALUE else 1.0 * (value == shows[column])
         for pair in range(len(left)):
-            row[len(source) + pair] = row[left[pair]] * row[right[pair]]
+            row[len(source) + pair] = (row[left[pair]] - fill[left[pair]]) * (row[right[pair]] - fill[right[pair]])
         for column in range(len(row)):
             row[column] = (row[column] - centre[column]) / scale[column]
     return encoded

@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from rxrule.arrays import Floats
+from rxrule.arrays import Bools, Floats
 from rxrule.errors import InputError
-from rxrule.trial.cells import NUMBER, quoted
+from rxrule.trial.cells import NUMBER, USUAL_CODES, quoted
 from rxrule.trial.limits import Limits, variable
 from rxrule.trial.rows import LARGEST_NUMBER, Labelled, Number, Rows
 
+# How many of the other values' ranges away a 9 or a 999 must lie to be taken for a code.
+CODE_APART = 1.5
 # Also 1,5 and 12%, which are amounts although they cannot be read as they stand.
 AMOUNT = re.compile(rf"{NUMBER.pattern}|[$€£]? ?[+\-−]?\d[\d.,]* ?[%$€£]?", re.ASCII)
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -33,6 +35,7 @@ class BaseMarker(BaseModel):
 class NumericMarker(BaseMarker):
     type: Literal["numeric"] = "numeric"
     range: tuple[float, float]
+    two_codes: bool = Field(False, description="It held only 0 and 1, or 1 and 2, so no other value is accepted.")
 
     def annotation(self) -> Any:
         return Number
@@ -89,14 +92,39 @@ def read_markers(
     for index in np.flatnonzero(gaps == len(values)).tolist():
         message = f'Column "{names[index]}" is empty in the rows used. Remove it from `{field}`.'
         raise InputError(message, field=field, column=names[index])
-    ranges = zip(np.fmin.reduce(by_marker, axis=1).tolist(), np.fmax.reduce(by_marker, axis=1).tolist(), strict=True)
+    low, high = np.fmin.reduce(by_marker, axis=1), np.fmax.reduce(by_marker, axis=1)
+    for index in np.flatnonzero(_is_usual_code(low) | _is_usual_code(high)).tolist():
+        if index not in levels:
+            _refuse_code_for_unknown(by_marker[index], rows, names[index])
+    two_codes = ((low == 0) | (low == 1)) & (high == low + 1)
+    two_codes[two_codes] = ~(by_marker[two_codes] % 1 > 0).any(axis=1)
+    facts = zip(names, gaps.tolist(), low.tolist(), high.tolist(), two_codes.tolist(), strict=True)
     markers: list[Marker] = [
         CategoricalMarker(name=name, missing=missing, levels=levels[index])
         if index in levels
-        else NumericMarker(name=name, missing=missing, range=span)
-        for index, (name, missing, span) in enumerate(zip(names, gaps.tolist(), ranges, strict=True))
+        else NumericMarker(name=name, missing=missing, range=(least, most), two_codes=coded)
+        for index, (name, missing, least, most, coded) in enumerate(facts)
     ]
     return markers, values
+
+
+def _is_usual_code(values: Floats) -> Bools:
+    return np.asarray((np.abs(values)[:, None] == USUAL_CODES).any(axis=1))
+
+
+def _refuse_code_for_unknown(values: Floats, rows: Rows, name: str) -> None:
+    """One age of 999 is enough to reverse a regression."""
+    distinct = np.unique(values[~np.isnan(values)])
+    for end, rest in ((distinct[-1], distinct[:-1]), (distinct[0], distinct[1:])):
+        if abs(end) in USUAL_CODES and len(rest) > 1 and np.abs(rest - end).min() > CODE_APART * np.ptp(rest):
+            row = rows.row_number(values == end)
+            raise InputError(
+                f'Column "{name}" has {end:g} in row {row}, far from its other values, {rest[0]:g} to {rest[-1]:g}. '
+                f"If that means unknown, list it under `missing`; if it is real, write it as {end:g}.001.",
+                field="missing",
+                column=name,
+                row=row,
+            )
 
 
 def holds_dates(column: Labelled) -> bool:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rxrule.arrays import Bools, Floats
 from rxrule.errors import InputError
-from rxrule.trial.cells import NUMBER, key, quoted
+from rxrule.trial.cells import NUMBER, USUAL_CODES, key, quoted
 from rxrule.trial.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 from rxrule.trial.rows import Labelled, Rows
 from rxrule.trial.spec import BaseSpec, TreatmentSpec
@@ -16,7 +16,6 @@ from rxrule.trial.spec import BaseSpec, TreatmentSpec
 # (no event, event)
 OBVIOUS_CODINGS = (("0", "1"), ("false", "true"), ("no", "yes"))
 MOST_CODES = 4
-USUAL_CODES = (9, 99, 999, 9999)
 OutcomeType = Literal["binary", "continuous", "risk", "restricted_mean"]
 Amount = TypeVar("Amount", float, Floats)
 

@@ -1,6 +1,7 @@
 """The fit spec: one set of types for JSON bodies, forms and Python keywords."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -28,6 +29,13 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, int | float | np.generic) else value
 
 
+def _as_labels(value: Any) -> Any:
+    """A comma that is followed by a space and a word belongs to its label, as in "Dead, other cause"."""
+    if isinstance(value, str) and not value.lstrip().startswith("["):
+        return [part for part in re.split(r",(?! +[^\d\s-])", value) if part]
+    return _as_list(value)
+
+
 def _as_codes(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float | np.generic) else _as_list(value)
 
@@ -37,7 +45,10 @@ def _as_pairs(value: Any) -> Any:
     pairs = _as_list(value)
     if not isinstance(pairs, list | tuple):
         return pairs
-    return [pair.split(":") if isinstance(pair, str) else pair for pair in pairs]
+    pairs = [pair.split(":") if isinstance(pair, str) else pair for pair in pairs]
+    if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
+        raise ValueError('each entry is a pair of markers, written "a:b" or ["a", "b"]')
+    return pairs
 
 
 def _as_mapping(value: Any) -> Any:
@@ -51,7 +62,7 @@ def _as_name(value: Any) -> Any:
 Name = Annotated[str, BeforeValidator(_as_name), Field(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Label = Annotated[str, BeforeValidator(_as_label)]
-Labels = Annotated[list[Label], Field(min_length=1), BeforeValidator(_as_list)]
+Labels = Annotated[list[Label], Field(min_length=1), BeforeValidator(_as_labels)]
 Codes = Annotated[dict[Name, Annotated[list[Label], BeforeValidator(_as_codes)]], BeforeValidator(_as_mapping)]
 NumberOrColumn = Annotated[float | Name, Field(union_mode="left_to_right")]
 

@@ -1,6 +1,6 @@
 """The numbers that every treatment method sees."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,20 @@ class Columns:
     scale: Floats
     # The first level of a marker with three or more: it has a column too, which a table of coefficients leaves out.
     redundant: Bools
+    # The last columns are the products of these, each less its mean.
+    left: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    right: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def in_own_units(self, coefficients: Floats) -> Floats:
+        """A linear function's intercept and slopes, for the columns and plain products as the data have them."""
+        slopes = coefficients[1:] / self.scale
+        of_products = slopes[len(slopes) - len(self.left) :]
+        intercept = (
+            coefficients[0] - slopes @ self.centre + of_products @ (self.centre[self.left] * self.centre[self.right])
+        )
+        for factor, other in ((self.left, self.right), (self.right, self.left)):
+            np.subtract.at(slopes, factor, of_products * self.centre[other])
+        return np.append(intercept, slopes)
 
 
 @dataclass(frozen=True)
@@ -31,7 +45,7 @@ class Trial:
     # More is better. If `binary`, 1 is the good outcome (1 - D in the paper); otherwise it is standardised.
     outcome: Floats
     binary: bool
-    # Undoes censoring and confounding; all 1 in a plain trial. It is 0 where censoring hides the outcome.
+    # Undoes censoring and confounding; all 1 in a plain trial. It is 0 where censoring hides a risk's outcome.
     weight: Floats
     # Each arm's probability once patients are weighted: `weight / share[arm]` is the inverse-probability weight.
     share: Floats
@@ -67,6 +81,12 @@ class Trial:
         """The outcome as the data have it."""
         signed = self.direction * (self.origin + self.unit * self.outcome)
         return signed + (self.binary and self.direction < 0)
+
+    @property
+    def events(self) -> int:
+        """What limits how many columns can be fitted: the patients with the rarer outcome, or half if continuous."""
+        observed = self.outcome[self.weight > 0]
+        return int(min(observed.sum(), (1 - observed).sum())) if self.binary else len(observed) // 2
 
     def take(self, rows: Ints) -> Self:
         return replace(
