@@ -107,7 +107,11 @@ def doubt(card: Card, found: Benefit) -> str:
         return "This model gives no interval, so the figure may be far from the truth."
     if found.interval[0] <= card.spec.threshold <= found.interval[1]:
         line = "the threshold" if card.spec.threshold else "no difference"
-        return f"The interval includes {line}: for this patient, either of the two could be the better choice."
+        # Under any other verdict the choice rests on the whole trial, not on this interval.
+        follow = card.evaluation and card.evaluation.verdict == "rule_helps"
+        return (
+            f"The interval includes {line}{': either could be the better choice for this patient' if follow else ''}."
+        )
     return ""
 
 
@@ -116,9 +120,10 @@ def leading(explained: Drivers) -> list[Driver]:
     return [driver for driver in explained.markers[:MOST_DRIVERS] if abs(driver.effect) > 1e-12]
 
 
-def effect_axis(shown: list[Driver]) -> Axis:
-    """Centred, so that zero is in the same place for every patient."""
-    return Axis.around([sign * driver.effect for driver in shown for sign in (1, -1)])
+def effect_axis(shown: list[Driver], answer: Answer) -> Axis:
+    """Centred, and at least as long as it would take to change the answer, so that a slight effect looks slight."""
+    reach = max(abs(answer["score"] - answer.get("cut_off", 0)), *(abs(driver.effect) for driver in shown))
+    return Axis(-reach, reach)
 
 
 def levels(card: wording.AnyCard, marker: Marker) -> dict[str, str]:

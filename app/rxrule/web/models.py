@@ -13,7 +13,7 @@ from rxrule.errors import InputError
 from rxrule.report.figures import charts_by_section
 from rxrule.store import models
 from rxrule.store.tables import NotFoundError
-from rxrule.web import stored
+from rxrule.web import labels, stored
 from rxrule.web.forms import Form
 from rxrule.web.pages import page, redirect
 
@@ -44,7 +44,7 @@ async def import_file(service: TheService, request: Request) -> Response:
     try:
         imported = await calls.import_model(service, request)
     except InputError as error:
-        form = Form(errors={"file": "Choose one model file." if "multipart" in str(error) else str(error)})
+        form = Form(errors={"file": labels.message(str(error))})
         return await run_in_threadpool(list_page, service, request, form)
     return redirect(f"/ui{imported.headers['location']}")
 

@@ -171,6 +171,12 @@ class SpecForm:
             self._require("horizon", fields["horizon"], "Give the time up to which the outcome is judged.")
             if not self.fixed:
                 fields["measure"] = form.one("measure", "risk")
+        if form.one("all_shown"):
+            # Without the script nothing is hidden, so an answer that would be ignored is a mistake and no leftover.
+            timed = self.kind == "time" or not (form.one("time") or form.one("horizon"))
+            self._require("outcome_type", timed, "Choose time to an event, or clear the follow-up time and horizon.")
+            given = form.one("assignment") == "given" or not form.one("propensity")
+            self._require("assignment", given, "Choose a known chance of each arm, or clear the chance.")
         if assignment := form.one("assignment"):
             fields["propensity"] = "estimate" if assignment == "estimate" else form.one("propensity")
             self._require("propensity", fields["propensity"], "Give the chance, or the column that holds it.")

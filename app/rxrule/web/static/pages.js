@@ -25,8 +25,8 @@ async function refresh(form, ids) {
   const body = new URLSearchParams(new FormData(form));
   body.set("refresh", "true");
   const request = (latest = {});
-  const text = await fetch(form.action, { method: "POST", body }).then((answer) => answer.text(), () => "");
-  if (request !== latest) return null;
+  const text = await fetch(form.action, { method: "POST", body }).then((answer) => answer.text(), () => null);
+  if (text === null || request !== latest) return null;
   const page = new DOMParser().parseFromString(text, "text/html");
   for (const fallback of all("noscript", page)) fallback.remove();
   const focused = document.activeElement.id;
@@ -49,6 +49,8 @@ function refreshAfterPause(action) {
 async function recalculate(form) {
   const page = await refresh(form, ["result", "extrapolation"]);
   if (!page) return;
+  // An alias has moved, or the model is gone: the verdict and the rest of the page are out of date too.
+  if (page.querySelector("[data-live]")?.dataset.live !== form.dataset.live) return form.requestSubmit();
   for (const error of all(".error", form)) error.remove();
   for (const field of all("[aria-invalid]", form)) field.removeAttribute("aria-invalid");
   for (const error of all("form .error", page)) document.getElementById(error.parentElement.id).append(error);
@@ -65,8 +67,10 @@ document.addEventListener("input", ({ target }) => {
   }
 });
 
+document.addEventListener("submit", () => clearTimeout(pause));
+
 document.addEventListener("change", ({ target }) => {
-  target.closest(".field")?.querySelector(":scope > .error")?.remove();
+  if (!target.form.matches("[data-live]")) target.closest(".field")?.querySelector(":scope > .error")?.remove();
   showWhatApplies();
   if (target.dataset.refreshes && target.type !== "search") refresh(target.form, target.dataset.refreshes.split(" "));
 });

@@ -1,0 +1,103 @@
+import pytest
+
+from rxrule.simulation.demo import DEMO_PATIENT
+from tests.web.support import MARKUP, PATIENT, Page
+
+
+def calculate(client, model, **changes):
+    fields = PATIENT | {f"marker.{name}": value for name, value in changes.items()}
+    return Page(client.post(f"/ui/models/{model}/calculator", data=fields))
+
+
+def figures(page, *kinds):
+    """Those in the arrays, which the key's are not."""
+    return sum(found["class"] in kinds and "x" in found for found in page.all("use"))
+
+
+@pytest.mark.parametrize("changes", [{}, {"age": 80, "gene_score": 5}])
+def test_the_page_gives_the_apis_answer_in_words_and_figures(client, changes):
+    answer = client.get("/recommend", params={"model": "binary", **DEMO_PATIENT, **changes}).json()
+    page = calculate(client, "binary", **changes)
+    assert answer["recommendation"] == ("hormone_therapy" if changes else "chemotherapy")
+    assert f"Recommended for this patient {answer['recommendation']}" in page.text
+    assert f"expects {answer['recommendation']} to do better" in page.text
+    low, high = sorted(100 * abs(end) for end in answer["interval"])
+    assert (
+        f"by {100 * abs(answer['benefit']):.1f} percentage points (95% interval {low:.1f} to {high:.1f})" in page.text
+    )
+    events = [round(100 * risk) for risk in answer["expected"].values()]
+    assert figures(page, "event", "added") == sum(events)
+    assert figures(page, "clear", "averted") == 200 - sum(events)
+    assert figures(page, "added" if changes else "averted") == abs(events[1] - events[0])
+    for count, array in zip(events, page.all("svg", role="img"), strict=True):
+        assert f"About {count} in 100" in array["aria-label"]
+
+
+def test_a_rule_that_is_not_shown_to_help_leads_with_that_and_the_best_arm(client):
+    text = calculate(client, "untested", age=80, gene_score=5).text
+    assert (
+        text.index("has not been evaluated") < text.index("Best arm overall: chemotherapy") < text.index("The patient")
+    )
+    assert "picks hormone_therapy instead" in text
+    assert "Recommended" not in text
+
+
+def test_an_interval_that_spans_no_difference_is_called_so(client):
+    assert "either could be the better choice" in calculate(client, "binary", age=58, gene_score=22).text
+    assert "either could" not in calculate(client, "binary").text
+
+
+@pytest.mark.parametrize(("model", "arrays"), [("three-arms", 3), ("amount", 0), ("rule-only", 0), ("score", 0)])
+def test_people_are_drawn_only_where_there_is_a_risk_to_draw(client, model, arrays):
+    page = calculate(client, model)
+    assert page.status == 200
+    assert len(page.all("svg", role="img")) == arrays
+    assert ("Benefit over" in page.text) == (model in ("three-arms", "amount"))
+    assert "gene_score: 38" in page.text
+
+
+def test_a_diagnostic_score_says_which_side_of_its_cut_off_the_patient_is(client):
+    answer = client.get("/score", params={"model": "score", **DEMO_PATIENT}).json()
+    side = "above" if answer["positive"] else "not above"
+    assert f"which is {side} the cut-off" in calculate(client, "score").text
+
+
+def test_every_mistake_is_shown_beside_its_field_and_nothing_typed_is_lost(client):
+    page = calculate(client, "binary", age="fifty", tumour_mm="", gene_score="9000")
+    assert page.status == 422
+    assert set(page.errors) == {"marker.age", "marker.tumour_mm", "marker.gene_score"}
+    assert page.values == {"marker.age": ["fifty"], "marker.gene_score": ["9000"], "marker.nodes": ["positive"]}
+    assert "Recommended" not in page.text
+
+
+def test_a_far_value_needs_consent_which_does_not_pass_to_the_next_patient(client):
+    refused = calculate(client, "binary", age=630)
+    assert refused.status == 422
+    assert refused.all("input", name="extrapolate")
+    path, consent = "/ui/models/binary/calculator", {"extrapolate": "true"}
+    assert "outside the trial's range" in Page(client.post(path, data=PATIENT | consent | {"marker.age": 630})).text
+    assert not Page(client.post(path, data=PATIENT | consent)).all("input", name="extrapolate")
+
+
+def test_values_are_posted_and_those_in_a_url_are_not_read(client):
+    page = Page(client.get("/ui/models/binary/calculator", params=PATIENT))
+    assert [form["method"] for form in page.all("form")] == ["post"]
+    assert not page.values
+
+
+def test_a_model_of_many_markers_takes_them_pasted(client, fitted):
+    path = "/ui/models/wide/calculator"
+    [blank] = Page(client.get(path)).values["pasted"]
+    filled = blank.replace("= \n", "= 4\r\n").replace("nodes = 4", "nodes\tpositive")
+    patient = {marker.name: 4 for marker in fitted["wide"].card.markers} | {"nodes": "positive"}
+    expected = fitted["wide"].answer(patient)["recommendation"]
+    assert f"the rule picks {expected}" in Page(client.post(path, data={"pasted": filled})).text
+    assert "each marker once" in Page(client.post(path, data={"pasted": f"{filled}gene 1 = 2"})).errors["pasted"]
+
+
+def test_names_and_labels_stay_text(client):
+    fields = {f"marker.age\r\n{MARKUP}": "50", "marker.nodes": MARKUP}
+    page = Page(client.post("/ui/models/marked/calculator", data=fields))
+    assert page.status == 200
+    assert f"nodes: {MARKUP}" in page.text
+    assert not any("onx" in found for _, found in page.elements)
