@@ -32,6 +32,7 @@ RISKS = {
     "weak": lambda y, t: expit(prognosis(y) + t * (-0.1 - 0.5 * y[3])),
     "strong": lambda y, t: expit(prognosis(y) + t * (-0.1 - 1.5 * y[3] + 0.7 * y[0])),
     "scenario 1": SCENARIOS[1].risk,
+    "none, 4:1, rare": lambda y, t: expit(prognosis(y) - 2),
 }
 
 
@@ -41,6 +42,7 @@ class Outcome:
     covered: tuple[bool, bool]
     claimed: bool
     falsely: bool
+    one_arm: bool
     heterogeneous: bool
     patients_covered: float
 
@@ -50,8 +52,10 @@ def one_trial(method, effect, number, options=None):
     risk, (size, width) = RISKS[effect], (500, 3) if effect == "scenario 1" else (400, MARKERS)
     names = [f"Y{j + 1}" for j in range(width)]
     markers, arm = rng.standard_normal((size, width)), rng.integers(0, 2, size)
+    if "4:1" in effect:
+        arm = 1 * (rng.random(size) < 0.8)
     trial = pd.DataFrame(markers, columns=names).assign(T=arm, D=(rng.random(size) < risk(markers.T, arm)) * 1)
-    model = rxrule.fit(trial, method=method, options=options or {}, propensity=0.5, threads=1, **spec_for(trial))
+    model = rxrule.fit(trial, method=method, options=options or {}, propensity=arm.mean(), threads=1, **spec_for(trial))
     new = rng.standard_normal((4000, width))
     benefit, treat = risk(new.T, 0) - risk(new.T, 1), model.choose(new)
     evaluation = model.evaluation
@@ -63,6 +67,7 @@ def one_trial(method, effect, number, options=None):
         covered=tuple(evaluation.gain[arm].lower <= truth[arm] <= evaluation.gain[arm].upper for arm in "10"),
         claimed=evaluation.verdict == "rule_helps",
         falsely=evaluation.verdict == "rule_helps" and min(truth.values()) <= 0,
+        one_arm=evaluation.verdict == "one_arm_for_all",
         heterogeneous=evaluation.ranking["1"].heterogeneity_p < 0.05,
         patients_covered=inside.mean() if advice["lower"].notna().all() else np.nan,
     )
@@ -75,7 +80,7 @@ def summarise(method, effect, trials, options=None, threads=None):
 
 def row(method, effect, found):
     covered = np.mean(found["covered"].tolist(), axis=0)
-    rates = (*covered, *found[["claimed", "falsely", "heterogeneous", "patients_covered"]].mean())
+    rates = (*covered, *found[["claimed", "falsely", "one_arm", "heterogeneous", "patients_covered"]].mean())
     bias = f"{found['error'].mean():+.4f} ± {found['error'].sem():.4f}"
     return method, effect, bias, *("" if np.isnan(rate) else f"{rate:.1%}" for rate in rates)
 
@@ -94,7 +99,7 @@ def main():
         for method in given.methods
         for effect in given.effects
     )
-    print_table([*header, "heterogeneity p < 0.05", "patients covered"], rows)
+    print_table([*header, "`one_arm_for_all`", "heterogeneity p < 0.05", "patients covered"], rows)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ def make_trial(markers, arm, outcome, *, weight=None, threshold=0.0):
         patient=np.arange(len(arm)),
         origin=float(origin),
         unit=float(unit),
+        labels=tuple(map(str, range(len(share)))),
     )
 
 

@@ -1,6 +1,7 @@
 """From a table and a spec to a Model. `rxrule.fit` and the workers both come through here."""
 
 import io
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ import pandas as pd
 from rxrule.arrays import Floats, Ints
 from rxrule.diagnostic_analysis import DiagnosticAnalysis, prepare_diagnostic
 from rxrule.errors import InputError
-from rxrule.evaluation.assessment import Evaluation, assess, settled_choice
+from rxrule.evaluation.assessment import Evaluation, assess
 from rxrule.evaluation.bootstrap import APPARENT, THETA, Resampling, corrected_draws, summarise_bootstrap
 from rxrule.evaluation.compare import HeldOut, row_of
 from rxrule.evaluation.cross_fit import FOLDS, OutOfSample, Progress, Refit, cross_fit
@@ -123,7 +124,7 @@ class Analysis:
             fields["in_words"] = put_in_words(trial, recommended, cohort.design, self.card.markers)
         if draws is not None:
             fields["bootstrap"] = summarise_bootstrap(figures, draws, self._inner_resamples)
-        evaluation = Evaluation(method=spec.evaluation, apparent=apparent(figures), **fields)
+        evaluation = Evaluation(method=spec.evaluation, apparent=apparent(figures, trial), **fields)
         described = self.method.describe(trial, self.options, fitted) if self.method.describe else {}
         results = {"details": fitted.details | described, "warnings": [*self.card.warnings, *fitted.warnings]}
         return Model(
@@ -134,18 +135,25 @@ class Analysis:
             held_out=self._held_out(evaluation, recommended, sample, draws),
         )
 
+    def _adjustment(self) -> str:
+        """How confounding was dealt with. Scores made in different ways cannot be paired."""
+        spec, given = self.card.spec, self.cohort.propensity
+        if spec.propensity == "estimate":
+            return json.dumps(sorted(spec.baseline_columns()))
+        return "" if given is None or (given == given[0]).all() else fingerprint(given)
+
     def _held_out(
         self, evaluation: Evaluation, recommended: Ints, sample: OutOfSample | None, draws: Floats | None
     ) -> HeldOut:
         cohort, design = self.cohort, self.cohort.design
         thetas = () if draws is None else (draws[:, APPARENT], corrected_draws(draws, self._inner_resamples))
         return HeldOut(
-            patients=fingerprint(cohort.arm, cohort.outcome, design.cost),
+            patients=fingerprint(cohort.arm, cohort.outcome, design.cost) + self._adjustment(),
             arms=design.arms,
             row=row_of(evaluation).model_dump_json(),
             recommended=recommended,
             scores=np.empty((0, 0, 0)) if sample is None else (sample.scores - design.cost) * design.scale.unit,
-            choice=np.empty((0, 0), np.int64) if sample is None else settled_choice(sample, recommended),
+            choice=np.empty((0, 0), np.int64) if sample is None else sample.choice,
             draws=np.array([measures[:, THETA] for measures in thetas]).T,
             seed=self.card.spec.seed,
         )

@@ -43,7 +43,7 @@ def load(path: str | PathLike[str]) -> AnyModel:
 def compare(models: Mapping[str, Model] | Sequence[Model]) -> comparing.Comparison:
     """Compare treatment models that were fitted to the same patients in this process."""
     if not isinstance(models, Mapping):
-        methods = [model.card.spec.method for model in models]
+        methods = [model.card.spec.method if isinstance(model, Model) else "model" for model in models]
         names = [name if methods.count(name) == 1 else f"{name} {place}" for place, name in enumerate(methods, 1)]
         models = dict(zip(names, models, strict=True))
     held_out = {}

@@ -43,7 +43,7 @@ def test_the_coefficient_table_is_in_the_datas_own_units(data_folder):
 
 def test_a_rule_that_treats_everyone_has_theta_zero_and_no_negatives():
     trial = make_trial(np.arange(8.0), [0, 1] * 4, [0, 1, 1, 1, 0, 0, 0, 1])
-    found = apparent(measure(trial, np.ones(8, int), None, 1))
+    found = apparent(measure(trial, np.ones(8, int), None, 1), trial)
     assert (found.theta, found.benefit_negative, found.benefit_positive) == (0, None, 0.5)
 
 

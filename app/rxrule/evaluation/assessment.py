@@ -15,6 +15,7 @@ from rxrule.evaluation.policy import Policy, judge
 from rxrule.evaluation.ranking import Ranking, rank
 from rxrule.evaluation.survival_curves import SurvivalCurve, survival_curves
 from rxrule.trial.cohort import Cohort, Preparation
+from rxrule.trial.propensity import poor_chance
 
 
 class Evaluation(Policy):
@@ -27,17 +28,11 @@ class Evaluation(Policy):
     bootstrap: Bootstrap | None = None
 
 
-def settled_choice(sample: OutOfSample, recommended: Ints) -> Ints:
-    """The held-out choices; but a final rule that gives everyone one arm is that policy, whatever its refits do."""
-    if (recommended == recommended[0]).all():
-        return np.tile(recommended, (len(sample.scores), 1))
-    return sample.choice
-
-
 def assess(cohort: Cohort, preparation: Preparation, sample: OutOfSample, recommended: Ints) -> dict[str, Any]:
     """The fields of an Evaluation that are the same for a cross-fit and for a second trial."""
-    arms, choice = cohort.design.arms, settled_choice(sample, recommended)
-    fields = dict(judge(cohort, sample.scores, choice, recommended))
+    arms, choice = cohort.design.arms, sample.choice
+    overlapping = ~poor_chance(preparation.propensity(cohort), preparation.share).any(axis=1)
+    fields = dict(judge(cohort, sample.scores, choice, recommended, np.asarray(overlapping)))
     fields["ranking"] = {arms[arm]: rank(sample, arm, cohort.design) for arm in range(1, len(arms))}
     if cohort.follow_up is not None:
         usual_choice = np.argmax([(choice == arm).sum(axis=0) for arm in range(len(arms))], axis=0)

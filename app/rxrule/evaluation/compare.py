@@ -21,7 +21,7 @@ class HeldOut(Stored):
 
     kind = "held_out"
 
-    # Equal for models that share patients, arms, outcome and threshold.
+    # Equal for models that share patients, arms, outcome, threshold and adjustment for confounding.
     patients: str
     arms: tuple[str, ...]
     # The model's `Row`, as JSON.
@@ -84,8 +84,9 @@ def compare(models: Mapping[str, HeldOut]) -> Comparison:
     for first, second in combinations(models, 2):
         if (models[first].patients, models[first].arms) != (models[second].patients, models[second].arms):
             raise InputError(
-                f'Models "{first}" and "{second}" differ in their patients, arms, outcome or threshold, so they cannot '
-                "be paired. Refit one to match, or validate both on a second trial.",
+                f'Models "{first}" and "{second}" differ in their patients, arms, outcome, threshold or propensity '
+                "model, so they cannot be paired. Refit one to match (`adjust_for` can even out an estimated "
+                "propensity's columns), or validate both on a second trial.",
                 field="models",
             )
     rows = {name: Row.model_validate_json(held_out.row) for name, held_out in models.items()}

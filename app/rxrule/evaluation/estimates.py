@@ -33,10 +33,10 @@ class Estimate(Result):
         return self.scaled(scale.slope, scale.offset, scale.limits)
 
 
-def mean_of(terms: Floats) -> Estimate:
+def mean_of(terms: Floats, widening: float = 1.0) -> Estimate:
     """`terms` is repeats by patients. The variance is the mean within a repeat plus that between repeats."""
     between = float(terms.mean(axis=1).var(ddof=1)) if len(terms) > 1 else 0.0
-    return interval_around(terms, float(np.sqrt(_within(terms) + between)))
+    return interval_around(terms, widening * float(np.sqrt(_within(terms) + between)))
 
 
 def ranking_error(terms: Floats, *, refitted: bool) -> float:

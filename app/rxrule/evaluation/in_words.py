@@ -43,8 +43,8 @@ def put_in_words(trial: Trial, recommended: Ints, design: Design, markers: Seque
             low = columns[rows, column].astype(np.float32) <= tree.threshold[node]
             raw = trial.columns.centre[column] + trial.columns.scale[column] * columns[rows, column]
             under, over = _conditions(column, raw[low], raw[~low], design, markers)
-            parts = branches(tree.children_left[node], rows[low], [*conditions, under])
-            parts += branches(tree.children_right[node], rows[~low], [*conditions, over])
+            parts = branches(tree.children_left[node], rows[low], _narrowed(conditions, under))
+            parts += branches(tree.children_right[node], rows[~low], _narrowed(conditions, over))
             if len({part.recommendation for part in parts}) > 1:
                 return parts
         counts = np.bincount(recommended[rows])
@@ -57,6 +57,12 @@ def put_in_words(trial: Trial, recommended: Ints, design: Design, markers: Seque
     sentences = [f"If {' and '.join(branch.conditions)}: {branch.recommendation}." for branch in found]
     text = " ".join(sentences) if len(found) > 1 else f"For everyone: {found[0].recommendation}."
     return InWords(text=text, agreement=min(1.0, sum(part.share * part.agreement for part in found)), branches=found)
+
+
+def _narrowed(conditions: list[str], further: str) -> list[str]:
+    """A second bound on the same side of a marker replaces the first."""
+    bound = further.rpartition(" ")[0]
+    return [*(old for old in conditions if bound[-1:] not in "<≥" or old.rpartition(" ")[0] != bound), further]
 
 
 def _conditions(column: int, low: Floats, high: Floats, design: Design, markers: Sequence[Marker]) -> tuple[str, str]:

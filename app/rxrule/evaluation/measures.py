@@ -16,6 +16,7 @@ class Apparent(Result):
     """
 
     theta: float | None = Field(description="The paper's θ̂: the gain over treating everyone.")
+    theta_over: str = Field(description="That treatment: with several, the one whose patients did best.")
     theta_model: float | None = None
     theta_over_control: float | None = Field(None, description="The gain over treating nobody.")
     theta_over_control_model: float | None = None
@@ -28,7 +29,7 @@ class Apparent(Result):
     total_gain: float | None = Field(None, description="Its mean distance from the observed overall benefit.")
 
 
-MEASURES = tuple(Apparent.model_fields)
+MEASURES = tuple(name for name in Apparent.model_fields if name != "theta_over")
 
 
 def default_arm(trial: Trial) -> int:
@@ -68,5 +69,6 @@ def measure(trial: Trial, recommended: Ints, expected: Floats | None, default: i
     return np.array([found.get(name, np.nan) + 0.0 for name in MEASURES])
 
 
-def apparent(figures: Floats) -> Apparent:
-    return Apparent(**{name: None if np.isnan(x) else x for name, x in zip(MEASURES, figures.tolist(), strict=True)})
+def apparent(figures: Floats, trial: Trial) -> Apparent:
+    found = {name: None if np.isnan(x) else x for name, x in zip(MEASURES, figures.tolist(), strict=True)}
+    return Apparent(theta_over=trial.labels[default_arm(trial)], **found)

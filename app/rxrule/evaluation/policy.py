@@ -1,17 +1,21 @@
 """What following the rule achieves against giving everyone one arm, and the verdict."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Floats, Ints
+from rxrule.arrays import Bools, Floats, Ints
 from rxrule.evaluation.estimates import Estimate, Result, mean_of
 from rxrule.trial.cohort import Cohort
 from rxrule.trial.outcomes import OutcomeScale
 
 Verdict = Literal["rule_helps", "one_arm_for_all", "inconclusive", "not_evaluated"]
-# The intervals rest on a normal approximation, which needs this many patients an arm, events and non-events.
+# The intervals rest on a normal approximation. It needs this many patients in each arm, and the smallest arm's share
+# of the events, and of the non-events, to be half as many.
 FEWEST_FOR_A_CLAIM = 10
 
 
@@ -46,44 +50,90 @@ def unevaluated(cohort: Cohort, recommended: Ints, arm_means: Floats) -> Policy:
     )
 
 
-def judge(cohort: Cohort, scores: Floats, choice: Ints, recommended: Ints) -> Policy:
+@dataclass(frozen=True)
+class Contest:
+    """Policies against each other, on one matrix of scores."""
+
+    net: Floats
+    share: Floats
+    # The patients who had a fair chance of every arm.
+    overlapping: Bools
+
+    @cached_property
+    def _variances(self) -> tuple[Floats, Floats]:
+        """Each arm's scores' variance: as found, and if the outcome were equally noisy in every arm."""
+        found = np.maximum(self.net.var(axis=1).mean(axis=0), 1e-12)
+        return found, (self.share**2 @ found) / self.share
+
+    def widening(self, arms: Sequence[int]) -> float:
+        """A small arm that happens to have few events looks too certain, so it is granted the others' noise."""
+        found, pooled = (part[list(arms)].sum() for part in self._variances)
+        return float(np.sqrt(max(1.0, pooled / found)))
+
+    def lead(self, policy: Floats, over: int, using: Sequence[int]) -> tuple[Estimate, bool]:
+        """How far a policy, which gives the arms `using`, beats one arm; and whether that is shown."""
+        widening = max((self.widening([arm, over]) for arm in using if arm != over), default=1.0)
+        terms = policy - self.net[:, :, over]
+        lead = mean_of(terms, widening)
+        # Where hardly anyone had an arm, its scores are a model's extrapolation. No claim may rest on those.
+        supported = lead if self.overlapping.all() else mean_of(terms * self.overlapping, widening)
+        return lead, min(lead.lower, supported.lower) > 0
+
+
+def judge(cohort: Cohort, scores: Floats, choice: Ints, recommended: Ints, overlapping: Bools) -> Policy:
     """`choice` is out of sample; `recommended` is what the final rule gives the same patients."""
-    arms, scale = cohort.design.arms, cohort.design.scale
+    arms, scale, every = cohort.design.arms, cohort.design.scale, range(len(cohort.design.arms))
     net = scores - cohort.design.cost
-    under_rule = chosen(net, choice)
-    gains = [mean_of(under_rule - net[:, :, arm]).scaled(scale.unit) for arm in range(len(arms))]
-    best = int(net.mean(axis=(0, 1)).argmax())
-    leads = [mean_of(net[:, :, best] - net[:, :, arm]) for arm in range(len(arms)) if arm != best]
+    contest = Contest(net, np.bincount(cohort.arm) / cohort.size, overlapping)
+    under_rule, best = chosen(net, choice), int(net.mean(axis=(0, 1)).argmax())
+    # A rule that gives everyone one arm gains nothing over it. Its other figures stay the refits': that arm was
+    # picked with every outcome in view, and its own figures would be flattered.
+    leads = [contest.lead(net[:, :, arm] if (recommended == arm).all() else under_rule, arm, every) for arm in every]
+    gains = [lead.scaled(scale.unit) for lead, _ in leads]
+    beaten = [name for name, (_, shown) in zip(arms, leads, strict=True) if shown]
     verdict: Verdict = "inconclusive"
-    statement = "These data show neither that this rule helps nor that one arm is best for everyone."
+    statement = "These data show neither that this rule helps nor that one arm is best for everyone"
     if not _large_enough(cohort):
-        statement = "There are too few patients or events to show whether this rule, or any one arm, is best."
-    elif all(gain.lower > 0 for gain in gains):
+        statement = "There are too few patients or events to show whether this rule, or any one arm, is best"
+    elif len(beaten) == len(arms):
         verdict = "rule_helps"
         statement = (
             "In patients that it was not fitted to, this rule beat giving everyone any one arm, and beat the best of "
-            f"them, {arms[best]}, by {_amount(gains[best], scale)}."
+            f"them, {arms[best]}, by {_amount(gains[best], scale)}"
         )
-    elif all(lead.lower > 0 for lead in leads):
+    elif all(contest.lead(net[:, :, best], arm, [best])[1] for arm in every if arm != best):
         verdict = "one_arm_for_all"
-        statement = f"The best arm overall is {arms[best]}, and choosing by patient was not shown to add to it."
+        statement = f"The best arm overall is {arms[best]}, and choosing by patient was not shown to add to it"
+    elif beaten and len(arms) > 2:
+        statement += f", although the rule does beat giving everyone {' or '.join(beaten)}"
+    if cost := cohort.design.cost[1] * scale.unit:
+        charge = f"{cost * 100:.3g} percentage points" if scale.binary else f"{cost:.3g}"
+        statement += f", once each treatment is charged the threshold of {charge}"
+    small = contest.share < 0.75 * contest.share.max()
     return Policy(
         verdict=verdict,
-        statement=statement,
+        statement=f"{statement}.",
         best_overall=arms[best],
         share=shares(cohort, recommended),
-        value=mean_of(chosen(scores, choice)).as_outcome(scale),
-        value_by_arm={name: mean_of(scores[:, :, arm]).as_outcome(scale) for arm, name in enumerate(arms)},
+        value=mean_of(chosen(scores, choice), contest.widening(every)).as_outcome(scale),
+        value_by_arm={
+            name: mean_of(scores[:, :, arm], contest.widening([arm] if small[arm] else every)).as_outcome(scale)
+            for arm, name in enumerate(arms)
+        },
         gain=dict(zip(arms, gains, strict=True)),
     )
 
 
 def _large_enough(cohort: Cohort) -> bool:
-    seen = np.ones(cohort.size, bool) if cohort.follow_up is None else ~cohort.follow_up.hidden
-    counts = np.bincount(cohort.arm[seen], minlength=len(cohort.design.arms)).tolist()
+    follow_up = cohort.follow_up
+    seen = np.ones(cohort.size, bool) if follow_up is None else ~follow_up.hidden
+    fewest = np.bincount(cohort.arm[seen], minlength=len(cohort.design.arms)).min()
+    rarer = 1.0
     if cohort.design.scale.binary:
-        counts += np.bincount(cohort.outcome[seen].astype(np.int64), minlength=2).tolist()
-    return bool(min(counts) >= FEWEST_FOR_A_CLAIM)
+        rarer = min(cohort.outcome[seen].mean(), 1 - cohort.outcome[seen].mean())
+    elif follow_up is not None:
+        rarer = follow_up.had_event[seen].mean()
+    return bool(min(fewest, 2 * fewest * rarer) >= FEWEST_FOR_A_CLAIM)
 
 
 def _amount(gain: Estimate, scale: OutcomeScale) -> str:

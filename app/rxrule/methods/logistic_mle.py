@@ -21,7 +21,7 @@ def describe(trial: Trial, options: RegressionOptions, fitted: Fitted) -> dict[s
     from statsmodels.genmod.families import Binomial, Gaussian
     from statsmodels.genmod.generalized_linear_model import GLM
 
-    if fitted.details["estimator"] != "maximum_likelihood":
+    if fitted.details["estimator"] != "maximum_likelihood" or trial.size <= trial.arms * (1 + trial.markers.shape[1]):
         return {"coefficients": None, "log_likelihood": None}
     columns = trial.columns
     seen = trial.weight > 0

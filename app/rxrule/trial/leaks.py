@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rxrule.arrays import Bools, Floats
+from rxrule.arrays import Bools, Floats, Ints
 from rxrule.errors import InputError
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import BaseSpec
@@ -20,6 +20,9 @@ FEWEST_IN_A_RUN = 20
 FEWEST_TO_MATCH = 12
 MOST_GROUPS = 12
 FIRST_LOOK = 256
+FEWEST_PAIRS = 50
+# Their roots mix a row's values into one number that other rows do not share.
+PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)
 
 
 def running_numbers(values: Floats, names: Sequence[str]) -> Bools:
@@ -50,6 +53,24 @@ def refuse_leaks(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Float
             refuse(_copies(values, _as_numbers(rows, source, role)), cause)
     cause = "numbers the rows one by one, so it looks like an identifier"
     refuse(running_numbers(values, names), cause, "; or, if it is a rank, write it as a fraction")
+
+
+def refuse_repeated_rows(rows: Rows, spec: BaseSpec, values: Floats, arm: Ints) -> None:
+    """A long file without a patient column. By chance, many pairs of like patients come with many single ones."""
+    if spec.id or len(values) < 2 * FEWEST_PAIRS:
+        return
+    columns = np.nan_to_num(values[:, : len(PRIMES)])
+    mixed = (columns / np.maximum(np.abs(columns).max(axis=0), 1e-300) * np.sqrt(PRIMES[: columns.shape[1]])).sum(
+        axis=1
+    )
+    patterns = np.bincount(np.unique(mixed + np.pi * arm, return_counts=True)[1], minlength=5)
+    copies = 2 + int(patterns[2:5].argmax())
+    if patterns[copies] >= max(FEWEST_PAIRS, 20 * patterns[1], patterns.sum() / 2) and not rows.identifiers():
+        raise InputError(
+            f"Most rows come in sets of {copies} with the same arm and markers, so each patient seems to have several. "
+            "Choose one row for each with `where`; or, if they are different patients, name their column under `id`.",
+            field="id",
+        )
 
 
 def _as_numbers(rows: Rows, name: str, field: str) -> Floats:

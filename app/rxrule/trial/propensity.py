@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import bdtr, chdtrc, ndtr, softmax
 
-from rxrule.arrays import Floats, Ints
+from rxrule.arrays import Bools, Floats, Ints
 from rxrule.errors import InputError
 from rxrule.learners.glm import principal_axes
 from rxrule.learners.linear import LinearRule
@@ -21,13 +21,15 @@ from rxrule.trial.trial import Columns, Trial
 LEAST_CHANCE = 0.02
 # Arms barely overlap when more than a fifth of the patients had less than a tenth of the usual chance of some arm.
 POOR_CHANCE, MOST_WITH_POOR_CHANCE = 0.1, 0.2
+# Or more than a twentieth, if next to none of them had that arm, as with a contraindication.
+MOST_BARRED = 0.05
 # A randomised trial beats all of these on either of two statistics at most 2 times in 5,001.
 SHUFFLES = 5000
 MOST_SHUFFLED_PATIENTS = 20_000
 
 
-def read_propensity(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints) -> Floats | None:
-    """Patients by arms, where the spec gives the probabilities."""
+def read_propensity(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints, allocated: Ints) -> Floats | None:
+    """Patients by arms, where the spec gives it. `allocated` also has the arms of those with no outcome."""
     given = spec.propensity
     if given is None or given == "estimate":
         return None
@@ -56,8 +58,13 @@ def read_propensity(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints)
             row=row,
         )
     propensity /= propensity.sum(axis=1, keepdims=True)
-    _check_against_arms(propensity, arms, arm)
-    return propensity
+    if any(isinstance(source, str) for source in named.values()):
+        _check_against_arms(propensity, arms, arm)
+        return propensity
+    # An allocation describes all who were randomised. Among those analysed, drop-out has changed it.
+    _check_against_arms(np.tile(propensity[0], (len(allocated), 1)), arms, allocated)
+    propensity *= np.bincount(arm) / np.bincount(allocated)
+    return np.asarray(propensity / propensity.sum(axis=1, keepdims=True))
 
 
 def _check_against_arms(propensity: Floats, arms: list[str], arm: Ints) -> None:
@@ -101,16 +108,24 @@ def predict_propensity(log_odds: Sequence[LinearRule], baseline: Floats) -> Floa
     return np.asarray(softmax(predictors, axis=1))
 
 
-def share_without_overlap(propensity: Floats, share: Floats) -> float:
+def poor_chance(propensity: Floats, share: Floats) -> Bools:
+    """Patients by arms."""
+    return np.asarray(propensity < POOR_CHANCE * share)
+
+
+def share_without_overlap(propensity: Floats, share: Floats, arm: Ints) -> float:
     """The share of patients who had almost no chance of some arm; refused where that is large."""
-    poor = float((propensity < POOR_CHANCE * share).any(axis=1).mean())
-    if poor > MOST_WITH_POOR_CHANCE:
+    poor = poor_chance(propensity, share)
+    patients, overall = poor.sum(axis=0), float(poor.any(axis=1).mean())
+    received = (poor & (arm[:, None] == np.arange(len(share)))).sum(axis=0)
+    barred = (patients > max(MOST_BARRED * len(arm), 1 / LEAST_CHANCE)) & (received < LEAST_CHANCE * share * patients)
+    if overall > MOST_WITH_POOR_CHANCE or barred.any():
         raise InputError(
-            f"The arms barely overlap: {poor:.0%} of patients had under a tenth of the usual chance of some arm, so "
+            f"The arms barely overlap: {overall:.0%} of patients had under a tenth of the usual chance of some arm, so "
             "the data cannot say how they would fare on it. Use `where` to keep patients who could have had any arm.",
             field="propensity",
         )
-    return poor
+    return overall
 
 
 def column_that_predicts_arm(baseline: Floats, arm: Ints, arms: int) -> int | None:

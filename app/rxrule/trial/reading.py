@@ -1,7 +1,7 @@
 """From a table and a spec to a Cohort. All that can be checked about the data is checked here."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,9 @@ from rxrule.errors import InputError
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.cohort import Cohort, Design
 from rxrule.trial.encoding import FEWEST_GAPS_TO_FLAG, VALUE, Layout, lay_out
-from rxrule.trial.follow_up import FollowUp, censoring_weights, fit_censoring, longest_horizon
-from rxrule.trial.leaks import refuse_leaks
+from rxrule.trial.follow_up import censoring_weights, fit_censoring
+from rxrule.trial.horizon import check_horizon
+from rxrule.trial.leaks import refuse_leaks, refuse_repeated_rows
 from rxrule.trial.markers import Marker, read_markers
 from rxrule.trial.outcomes import Outcome, read_outcome, scale_of
 from rxrule.trial.propensity import read_propensity
@@ -45,25 +46,26 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     rows, arm, natural = selected.take(used), any_arm[used], outcome.values[used]
     follow_up = None if outcome.follow_up is None else outcome.follow_up.take(used)
     _check_arm_sizes(selected, spec, arms, any_arm, used)
+    markers, values = read_markers(rows, spec.markers, spec.categorical)
+    layout = baseline_layout = lay_out(markers, spec.interactions)
+    if further := spec.baseline_columns()[len(markers) :]:
+        adjusters, more_values = read_markers(rows, further, spec.categorical, "adjust_for")
+        values, baseline_layout = np.hstack([values, more_values]), lay_out(markers + adjusters, spec.interactions)
     if follow_up is not None:
-        _check_horizon(follow_up, arm)
+        check_horizon(follow_up, arm, baseline_layout, values)
     seen = np.ones(len(arm), bool) if follow_up is None else ~follow_up.hidden
     scale = scale_of(outcome.type, natural, seen, spec)
     if scale.binary and abs(spec.threshold) >= 1:
         message = f"`threshold` is a difference in risk, so it lies between -1 and 1: write {spec.threshold:g}% as "
         raise InputError(f"{message}{spec.threshold / 100:g}.", field="threshold")
 
-    markers, values = read_markers(rows, spec.markers, spec.categorical)
-    layout = baseline_layout = lay_out(markers, spec.interactions)
-    if further := spec.baseline_columns()[len(markers) :]:
-        adjusters, more_values = read_markers(rows, further, spec.categorical, "adjust_for")
-        values, baseline_layout = np.hstack([values, more_values]), lay_out(markers + adjusters, spec.interactions)
     refuse_leaks(rows, spec, spec.baseline_columns(), values)
     cost = np.array([0.0, *[spec.threshold / scale.unit] * (len(arms) - 1)])
     squared = _columns_to_square(baseline_layout, values)
     design = Design(tuple(arms), scale, cost, layout, baseline_layout, squared, spec.propensity == "estimate")
-    propensity = read_propensity(rows, spec, arms, arm)
+    propensity = read_propensity(rows, spec, arms, arm, any_arm[any_arm >= 0])
     cohort = Cohort(design, values, arm, scale.standard(natural) * seen, np.arange(len(arm)), follow_up, propensity)
+    refuse_repeated_rows(rows, spec, values, arm)
 
     lost = np.bincount(any_arm[~used] + 1, minlength=len(arms) + 1).tolist()
     summary = DataSummary(
@@ -113,24 +115,6 @@ def _check_arm_sizes(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints
         )
 
 
-def _check_horizon(follow_up: FollowUp, arm: Ints) -> None:
-    longest = longest_horizon(follow_up, arm)
-    if follow_up.horizon <= longest:
-        return
-    seen = replace(follow_up, horizon=longest)
-    if longest == 0 or not seen.had_event.any():
-        message = "In some arm almost every patient is censored before any event, so no `horizon` can be judged."
-        raise InputError(f"{message} Check `event`, `censored` and `time`.", field="horizon")
-    if seen.had_event[~seen.hidden].all() and not follow_up.restricted_mean:
-        # A risk needs somebody who is known to be free of the event.
-        longest = float(follow_up.time[follow_up.time < longest].max(initial=0)) or longest / 2
-    raise InputError(
-        f"Too few patients were followed to a `horizon` of {follow_up.horizon:g}. "
-        f"The longest that the data support is {repr(longest).removesuffix('.0')}.",
-        field="horizon",
-    )
-
-
 def _columns_to_square(layout: Layout, values: Floats) -> Ints:
     numeric = np.flatnonzero(layout.shows == VALUE)
     if len(numeric) * PATIENTS_PER_SQUARE > len(values):
@@ -169,6 +153,10 @@ def _warnings(summary: DataSummary, markers: list[Marker]) -> list[str]:
     ]
     if constant:
         warnings.append(f"Every patient has the same {quoted(constant)}, which so plays no part in the rule.")
+    if (poor := summary.assignment.poor_overlap or 0) > 0.01:
+        warnings.append(
+            f"{poor:.0%} of patients had almost no chance of some arm. For such patients the rule is a guess."
+        )
     if unbalanced := [row.column for row in summary.assignment.balance or () if row.weighted > 0.25]:
         warnings.append(f"After weighting, the arms still differ in {quoted(unbalanced)}.")
     return warnings

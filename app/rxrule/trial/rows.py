@@ -23,7 +23,11 @@ Number = Annotated[float, Field(allow_inf_nan=False, ge=-LARGEST_NUMBER, le=LARG
 NUMBERS = TypeAdapter(list[Number])
 FEW_COLUMNS = 50
 TOTAL = re.compile(r"(grand )?totals?:?|(sum|mean|average):?", re.I)
-IDENTIFIER = re.compile(r"(u?subj(ect)?|pat(ient)?|participant|pt|p|record)?[ _.-]?id([ _.-]?(num|no))?", re.I)
+IDENTIFIER = re.compile(
+    r"(u?subj(ect)?|pat(ient)?|participant|pt|p|record)?[ _.-]?id([ _.-]?(num|no))?"
+    r"|(subj(ect)?|pat(ient)?|participant|pt)[ _.-]?(no|num(ber)?)",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,10 @@ class Rows:
         for place, name in enumerate(self.table.columns.tolist()):
             places.setdefault(str(name).strip(), []).append(place)
         return places
+
+    def identifiers(self) -> list[str]:
+        """The columns that are named like a patient's identifier."""
+        return [name for name in self.places if IDENTIFIER.fullmatch(name)]
 
     def place(self, name: str, field: str) -> int:
         places = self.places.get(name, [])
@@ -198,7 +206,7 @@ def _check_last_row(rows: Rows) -> None:
 
 
 def _check_patients(rows: Rows, spec: BaseSpec) -> None:
-    named_like_one = [name for name in rows.places if IDENTIFIER.fullmatch(name)]
+    named_like_one = rows.identifiers()
     for name in set(named_like_one) & set(spec.baseline_columns()) if not spec.id else ():
         message = f'Column "{name}" looks like a patient identifier, which cannot be a marker. Remove or rename it.'
         raise InputError(message, field="markers", column=name)

@@ -68,8 +68,8 @@ def check_assignment(cohort: Cohort, seed: int) -> Assignment:
                 f'The baseline columns predict the arm ("{name}" most of all), so these data do not look randomised '
                 "and a rule fitted to them would be confounded. Set `propensity` to `estimate` and list the "
                 "confounders under `adjust_for`, or give each patient's probability as a column. If that column was "
-                "measured after treatment began, remove it. If the trial really was randomised, give its allocation "
-                "as `propensity`, such as 0.5.",
+                "measured after treatment began, remove it. If the trial really was randomised, `estimate` also "
+                "corrects for uneven drop-out; to vouch for it instead, give the allocation, such as 0.5.",
                 field="propensity",
             )
         shares = ", ".join(f"{arm} {share:.0%}" for arm, share in zip(design.arms, whole.share, strict=True))
@@ -90,7 +90,7 @@ def check_assignment(cohort: Cohort, seed: int) -> Assignment:
         if design.estimate_propensity
         else "Each patient's chance of each arm was given.",
         overlap=dict(zip(design.arms, np.percentile(propensity, [0, 5, 50, 95, 100], axis=0).T.tolist(), strict=True)),
-        poor_overlap=share_without_overlap(propensity, whole.share),
+        poor_overlap=share_without_overlap(propensity, whole.share, cohort.arm),
         balance=[
             Balance(column=names[index], unweighted=before[index], weighted=after[index])
             for index in np.argsort(-after, kind="stable")[:MOST_BALANCE_ROWS]
