@@ -26,6 +26,7 @@ def fitted():
         "untested": rxrule.fit(trial, **quick),
         "three-arms": rxrule.fit(trial.assign(arm=third), **quick),
         "amount": rxrule.fit(trial.assign(recurrence=amount), **quick | {"outcome_is": "good"}),
+        "coded": rxrule.fit(trial.assign(sex=1 + (rng.random(len(trial)) < 0.7)), **quick | {"markers": ["sex"]}),
         "rule-only": rxrule.fit(trial, **quick | {"method": "owl"}),
         "wide": rxrule.fit(trial.assign(**genes), **quick | {"markers": [*genes, "gene_score", "nodes"]}),
         "marked": rxrule.fit(marked, **evaluated | {"markers": [f"age\n{MARKUP}", "nodes"], "repeats": 2}),

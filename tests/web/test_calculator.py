@@ -68,6 +68,13 @@ def test_every_mistake_is_shown_beside_its_field_and_nothing_typed_is_lost(clien
     assert set(page.errors) == {"marker.age", "marker.tumour_mm", "marker.gene_score"}
     assert page.values == {"marker.age": ["fifty"], "marker.gene_score": ["9000"], "marker.nodes": ["positive"]}
     assert "Recommended" not in page.text
+    assert page.all("input", name="extrapolate")
+
+
+def test_a_marker_of_two_codes_is_a_choice_and_its_typical_value_is_the_commoner(client):
+    page = calculate(client, "coded", sex="1")
+    assert [box["value"] for box in page.all("input", name="marker.sex")] == ["1", "2"]
+    assert "sex: 1 typical: 2" in page.text
 
 
 def test_a_far_value_needs_consent_which_does_not_pass_to_the_next_patient(client):

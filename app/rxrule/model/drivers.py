@@ -11,7 +11,7 @@ from rxrule.model.diagnostic import DiagnosticModel
 from rxrule.model.model import Model
 from rxrule.trial.baseline import Baseline
 from rxrule.trial.encoding import GAP, VALUE
-from rxrule.trial.markers import CategoricalMarker, Marker
+from rxrule.trial.markers import CategoricalMarker, Marker, NumericMarker
 
 # One prediction covers up to about 2,000 markers. Beyond that, memory would grow with their square.
 BLOCK_CELLS = 4_000_000
@@ -56,7 +56,7 @@ def drivers(model: Model | DiagnosticModel, patient: Mapping[str, Any], *, extra
 
 
 def typical_values(model: Model | DiagnosticModel) -> Floats:
-    """Raw values: a number's mean, and the commonest value of a category or of a marker of 0s and 1s."""
+    """Raw values: a number's mean, and the commonest value of a category or of a marker of two codes."""
     markers = model.card.markers
     # A card describes only its first markers. A rule's scaling has the rest; to a score, a gap is the mean part.
     typical = _from_scaling(model) if isinstance(model, Model) else np.full(len(markers), np.nan)
@@ -64,6 +64,8 @@ def typical_values(model: Model | DiagnosticModel) -> Floats:
     for place, marker in enumerate(markers):
         if marker.name in described:
             typical[place] = _from_baseline(marker, described[marker.name])
+        if isinstance(marker, NumericMarker) and marker.two_codes:
+            typical[place] = np.round(typical[place])
     return typical
 
 
@@ -73,7 +75,7 @@ def _from_baseline(marker: Marker, row: Baseline) -> float:
     totals = {level: sum(counts) for level, counts in row.counts.items()}
     if isinstance(marker, CategoricalMarker):
         return marker.levels.index(max(totals, key=totals.__getitem__))
-    return float(2 * totals["1"] > sum(row.known))
+    return totals["1"] / sum(row.known)
 
 
 def _from_scaling(model: Model) -> Floats:

@@ -12,6 +12,7 @@ from rxrule.model.file import AnyModel
 from rxrule.model.model import Model
 from rxrule.model.patients import PatientSchema
 from rxrule.store import models
+from rxrule.trial.markers import Marker
 from rxrule.web import displays, stored
 from rxrule.web.forms import Form, Posted
 from rxrule.web.pages import page
@@ -22,41 +23,44 @@ router = APIRouter(prefix="/ui/models/{id}/calculator")
 MOST_BOXES = 60
 
 
-def _pasted(form: Form) -> dict[str, str | None]:
+def _pasted(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
+    """As `_typed`, from the one box."""
     patient: dict[str, str | None] = {}
     for line in filter(str.strip, "".join(form.all("pasted")).splitlines()):
         name, separator, value = line.rpartition("\t" if "\t" in line else "=")
         if not separator or name.strip() in patient:
             raise InputError(f'Write each marker once, on a line of its own, as name = value. Check "{line[:60]}".')
         patient[name.strip()] = value.strip() or None
-    return patient
-
-
-def _typed(model: AnyModel, form: Form) -> dict[str, str | None]:
-    """Each box is checked apart, so that all the mistakes show at once."""
-    patient = {marker.name: form.one(f"marker.{marker.name}") or None for marker in model.card.markers}
-    for marker in model.card.markers:
-        field, alone = f"marker.{marker.name}", [{marker.name: patient[marker.name]}]
-        if patient[marker.name] is None and not marker.missing:
-            form.errors[field] = "Choose one." if marker.type == "categorical" else "Enter a number."
-            continue
-        schema = PatientSchema([marker], model.card.spec.missing)
-        if errors := schema.read(alone, extrapolate=bool(form.one("extrapolate")), allow_missing=False).errors:
-            form.refuse(errors[0], field)
-    return patient
-
-
-def _far_outside(model: AnyModel, patient: dict[str, str | None]) -> bool:
-    """Whether `extrapolate` is all that decides if this patient is answered."""
     strict, lenient = (model.patients.read([patient], extrapolate=flag, allow_missing=False) for flag in (False, True))
-    return bool(strict.errors) and not lenient.errors
+    return patient, bool(strict.errors) and not lenient.errors
+
+
+def _refusal(model: AnyModel, marker: Marker, value: str | None, *, extrapolate: bool) -> InputError | None:
+    """Each marker is checked apart, so that all the mistakes show at once."""
+    schema = PatientSchema([marker], model.card.spec.missing)
+    return schema.read([{marker.name: value}], extrapolate=extrapolate, allow_missing=False).errors.get(0)
+
+
+def _typed(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
+    """The patient, and whether some value is accepted only with `extrapolate`."""
+    patient, far_outside = {}, False
+    for marker in model.card.markers:
+        field = f"marker.{marker.name}"
+        patient[marker.name] = value = form.one(field) or None
+        if value is None and not marker.missing:
+            form.errors[field] = "Choose one." if displays.levels(marker) else "Enter a number."
+        elif refusal := _refusal(model, marker, value, extrapolate=False):
+            liftable = _refusal(model, marker, value, extrapolate=True) is None
+            far_outside |= liftable
+            if not (liftable and form.one("extrapolate")):
+                form.refuse(refusal, field)
+    return patient, far_outside
 
 
 def _calculate(model: AnyModel, form: Form) -> dict[str, Any]:
     extrapolate, far_outside = bool(form.one("extrapolate")), False
     try:
-        patient = _pasted(form) if len(model.card.markers) > MOST_BOXES else _typed(model, form)
-        far_outside = _far_outside(model, patient)
+        patient, far_outside = (_pasted if len(model.card.markers) > MOST_BOXES else _typed)(model, form)
         if not form.errors:
             answer = model.answer(patient, extrapolate=extrapolate)
             explained = drivers(model, patient, extrapolate=extrapolate)

@@ -106,7 +106,7 @@ def doubt(card: Card, found: Benefit) -> str:
     if found.interval is None:
         return "This model gives no interval, so the figure may be far from the truth."
     if found.interval[0] <= card.spec.threshold <= found.interval[1]:
-        line = "the threshold" if card.spec.threshold else "no difference"
+        line = "the threshold" if card.spec.threshold else "zero"
         # Under any other verdict the choice rests on the whole trial, not on this interval.
         follow = card.evaluation and card.evaluation.verdict == "rule_helps"
         return (
@@ -126,9 +126,8 @@ def effect_axis(shown: list[Driver], answer: Answer) -> Axis:
     return Axis(-reach, reach)
 
 
-def levels(card: wording.AnyCard, marker: Marker) -> dict[str, str]:
+def levels(marker: Marker) -> dict[str, str]:
     """The values to choose from, each with its label; none for a marker that is typed as a number."""
     if isinstance(marker, CategoricalMarker):
         return {level: level for level in marker.levels}
-    only_0_and_1 = any(row.marker == marker.name and row.counts for row in card.baseline)
-    return {"0": "0", "1": "1"} if only_0_and_1 else {}
+    return {f"{code:g}": f"{code:g}" for code in marker.range if marker.two_codes}
