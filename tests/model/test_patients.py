@@ -83,3 +83,12 @@ def test_the_published_schema_says_what_is_accepted(model):
     within, beyond = model.answers([DEMO_PATIENT | {"age": age} for age in (oldest, oldest + 1)])
     assert isinstance(within, dict)
     assert isinstance(beyond, rxrule.InputError)
+
+
+@pytest.mark.parametrize("interactions", [[], ["age:gene_score"]])
+def test_an_allowed_gap_takes_the_trials_mean_although_the_trial_had_none(interactions):
+    trial = demo_trial(500)
+    model = rxrule.fit(trial, method="logistic_mle", evaluation="none", interactions=interactions, **DEMO_SPEC)
+    unknown = model.answer(DEMO_PATIENT | {"gene_score": None}, allow_missing=True)
+    typical = model.answer(DEMO_PATIENT | {"gene_score": trial["gene_score"].mean()})
+    assert unknown["expected"] == pytest.approx(typical["expected"])

@@ -57,7 +57,8 @@ class Layout:
             simple = self.encode(values, Scaling(fill + np.nan, centre, scale))[:, : len(fill)]
             fill = np.nansum(simple, axis=0) / np.maximum((~np.isnan(simple)).sum(axis=0), 1)
         _moments(self.encode(values, Scaling(fill, centre, scale)), centre, scale)
-        return Scaling(fill, centre, scale)
+        # A marker with no gap here may still have one in a held-out or a new patient.
+        return Scaling(centre[: len(fill)].copy(), centre, scale)
 
     def encode(self, values: Floats, scaling: Scaling) -> Floats:
         simple, products = (self.source, self.shows, scaling.fill), (self.left, self.right)
