@@ -185,6 +185,7 @@ def test_awkward_trials_give_finite_answers_and_risks_within_bounds(name):
         ("ramps", lambda array: array * 0),
         ("coefficients", lambda array: array[:, 1:]),
         ("coefficients", lambda array: array * 1e200),
+        ("deviations", lambda number: -number),
         ("draw_terms", lambda array: array + 1),
         ("draw_starts", lambda array: array[::-1]),
         ("draw_starts", lambda array: array[:0]),

@@ -20,8 +20,6 @@ RAMP_FIELDS = 5
 LOW, SLOPE, BEND, FOLD, OFFSET = range(RAMP_FIELDS)
 # The ramp that is 1 everywhere, which fills a term's unused places.
 FLAT = (0.0, 0.0, 1.0, 0.0, -1.0)
-# Half the width of an interval, in posterior standard deviations. It is above 1.96 because the prior shrinks effects.
-DEVIATIONS = 2.4
 
 
 @inlined
@@ -49,12 +47,14 @@ class RampRule(Rule):
     draw_terms: Ints
     draw_coefficients: Floats
     logistic: bool
+    # Half the width of an interval, in the draws' standard deviations.
+    deviations: float
 
     def predict(self, markers: Floats) -> Floats:
         return self._evaluate(markers, 0)[0]
 
     def reach(self, markers: Floats) -> Floats:
-        return DEVIATIONS * self._evaluate(markers, len(self.draw_starts) - 1)[1]
+        return self.deviations * self._evaluate(markers, len(self.draw_starts) - 1)[1]
 
     def check(self, columns: int, arms: int) -> None:
         lists = (self.column, self.draw_starts, self.draw_terms)
@@ -68,6 +68,7 @@ class RampRule(Rule):
         in_order = len(starts) > 1 and starts[0] == 0 and starts[-1] == drawn and (starts[1:] > starts[:-1]).all()
         require(in_order, "the draws do not lie end to end")
         require((self.ramps[BEND] > 1e-9).all() and (np.abs(self.ramps[BEND:]) < 1e9).all(), "a ramp is out of range")
+        require(0 < self.deviations < 1e3, "the intervals' width is out of range")
         for numbers in (self.ramps, self.coefficients, self.draw_coefficients):
             require((np.abs(numbers) < 1e100).all(), "the terms' numbers are too large")
 

@@ -17,6 +17,10 @@ WARM_UP_ROUNDS, KEPT_ROUNDS, MOVES = 15, 45, 300
 SEARCHED_PATIENTS, GROWTH = 10_000, 4
 THRIFT = 0.55
 SETTLING_ROUNDS = 5
+# Half the width of an interval, in posterior standard deviations. It is above 1.96 because the prior shrinks effects.
+DEVIATIONS = 2.4
+# Past this many patients the chains mix too slowly for their spread to show all the error, and intervals are widened.
+WELL_MIXED_PATIENTS = 20_000
 
 
 def draw_posterior(trial: Trial, seed: int) -> tuple[list[Draw], Ints]:
@@ -47,7 +51,7 @@ def draw_posterior(trial: Trial, seed: int) -> tuple[list[Draw], Ints]:
     return draws, columns
 
 
-def average(draws: Sequence[Draw], columns: Ints, logistic: bool) -> RampRule:
+def average(draws: Sequence[Draw], columns: Ints, trial: Trial) -> RampRule:
     """Each ramp and each term is stored once, however many draws have it."""
     marker = ramp_choices(np.concatenate([draw.terms for draw in draws]), MARKER)
     numbers = np.concatenate([draw.ramps for draw in draws]).reshape(-1, RAMP_FIELDS)
@@ -62,7 +66,8 @@ def average(draws: Sequence[Draw], columns: Ints, logistic: bool) -> RampRule:
         draw_starts=np.cumsum([0, *(len(draw.terms) for draw in draws)]),
         draw_terms=term_of,
         draw_coefficients=np.ascontiguousarray(np.concatenate([draw.drawn for draw in draws]).T),
-        logistic=logistic,
+        logistic=trial.binary,
+        deviations=DEVIATIONS * max(1.0, trial.size / WELL_MIXED_PATIENTS) ** 0.25,
     )
 
 

@@ -24,7 +24,7 @@ class AutoOptions(Options):
 
 def fit(trial: Trial, options: AutoOptions, seed: int) -> Fitted:
     draws, columns = draw_posterior(trial, seed)
-    return Fitted(average(draws, columns, trial.binary), _details(draws, columns, trial))
+    return Fitted(average(draws, columns, trial), _details(draws, columns, trial))
 
 
 def _details(draws: Sequence[Draw], columns: Ints, trial: Trial) -> dict[str, Any]:
