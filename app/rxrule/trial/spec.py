@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from rxrule.errors import InputError
 from rxrule.trial.cells import label
 
-DEFAULT_METHOD = "logistic_boosting"
+DEFAULT_METHOD = "auto"
 DIAGNOSTIC_METHOD_NAMES = ("pauc_boost", "auc_boost")
 
 
