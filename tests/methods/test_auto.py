@@ -213,3 +213,27 @@ def test_indomethacin_is_recommended_to_most(data_folder):
     markers = ["age", "risk", "gender", "sod", "pep", "recpanc", "site"]
     model = rxrule.fit(frame, markers=markers, method="auto", evaluation="none", **spec)
     assert (model.recommend(frame).recommendation == "1_indomethacin").mean() > 0.9
+
+
+def errors_of_a_constant_benefit(draw_outcome, size, treated_share, benefit):
+    errors = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.standard_normal((size, 3)), columns=list("abc"))
+        arm = 1 * (rng.random(size) < treated_share)
+        spec = {"treatment": "T", "control": 0, "outcome": "y", "outcome_is": "bad", "markers": list("abc")}
+        model = rxrule.fit(frame.assign(T=arm, y=draw_outcome(arm, rng)), method="auto", evaluation="none", **spec)
+        errors.append(model.recommend(frame)["benefit"] - benefit)
+    return np.abs(errors)
+
+
+def test_a_noisier_arm_does_not_pass_for_a_benefit_that_varies():
+    errors = errors_of_a_constant_benefit(lambda arm, rng: rng.normal(-0.3 * arm, 1 + 2 * arm), 500, 0.2, 0.3)
+    assert errors.mean() < 0.45
+
+
+def test_no_term_chases_one_extreme_outcome():
+    errors = errors_of_a_constant_benefit(
+        lambda arm, rng: (5 - arm) * rng.lognormal(-0.72, 1.2, len(arm)), 1000, 0.5, 1
+    )
+    assert errors.max() < 12

@@ -92,3 +92,9 @@ def test_an_allowed_gap_takes_the_trials_mean_although_the_trial_had_none(intera
     unknown = model.answer(DEMO_PATIENT | {"gene_score": None}, allow_missing=True)
     typical = model.answer(DEMO_PATIENT | {"gene_score": trial["gene_score"].mean()})
     assert unknown["expected"] == pytest.approx(typical["expected"])
+
+
+def test_a_gap_that_decides_the_recommendation_is_named(model):
+    [*_, deciding] = model.answer(DEMO_PATIENT | {"gene_score": None}, allow_missing=True)["warnings"]
+    assert deciding == 'The recommendation turns on "gene_score": find it out if you can.'
+    assert len(model.answer(DEMO_PATIENT | {"nodes": None}, allow_missing=True)["warnings"]) == 1

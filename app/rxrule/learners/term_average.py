@@ -92,7 +92,22 @@ def _patients_of(trial: Trial) -> tuple[Patients, Ints]:
     weight = weight * (np.bincount(arm, weight) / np.maximum(np.bincount(arm, weight**2), 1e-300))[arm]
     columns = np.flatnonzero(np.ptp(markers, axis=0) > 1e-12)
     values = np.ascontiguousarray(markers.T[columns])
-    return Patients(values, arm, trial.outcome[rows], weight, trial.arms, trial.binary), columns
+    outcome = trial.outcome[rows]
+    if not trial.binary:
+        for own in (arm == k for k in np.unique(arm)):
+            outcome[own] = _tamed(outcome[own], weight[own])
+    return Patients(values, arm, outcome, weight, trial.arms, trial.binary), columns
+
+
+def _tamed(outcome: Floats, weight: Floats) -> Floats:
+    """Pull in a few far-out outcomes and share their excess among the arm, which keeps its mean.
+
+    Otherwise one long stay in hospital earns a term of its own. Ever fewer, as a share, are touched in a larger trial.
+    """
+    ordered, few = np.sort(outcome), int(np.sqrt(len(outcome)) / 1.5)
+    lower, upper = np.quantile(ordered, [0.1, 0.9])
+    tamed = outcome.clip(min(2 * lower - upper, ordered[few]), max(2 * upper - lower, ordered[-1 - few]))
+    return np.asarray(tamed + weight @ (outcome - tamed) / max(weight.sum(), 1e-300))
 
 
 def _some_of(patients: Patients, size: int, rng: np.random.Generator) -> Patients:

@@ -47,6 +47,8 @@ DAMPING, LONGEST_STEP = 0.25, 6.0
 # As a share of the mean. Without it nothing would hold a patient whose outcome is all but certain.
 LEAST_CURVATURE = 0.03
 LEAST_NOISE = 1e-5
+# How many patients' worth of belief there is that the arms are equally noisy.
+NOISE_BELIEF = 5.0
 
 
 @dataclass(frozen=True)
@@ -143,8 +145,14 @@ class Chain:
             least = np.maximum(miss / (LONGEST_STEP + np.abs(predictor)), LEAST_CURVATURE * variance.mean())
             curvature = weight * np.maximum(variance, least)
             return curvature, weight * (outcome - chance) + curvature * predictor
-        squares = weight @ (STRETCH * outcome - predictor) ** 2
-        noise = max((squares + STRETCH**2) / self._rng.chisquare(weight.sum() + 2), LEAST_NOISE)
+        # Each arm has its own noise. With one for all, the noisier arm's chance patterns would pass for effects.
+        arm, arms = self._patients.arm, self._patients.arms
+        squares, sizes = (
+            np.bincount(arm, part, arms) for part in (weight * (STRETCH * outcome - predictor) ** 2, weight)
+        )
+        pooled = (squares.sum() + STRETCH**2) / (sizes.sum() + 2)
+        drawn = (squares + NOISE_BELIEF * pooled) / self._rng.chisquare(sizes + NOISE_BELIEF)
+        noise = np.maximum(drawn, LEAST_NOISE)[arm]
         return weight / noise, weight / noise * STRETCH * outcome
 
     def _update_likelihood(self, predictor: Floats) -> None:

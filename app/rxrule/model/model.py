@@ -23,6 +23,8 @@ from rxrule.trial.files import Source, load_table
 if TYPE_CHECKING:
     from rxrule.model.validation import Validation
 
+MOST_GAPS_TRIED = 20
+
 
 @dataclass(frozen=True)
 class Advice:
@@ -74,6 +76,7 @@ class Model(FittedModel):
         checked = self.patients.read_frame(frame, extrapolate=extrapolate, allow_missing=allow_missing)
         checked.require_valid()
         advice = self._advise(checked.values, intervals)
+        self._warn_of_deciding_gaps(checked, advice.recommended)
         every, unknown = np.arange(len(frame)), np.full(len(frame), np.nan)
         columns: dict[str, Any] = {"recommendation": np.array(self.arms, object)[advice.recommended]}
         for name, figures in (("benefit", advice.benefit), ("lower", advice.lower), ("upper", advice.upper)):
@@ -150,12 +153,37 @@ class Model(FittedModel):
                 lower, upper = np.maximum(lower, -1.0), np.minimum(upper, 1.0)
         return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper)
 
+    def _warn_of_deciding_gaps(self, patients: Patients, recommended: Ints) -> None:
+        """A gap takes the mean, which can hide that the answer turns on it."""
+        answered = np.array([index for index in patients.warnings if index not in patients.errors], np.int64)
+        if not len(answered):
+            return
+        gaps = np.isnan(patients.values[answered])
+        for place in np.flatnonzero(gaps.any(axis=0))[:MOST_GAPS_TRIED]:
+            marker, rows, column = (
+                self.card.markers[place],
+                answered[gaps[:, place]],
+                self.layout.source.searchsorted(place),
+            )
+            if marker.type == "categorical":
+                usual = np.arange(len(marker.levels), dtype=float)
+            else:
+                usual = (self.scaling.centre[column] + self.scaling.scale[column] * np.arange(-2, 3)).clip(
+                    *marker.range
+                )
+            values, turns = patients.values[rows], np.zeros(len(rows), bool)
+            for values[:, place] in usual:
+                turns |= self.choose(values) != recommended[rows]
+            for index in rows[turns].tolist():
+                patients.warnings[index].append(f'The recommendation turns on "{marker.name}": find it out if you can.')
+
     def _number_needed(self, benefit: Floats) -> Floats:
         """To treat, for one better outcome. Defined for a risk that treatment improves."""
         return 1 / np.where((benefit > 1e-9) & self.card.data.outcome.binary, benefit, np.nan)
 
     def _answers(self, patients: Patients, intervals: bool) -> list[dict[str, Any] | InputError]:
         advice, arms, size = self._advise(patients.values, intervals), self.arms, len(patients.values)
+        self._warn_of_deciding_gaps(patients, advice.recommended)
         expected, benefit, lower, upper = (
             [None] * size if part is None else part.tolist()
             for part in (advice.expected, advice.benefit, advice.lower, advice.upper)
