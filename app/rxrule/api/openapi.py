@@ -49,13 +49,13 @@ def example_rows(size: int) -> list[dict[str, Any]]:
     return [{str(name): cell for name, cell in row.items()} for row in demo_trial(size).to_dict("records")]
 
 
-def _form(shape: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
+def form_of(shape: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
     """In a form everything is text. A blank example keeps Swagger UI from making up a value."""
     values = {name: ",".join(value) if isinstance(value, list) else str(value) for name, value in example.items()}
     descriptions = {"sheet": "The worksheet of `file`."} | {
         name: field.description or "" for name, field in shape.model_fields.items()
     }
-    properties: dict[str, Any] = {"file": _FILE | {"description": "The trial, with one row for each patient."}}
+    properties: dict[str, Any] = {"file": _FILE | {"description": "A table with one row for each patient."}}
     for name in sorted(descriptions, key=lambda name: name not in values):
         properties[name] = {"type": "string", "description": descriptions[name], "example": values.get(name, "")}
     explanation = "A list is repeated or comma-separated, and a mapping is JSON text."
@@ -71,11 +71,11 @@ def body(
 
 def trial_body(shape: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
     """For a call that takes a trial as rows, a file or a stored dataset."""
-    return body(refer(shape), {"A simulated trial": example}, _form(shape, example))
+    return body(refer(shape), {"A simulated trial": example}, form_of(shape, example))
 
 
 def upload_body() -> dict[str, Any]:
-    return body(refer(Rows), {"Simulated patients": {"data": example_rows(8)}}, _form(Rows, {}))
+    return body(refer(Rows), {"Simulated patients": {"data": example_rows(8)}}, form_of(Rows, {}))
 
 
 def import_body() -> dict[str, Any]:
@@ -99,7 +99,7 @@ def fit_body() -> dict[str, Any]:
         "Rows in the request": DEMO_SPEC | {"method": "logistic_mle", "data": example_rows(100)},
         "A diagnostic score": {"dataset": demo.DATASET, **demo.SCORE_SPEC},
     }
-    form = _form(create_model("FitForm", __base__=(Source, TreatmentSpec)), stored)
+    form = form_of(create_model("FitForm", __base__=(Source, TreatmentSpec)), stored)
     form["schema"]["properties"]["method"]["enum"] = [*METHODS, *DIAGNOSTIC_METHODS]
     form["schema"]["properties"]["method"]["example"] = TreatmentSpec.model_fields["method"].default
     return body({"oneOf": [refer(request) for request in requests]}, examples, form)

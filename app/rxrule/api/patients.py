@@ -1,16 +1,16 @@
 """Asking a model about patients: /recommend for a treatment rule, /score for a diagnostic score."""
 
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
-from rxrule.api import demo, openapi
-from rxrule.api.bodies import Fields, answer, validated
-from rxrule.api.problems import Problem, problem_of
+from rxrule.api import batches, demo, openapi
+from rxrule.api.bodies import Fields, answer, take_source, validated
+from rxrule.api.problems import Problem
 from rxrule.api.query import SWITCHES, patient_in, read_query, switches_in
-from rxrule.api.service import Service, TheService
+from rxrule.api.service import Service
 from rxrule.errors import InputError
 from rxrule.model.diagnostic import DiagnosticModel
 from rxrule.model.file import AnyModel
@@ -19,15 +19,32 @@ from rxrule.simulation.demo import DEMO_PATIENT
 
 router = APIRouter(tags=["Patients"])
 
+CSV = "text/csv"
+_OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {CSV: {"schema": {"type": "string"}}}}}
 
-class Batch(BaseModel):
+
+class Asking(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    model: str = Field(description="The id that POST /fit gave.")
-    patients: list[Any] = Field(description="One object of markers for each patient.")
+    model: str = Field(description="The id that POST /fit gave, or an alias.")
     intervals: bool = Field(False, description="Add each patient's interval, which is slower.")
     extrapolate: bool = Field(False, description="Answer even for a value far outside the trial's range.")
     allow_missing: bool = Field(False, description="Answer even where a marker is null, with a warning.")
+    format: Literal["json", "csv"] | None = Field(None, description="Of the answer. Left out, `Accept` decides.")
+
+
+class Batch(Asking):
+    patients: list[Any] = Field(description="One object of markers for each patient.")
+
+
+class FileBatch(Asking):
+    id: str | None = Field(None, description="The column to repeat in each answer. Left out, one named like an id.")
+
+
+class Answer(BaseModel):
+    model: str = Field(description="The id of the model that answered, even where an alias was asked.")
+    row: int | None = Field(None, description="For a file: the patient's row, counted from 1 below the header.")
+    id: str | None = Field(None, description="For a file with an id column: the patient's.")
 
 
 class Benefit(BaseModel):
@@ -35,8 +52,7 @@ class Benefit(BaseModel):
     interval: tuple[float, float] | None = Field(description="The benefit's 95% interval, where the method has one.")
 
 
-class Recommendation(Benefit):
-    model: str
+class Recommendation(Benefit, Answer):
     recommendation: str = Field(description="The arm, under the trial's own label.")
     benefit_by_arm: dict[str, Benefit] = Field({}, description="With more than two arms: each one's, over control.")
     nnt: float | None = Field(description="The number needed to treat, for a risk that treatment improves.")
@@ -47,8 +63,7 @@ class Recommendation(Benefit):
     warnings: list[str]
 
 
-class Score(BaseModel):
-    model: str
+class Score(Answer):
     score: float
     positive: bool = Field(description="Whether the score passes the model's cut-off.")
     cut_off: float
@@ -56,8 +71,7 @@ class Score(BaseModel):
     warnings: list[str]
 
 
-class Refusal(BaseModel):
-    model: str
+class Refusal(Answer):
     error: Problem
 
 
@@ -85,20 +99,28 @@ async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
     return answer({"model": model_id, **model.answer(patient, **switches_in(values))})
 
 
-async def _answer_many(service: Service, fields: dict[str, Any], kind: type[AnyModel], key: str) -> Response:
-    batch = validated(Batch, fields)
+async def _answer_many(request: Request, fields: dict[str, Any], kind: type[AnyModel], key: str) -> Response:
+    service: Service = request.app.state.service
+    if ("file" in fields) == ("patients" in fields):
+        raise InputError('Give exactly one of "patients", a list, and "file", in a multipart form.', field="patients")
+    upload = take_source(fields, allowed=("file",)) if "file" in fields else None
+    batch = validated(FileBatch, fields) if upload else validated(Batch, fields)
     model_id, model = await _model(service, batch.model, kind)
+    wants_csv = batch.format == "csv" if batch.format else request.headers.get("accept", "").startswith(CSV)
 
     def work() -> Response:
-        patients = [patient for patient in batch.patients if isinstance(patient, dict)]
-        results = iter(model.answers(patients, **batch.model_dump(exclude={"model", "patients"})))
-        rows = []
-        for row, patient in enumerate(batch.patients, 1):
-            result = next(results) if isinstance(patient, dict) else InputError("A patient is an object of markers.")
-            if isinstance(result, InputError):
-                result = {"error": problem_of(result).model_dump(exclude_none=True) | {"row": row}}
-            rows.append({"model": model_id, **result})
-        return answer({key: rows})
+        most = service.settings.max_batch_rows
+        if isinstance(batch, Batch):
+            batches.check_size(len(batch.patients), most)
+            patients = batches.Patients(batch.patients)
+        else:
+            assert upload is not None
+            patients = batches.patients_in(service.table(upload), model, batch.id, most)
+        answers = batches.answers_for(patients, model_id, model, **batch.model_dump(include={"intervals", *SWITCHES}))
+        if not wants_csv:
+            return answer({key: answers})
+        headers = {"Content-Disposition": f'attachment; filename="{key}.csv"'}
+        return Response(batches.as_csv(patients, answers, model), headers=headers, media_type=CSV)
 
     return await run_in_threadpool(work)
 
@@ -109,7 +131,8 @@ def _query(model: str) -> dict[str, Any]:
 
 def _batch(model: str) -> dict[str, Any]:
     patients = [DEMO_PATIENT, DEMO_PATIENT | {"age": 71, "gene_score": 12}]
-    return openapi.body(openapi.refer(Batch), {"Two simulated patients": {"model": model, "patients": patients}})
+    examples = {"Two simulated patients": {"model": model, "patients": patients}}
+    return openapi.body(openapi.refer(Batch), examples, openapi.form_of(FileBatch, {"model": model}))
 
 
 @router.get("/recommend", response_model=Recommendation, openapi_extra=_query(demo.MODEL))
@@ -118,10 +141,10 @@ async def recommend(request: Request) -> Response:
     return await _answer_one(request, Model)
 
 
-@router.post("/recommend", response_model=Recommendations, openapi_extra=_batch(demo.MODEL))
-async def recommend_many(service: TheService, fields: Fields) -> Response:
+@router.post("/recommend", response_model=Recommendations, responses=_OR_CSV, openapi_extra=_batch(demo.MODEL))
+async def recommend_many(request: Request, fields: Fields) -> Response:
     """A recommendation for each patient, in order. A patient who is refused gets `error` in their place."""
-    return await _answer_many(service, fields, Model, "recommendations")
+    return await _answer_many(request, fields, Model, "recommendations")
 
 
 @router.get("/score", response_model=Score, openapi_extra=_query(demo.SCORE_MODEL))
@@ -130,7 +153,7 @@ async def score(request: Request) -> Response:
     return await _answer_one(request, DiagnosticModel)
 
 
-@router.post("/score", response_model=Scores, openapi_extra=_batch(demo.SCORE_MODEL))
-async def score_many(service: TheService, fields: Fields) -> Response:
+@router.post("/score", response_model=Scores, responses=_OR_CSV, openapi_extra=_batch(demo.SCORE_MODEL))
+async def score_many(request: Request, fields: Fields) -> Response:
     """A score for each patient, in order. A patient who is refused gets `error` in their place."""
-    return await _answer_many(service, fields, DiagnosticModel, "scores")
+    return await _answer_many(request, fields, DiagnosticModel, "scores")

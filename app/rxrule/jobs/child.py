@@ -5,12 +5,17 @@ with every kernel loaded, even straight after a cancel, and a trial's rows leave
 """
 
 import logging
+import math
 import multiprocessing.forkserver
 import os
+import resource
 import signal
+import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -21,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 OUT_OF_MEMORY = "Give the workers more memory, or fit fewer rows or markers."
 _CHECK_SECONDS = 0.2
+_MEMORY_CHECK_SECONDS = 0.05
 _context = multiprocessing.get_context("forkserver")
 # multiprocessing polls every child when it starts one, which is not safe from two threads.
 _bookkeeping = threading.Lock()
@@ -52,10 +58,12 @@ def await_template() -> None:
     run_in_child("nothing", {}, lambda progress: True)
 
 
-def run_in_child(task: str, arguments: dict[str, Any], still_wanted: Callable[[float], bool]) -> Any:
+def run_in_child(
+    task: str, arguments: dict[str, Any], still_wanted: Callable[[float], bool], most_bytes: float = math.inf
+) -> Any:
     """Call a function of `rxrule.jobs.tasks`, passing its progress to `still_wanted` a few times a second."""
     ours, theirs = _context.Pipe()
-    child = _context.Process(target=_serve, args=(theirs, task), name=f"rxrule-{task}")
+    child = _context.Process(target=_serve, args=(theirs, task, most_bytes), name=f"rxrule-{task}")
     with _bookkeeping, theirs:
         try:
             child.start()
@@ -75,7 +83,9 @@ def run_in_child(task: str, arguments: dict[str, Any], still_wanted: Callable[[f
 def _await_answer(pipe: Connection, arguments: dict[str, Any], still_wanted: Callable[[float], bool]) -> Any:
     progress, checked_at = 0.0, time.monotonic()
     try:
-        pipe.send(arguments)
+        # A child that is over its limit at once has said so, and gone, before it read these.
+        with suppress(BrokenPipeError):
+            pipe.send(arguments)
         while True:
             if pipe.poll(_CHECK_SECONDS):
                 match pipe.recv():
@@ -95,23 +105,37 @@ def _await_answer(pipe: Connection, arguments: dict[str, Any], still_wanted: Cal
         raise ChildDiedError from error
 
 
-def _exit_with_worker() -> None:
+def _peak_bytes() -> int:
+    """Resident, since a cap on address space also counts what threads and libraries reserve and never use."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _watch(most_bytes: float, send: Callable[..., None]) -> None:
+    """End this process when its worker ends, or when it has taken too much memory."""
     worker = multiprocessing.parent_process()
     assert worker is not None
-    wait([worker.sentinel])
-    os._exit(1)
+    try:
+        while _peak_bytes() <= most_bytes:
+            if wait([worker.sentinel], _MEMORY_CHECK_SECONDS):
+                return
+        remedy = "Fit fewer rows or markers, or raise RXRULE_MAX_FIT_BYTES."
+        send("failure", f"The fit needed more than {most_bytes:,} bytes of memory. {remedy}", None)
+    finally:
+        os._exit(1)
 
 
-def _serve(pipe: Connection, task: str) -> None:
+def _serve(pipe: Connection, task: str, most_bytes: float) -> None:
     # Ctrl-C reaches the whole process group, and it is the worker's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_worker, daemon=True).start()
+    # A library's warning may quote a patient's value.
+    warnings.simplefilter("ignore")
     sending = threading.Lock()
 
     def send(*message: object) -> None:
         with sending:
             pipe.send(message)
 
+    threading.Thread(target=_watch, args=(most_bytes, send), daemon=True).start()
     try:
         # Already imported, unless the template met an ImportError, which multiprocessing hides.
         from rxrule.jobs import tasks, template  # noqa: F401

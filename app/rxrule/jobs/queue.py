@@ -6,10 +6,12 @@ up, and the last chunk to end enqueues the fit. No job waits for another.
 
 import secrets
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
+from dbos.error import DBOSNonExistentWorkflowError
 
 from rxrule.store import database
 
@@ -20,6 +22,7 @@ RESTARTS = 3
 _APPLICATION = "rxrule"
 # Fixed, or an upgrade would strand the queued jobs. Change it only if a job's arguments change.
 _VERSION = "1"
+_TOO_MANY_DEATHS = "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
 _POLL_SECONDS = {FITS: 0.05, CHUNKS: 0.1}
 
 
@@ -35,6 +38,7 @@ class Queue:
     """Adds and withdraws jobs, from any process."""
 
     def __init__(self, engine: sa.Engine):
+        self._engine = engine
         self._client = DBOSClient(
             system_database_engine=engine,
             serializer=DBOSPortableJSONSerializer(),
@@ -55,7 +59,7 @@ class Queue:
             "workflow_name": "job",
             "queue_name": FITS if chunk is None else CHUNKS,
             "app_version": _VERSION,
-            "workflow_id": f"{model}/{secrets.token_hex(8)}",
+            "workflow_id": f"{model}/{'' if chunk is None else chunk}/{secrets.token_hex(8)}",
         }
         self._client.enqueue_in_transaction(connection, options, model, chunk)
 
@@ -69,13 +73,27 @@ class Queue:
         """The owner of each running job."""
         return [job.executor_id or "" for job in self._jobs(status="PENDING")]
 
+    def jobs_of(self, worker: str) -> set[str]:
+        return {job.workflow_id for job in self._jobs(status="PENDING", executor_id=worker)}
+
+    def hand_back(self, jobs: Collection[str]) -> None:
+        """Queue them again, without counting a death against them."""
+        # Another worker may have cleared one that ended just now.
+        with suppress(DBOSNonExistentWorkflowError):
+            if jobs:
+                self._client.resume_workflows(list(jobs))
+
     def clear_ended(self, give_up: Callable[[str], None]) -> None:
-        """Forget the jobs that have ended, first passing on the model of each that the engine has given up."""
-        lost = ["MAX_RECOVERY_ATTEMPTS_EXCEEDED", "ERROR"]
-        ended = self._jobs(status=[*lost, "SUCCESS", "CANCELLED"], limit=500)
+        """Forget the jobs that have ended, first passing on the model of each that has lost too many workers."""
+        ended = self._jobs(status=[_TOO_MANY_DEATHS, "ERROR", "SUCCESS", "CANCELLED"], limit=500)
         for job in ended:
-            if job.status in lost:
-                give_up(job.workflow_id.partition("/")[0])
+            model, chunk, _ = job.workflow_id.split("/")
+            if job.status == _TOO_MANY_DEATHS:
+                give_up(model)
+            elif job.status == "ERROR":
+                # A job deals with its own faults, so the engine's own records failed, as on a full disk.
+                with self._engine.begin() as connection:
+                    self.add(connection, model, int(chunk) if chunk else None)
         if ended:
             self._client.delete_workflows([job.workflow_id for job in ended])
 
@@ -83,8 +101,12 @@ class Queue:
         return self._client.list_workflows(load_input=False, load_output=False, **filters)
 
 
-def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], None]) -> None:
-    """Start to take jobs in background threads, one at a time from each queue. `run` must be safe to repeat."""
+def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], None]) -> set[str]:
+    """Start to take jobs in background threads, one at a time from each queue. `run` must be safe to repeat.
+
+    Returns the jobs in hand, as a set that is kept up to date.
+    """
+    in_hand: set[str] = set()
     DBOS(
         config={
             "name": _APPLICATION,
@@ -105,9 +127,15 @@ def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], Non
 
     @DBOS.workflow(name="job", max_recovery_attempts=RESTARTS)
     def job(model: str, chunk: int | None) -> None:
-        step(model, chunk)
+        identifier = str(DBOS.workflow_id)
+        in_hand.add(identifier)
+        try:
+            step(model, chunk)
+        finally:
+            in_hand.discard(identifier)
 
     DBOS.launch()
+    return in_hand
 
 
 def take_over(dead_workers: Collection[str]) -> None:

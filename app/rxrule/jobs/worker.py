@@ -48,18 +48,21 @@ def run_worker(settings: Settings, worker: str, *, stop_with_stdin: bool = False
         await_template()
         with engine.begin() as connection:
             workers.beat(connection, worker)
-        queue.consume(engine, worker, partial(fits.run, threads=threads))
+        in_hand = queue.consume(engine, worker, partial(fits.run, settings=settings, threads=threads))
         logger.info("Worker %s is taking jobs", worker)
-        _keep_watch(fits, worker, settings.takeover_seconds)
+        _keep_watch(fits, worker, in_hand, settings.takeover_seconds)
     except SystemExit:
         logger.info("Worker %s is stopping", worker)
     except Exception:
         logger.exception("Worker %s cannot go on", worker)
         status = 1
     try:
+        shutil.rmtree(multiprocessing.util.get_temp_dir(), ignore_errors=True)
+        if status == 0:
+            # Or a long fit would fail after a few restarts of the service, as if it had caused them.
+            fits.queue.hand_back(fits.queue.jobs_of(worker))
         with engine.begin() as connection:
             workers.forget(connection, worker)
-        shutil.rmtree(multiprocessing.util.get_temp_dir(), ignore_errors=True)
     finally:
         # An ordinary exit would wait for the running jobs. The children exit when this process does.
         os._exit(status)
@@ -70,8 +73,9 @@ def _stop_when_stdin_closes() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _keep_watch(fits: Fits, worker: str, takeover_seconds: float) -> NoReturn:
+def _keep_watch(fits: Fits, worker: str, in_hand: set[str], takeover_seconds: float) -> NoReturn:
     trust_silence_from = 0.0
+    dropped: set[str] = set()
     while True:
         try:
             # Read before the living, or a worker that started in between would look dead.
@@ -85,6 +89,10 @@ def _keep_watch(fits: Fits, worker: str, takeover_seconds: float) -> NoReturn:
             if dead:
                 logger.warning("Taking over the jobs of %s", ", ".join(sorted(dead)))
                 queue.take_over(dead)
+            # The engine lets go of a job whose start or end it cannot record, as on a full disk. Seen twice, it is not
+            # merely about to start or end.
+            earlier, dropped = dropped, fits.queue.jobs_of(worker) - in_hand
+            fits.queue.hand_back(earlier & dropped)
             fits.queue.clear_ended(give_up=lambda model: fits.stop(model, "failed", KEEPS_DYING))
         except UNAVAILABLE:
             logger.warning("Worker %s is waiting for the database", worker)
