@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
-from dbos.error import DBOSNonExistentWorkflowError
+from dbos._error import DBOSNonExistentWorkflowError
 
 from rxrule.store import database
 
