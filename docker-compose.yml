@@ -1,5 +1,6 @@
 # echo "POSTGRES_PASSWORD=$(openssl rand -hex 16)" > .env
-# docker compose up --build --scale worker=4
+# docker compose up --build --scale worker=4 --detach
+# docker compose exec api rxrule keys create me --role admin
 name: rxrule
 
 x-rxrule: &rxrule
