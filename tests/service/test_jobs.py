@@ -126,3 +126,11 @@ def test_the_server_replaces_a_worker_that_dies(server, client):
     server.await_line("starting another")
     until(lambda: client.get("/health").json()["workers"] == 2)
     fit(client, QUICK)
+
+
+def test_a_fit_over_its_time_or_memory_fails_with_the_limits_name(tmp_path):
+    with Server(tmp_path, "sqlite:///rxrule.db", "--workers", "0") as api:
+        for limit in ("max_fit_seconds", "max_fit_bytes"):
+            model = submit(api.client, ENDLESS | {"dataset": None, "data": TRIAL.to_dict("records")})
+            with Worker(tmp_path, "sqlite:///rxrule.db", **{limit: 1}):
+                assert limit.upper() in ended(api.client, model)["error"]

@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 
 from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.simulation.demo import demo_trial
 from tests.service.support import QUICK, fit
 
 
@@ -37,7 +38,8 @@ def example_requests(client, document, path, operation):
         properties = content["multipart/form-data"]["schema"]["properties"]
         parts = {name: (None, field["example"]) for name, field in properties.items() if name != "file"}
         if "dataset" not in parts:
-            parts["file"] = ("a.csv", client.get("/models/demo/export").content if "import" in path else b"a,b\n1,2\n")
+            table = demo_trial(5).to_csv(index=False).encode()
+            parts["file"] = ("a.csv", client.get("/models/demo/export").content if "import" in path else table)
         bodies.append({"files": parts})
     return [{"url": path, "params": query, **body} for body in bodies]
 
@@ -46,13 +48,15 @@ def test_every_call_has_an_example_that_works_and_answers_in_its_declared_shape(
     # Stand-ins for the examples that delete, since other tests need the demo.
     spare_dataset = client.post("/datasets", json={"data": [{"a": 1}]}).json()["id"]
     spares = {"/models/demo": f"/models/{fit(client, QUICK)['id']}", "/datasets/demo": f"/datasets/{spare_dataset}"}
-    for path, operations in document["paths"].items():
-        for verb, operation in operations.items():
+    calls = [(path, *call) for path, operations in document["paths"].items() for call in operations.items()]
+    # What one example makes, others use.
+    for turn in (("put",), ("get", "post"), ("delete",)):
+        for path, verb, operation in (call for call in calls if call[1] in turn):
             requests = example_requests(client, document, path, operation)
             assert requests, (verb, path)
             for request in requests:
                 response = client.request(
-                    verb, **request | ({"url": spares[request["url"]]} if verb == "delete" else {})
+                    verb, **request | ({"url": spares.get(request["url"], request["url"])} if verb == "delete" else {})
                 )
                 assert response.is_success, (verb, path, response.text)
                 declared = operation["responses"][str(response.status_code)].get("content", {})

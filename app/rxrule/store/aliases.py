@@ -9,7 +9,9 @@ from rxrule.store.tables import NotFoundError, aliases
 
 def point(connection: sa.Connection, alias: str, model: str) -> None:
     insert = sqlite.insert(aliases) if connection.dialect.name == "sqlite" else postgresql.insert(aliases)
-    connection.execute(insert.values(id=alias, model=model).on_conflict_do_update(["id"], set_={"model": model}))
+    connection.execute(
+        insert.values(id=alias, model=model).on_conflict_do_update(index_elements=["id"], set_={"model": model})
+    )
 
 
 def resolve(connection: sa.Connection, name: str) -> str:
