@@ -16,6 +16,7 @@ from rxrule.methods.registry import DIAGNOSTIC_METHODS, read_options
 from rxrule.model.card import Provenance
 from rxrule.model.diagnostic import CutOff, DiagnosticCard, DiagnosticModel, ScorePlot, StudySummary
 from rxrule.parallel import in_threads, serial_blas
+from rxrule.simulation.demo import warn_if_simulated
 from rxrule.trial.baseline import Baseline, describe_baseline
 from rxrule.trial.cells import quoted
 from rxrule.trial.leaks import refuse_leaks
@@ -139,7 +140,7 @@ def prepare_diagnostic(table: pd.DataFrame, spec: DiagnosticSpec) -> DiagnosticA
         data=summary,
         markers=markers,
         baseline=describe_baseline(markers, values, outcome.astype(np.int64)),
-        warnings=[*events.warnings, *_warnings(summary, markers, empty, options)],
+        warnings=[*warn_if_simulated(table), *events.warnings, *_warnings(summary, markers, empty, options)],
         provenance=Provenance(data_hash=fingerprint(values, outcome), seed=spec.seed),
     )
     return DiagnosticAnalysis(card, inputs, inputs.values(values), outcome, DIAGNOSTIC_METHODS[spec.method], options)

@@ -26,7 +26,12 @@ def fitted():
     assert demo.evaluation.verdict == "rule_helps"
     third = np.where(np.arange(len(trial)) % 3, trial["arm"], "radiotherapy")
     coded = trial.assign(sex=np.arange(len(trial)) % 2, days=365 * trial["age"])
+    timed = trial.assign(
+        days=1 + np.arange(len(trial)) % 97, recurrence=trial["recurrence"].mask(trial.index % 9 == 0, "died")
+    )
+    competing = {"time": "days", "horizon": 50, "event": "yes", "censored": "no", "propensity": "estimate"}
     found = {
+        "observed": rxrule.fit(timed, **quick | competing),
         "demo": demo,
         "untested": rxrule.fit(trial, **quick),
         "three-arms": rxrule.fit(trial.assign(arm=third), **quick),

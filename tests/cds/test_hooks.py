@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from rxrule.cds import examples
 from rxrule.cds.cards import escaped
 from rxrule.report import wording
-from rxrule.simulation.demo import DEMO_PATIENT
+from rxrule.simulation.demo import DEMO_PATIENT, SIMULATED
 from rxrule.store import cds
 from tests.cds.conftest import HOSTILE_ARM
 from tests.cds.support import binding, bundle, card_from, demo_call, key_of, members, outcome, publish, resource_of
@@ -35,7 +35,13 @@ def test_a_card_gives_what_the_model_gives(client, fitted, gene_score):
     assert card["summary"] == f"The rule recommends {arm} for this patient."
     for label, risk in answer["expected"].items():
         assert f"- {escaped(label)}: {100 * risk:.1f}%" in card["detail"]
-    assert wording.amount(fitted["demo"].card, answer["benefit"], answer["interval"]) in card["detail"]
+    low, high = sorted(100 * abs(end) for end in answer["interval"])
+    assert escaped(f"expects {arm} to do better") in card["detail"]
+    assert (
+        f"by {100 * abs(answer['benefit']):.1f} percentage points (95% interval {low:.1f} to {high:.1f})"
+        in card["detail"]
+    )
+    assert "either could" not in card["detail"]
     assert wording.HEADINGS["rule_helps"] in card["detail"]
     assert "Tumour size: 2.4 cm, taken as 24 (" in card["detail"]
     assert "Model demo" in card["detail"]
@@ -54,7 +60,26 @@ def test_unless_the_rule_helps_a_card_leads_with_that_and_the_best_arm(client, f
     assert f"Best arm overall: {stored.evaluation.best_overall}" in card["summary"]
     assert card["detail"].startswith(escaped(f"{wording.heading(stored)}. {wording.best_arm(stored)}"))
     assert "recommends" not in card["summary"] + card["detail"]
-    assert card["detail"].count("Benefit of") == complete * {"three-arms": 2, "rule-only": 0}.get(model, 1)
+    assert card["detail"].count("The model expects") == complete * {"three-arms": 2, "rule-only": 0}.get(model, 1)
+
+
+def test_a_card_says_when_either_arm_could_be_the_better(client):
+    call = demo_call()
+    resource_of(call, "gene_score")["valueInteger"] = 19
+    card = card_from(client, publish(client), call)
+    assert card["summary"].endswith("Another arm could be the better choice.")
+    assert "The interval includes zero: either could be the better choice" in card["detail"]
+
+
+@pytest.mark.parametrize("complete", [True, False])
+def test_a_card_carries_the_models_warnings_and_says_that_the_data_were_observational(client, fitted, complete):
+    call = demo_call()
+    if not complete:
+        call["prefetch"][key_of("tumour_mm")] = None
+    detail = card_from(client, publish(client, model="observed"), call)["detail"]
+    assert all(escaped(warning) in detail for warning in fitted["observed"].card.warnings)
+    assert all(phrase in detail for phrase in ("competing event", "observational", SIMULATED))
+    assert "observational" not in card_from(client, publish(client), call)["detail"]
 
 
 def test_a_diagnostic_score_gets_a_card_too(client, fitted):
@@ -62,6 +87,7 @@ def test_a_diagnostic_score_gets_a_card_too(client, fitted):
     result = f"The score is {'positive' if answer['positive'] else 'negative'}"
     shown = card_from(client, publish(client, model="good-score"), demo_call())
     assert shown["summary"].startswith(result)
+    assert SIMULATED in shown["detail"]
     assert f"It is {wording.number(answer['score'])}," in shown["detail"]
     untested = card_from(client, publish(client, model="score"), demo_call())
     assert untested["summary"] == "This score has not been evaluated."
@@ -96,6 +122,7 @@ def test_other_patients_get_no_card_and_one_in_doubt_gets_no_arm(client):
         assert client.post(path, json=call | {"prefetch": call["prefetch"] | change}).json() == {"cards": []}
     card = card_from(client, path, call | {"prefetch": call["prefetch"] | {key: bundle(total=3)}})
     assert card["summary"].startswith("Cannot tell")
+    assert SIMULATED in card["detail"]
     assert "therapy" not in card["summary"] + card["detail"]
 
 

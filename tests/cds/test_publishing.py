@@ -8,6 +8,7 @@ from tests.cds.support import binding, card_from, demo_call, publish
 
 SEX = {"source": "sex", "values": {"female": 0, "male": 1}}
 DAYS = {"source": "age", "unit": "days"}
+CONDITION = binding()["patients"]["having"][0] | {"source": "condition", "present": 1, "absent": 0}
 MARKERS = binding()["markers"]
 
 
@@ -52,7 +53,8 @@ def changed(marker, **changes):
         ({name: value for name, value in binding().items() if name != "patients"}, "patients"),
         (binding(model="coded", markers={"sex": SEX, "days": {"source": "age"}}), "not an age in years"),
         (binding(model="coded", markers={"sex": SEX | {"values": {"female": 0}}, "days": DAYS}), "lacks a value"),
-        (binding(model="coded", markers={"sex": SEX | {"values": {"female": 1, "male": 2}}, "days": DAYS}), "0 to 1"),
+        (binding(model="coded", markers={"sex": SEX | {"values": {"female": 1, "male": 2}}, "days": DAYS}), "0 or 1"),
+        (binding(model="coded", markers={"sex": CONDITION | {"present": 0.5}, "days": DAYS}), "0 or 1"),
         (binding(model="coded", markers={"sex": SEX | {"values": {"female": 1, "male": 1}}, "days": DAYS}), "the same"),
     ],
 )
@@ -68,6 +70,14 @@ def test_a_numeric_marker_may_be_a_code_for_sex(client):
     call["prefetch"]["patient"]["gender"] = "male"
     card = card_from(client, publish(client, model="coded", markers={"sex": SEX, "days": DAYS}), call)
     assert "Sex: male, taken as 1" in card["detail"]
+
+
+def test_a_condition_may_give_a_marker_of_two_codes(client):
+    path = publish(client, model="coded", markers={"sex": CONDITION, "days": DAYS}, patients={})
+    call = demo_call()
+    assert "on record, taken as 1" in card_from(client, path, call)["detail"]
+    call["prefetch"] |= {key: None for key in call["prefetch"] if key.startswith("condition")}
+    assert "not on record as a current condition, taken as 0" in card_from(client, path, call)["detail"]
 
 
 def test_an_unknown_model_cannot_be_published(client):

@@ -55,7 +55,8 @@ def patient(**elements):
         size(9, "2025-06-15T12:06:00Z"),
         size(9, "9999"),
         size(9, "0001-01-01T00:00:00+14:00"),
-        *(size(9, "2025-06-10", status=status) for status in ("cancelled", "entered-in-error", "preliminary", None)),
+        *(size(9, "2025-06-10", status=status) for status in ("cancelled", "entered-in-error", "preliminary")),
+        size(9, "2025-05-31", status=None),
         size(9, "2025-06-10", code="weight"),
         size(9, "2025-06-10") | {"code": concept("size", "https://example.org/other")},
         size(9, "2025-06-10", whose=f"Patient/{PATIENT_ID}0"),
@@ -94,6 +95,8 @@ def test_a_result_may_be_written_in_any_of_fhirs_ways(result):
         (size(0, valueQuantity={"value": 24}), "has no unit"),
         (size(0, valueQuantity={"value": 24, "code": "mm", "system": SYSTEM}), "accepts only"),
         (size(0, valueQuantity={"value": 24, "code": "mm", "unit": "cm"}), "two different units"),
+        (size(0, valueQuantity={"value": 24, "code": "mm", "unit": "in"}), "two different units"),
+        *((size(24, status=status), "that it is final") for status in (None, "unknown", "Final")),
         (size(0, valueQuantity={"value": 5, "code": "mm", "comparator": "<"}), "a limit"),
         (size(0, valueQuantity=None, valueString="<5"), "no number"),
         (size(24, dataAbsentReason=concept("error")), "no value"),
@@ -120,6 +123,25 @@ def test_a_unit_is_converted_only_as_the_binding_says():
     assert round(value_of(hba1c, bundle(size(6.5, unit="%")))) == 48
     assert value_of(SIZE, bundle(size(2.3, unit="cm"))) == 23
     assert value_of(SIZE, bundle(size(0))) == 0
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "used"),
+    [
+        ("mg/dL", "mg/L", False),
+        ("mg/dL", "mg/dl", True),
+        ("mg/dL", "milligrams per decilitre", False),
+        ("mg/dL", "mg%", True),
+        ("mm[Hg]", "mmHg", True),
+        ("ug/L", "\N{MICRO SIGN}g/L", True),
+        ("10*9/L", "10^9/L", True),
+        ("10*9/L", "10^6/L", False),
+    ],
+)
+def test_a_units_text_must_spell_its_code_or_be_listed_in_the_binding(code, text, used):
+    result = size(0, valueQuantity={"value": 7, "code": code, "unit": text})
+    value = value_of(SIZE | {"units": {code: {}, "mg%": {}}}, bundle(result))
+    assert value == 7 if used else "two different units" in value
 
 
 def test_a_first_page_gives_the_latest_result_only_if_it_is_sorted():
@@ -166,6 +188,16 @@ def test_a_coded_result_is_mapped_to_a_level(value, expected):
         (bundle(diabetes(whose="Patient/another"), about("Condition", "asthma")), "no"),
         (bundle(diabetes(verification="provisional")), "doubt"),
         (bundle(diabetes("unknown")), "doubt"),
+        (bundle(diabetes(None, abatementDateTime="2019")), "no"),
+        (bundle(diabetes(None, abatementPeriod={"end": "2025-06-14"})), "no"),
+        (bundle(diabetes("resolved", abatementString="as a child")), "no"),
+        (bundle(diabetes("relapse", abatementDateTime="2019")), "yes"),
+        (bundle(diabetes(abatementDateTime="2019")), "doubt"),
+        (bundle(diabetes(None, abatementDateTime="2025")), "doubt"),
+        (bundle(diabetes(None, abatementPeriod={"start": "2019"})), "doubt"),
+        (bundle(diabetes(None, abatementAge={"value": 40, "code": "a"})), "doubt"),
+        (bundle(diabetes(None, abatementRange={"low": {"value": 40}})), "doubt"),
+        (bundle(diabetes(None, abatementString="as a child")), "doubt"),
         (bundle(diabetes(whose=None)), "doubt"),
         (bundle(diabetes() | {"code": {"text": "Diabetes"}}), "doubt"),
         (bundle(about("Condition", "asthma"), **NEXT), "doubt"),
@@ -182,6 +214,7 @@ def test_a_condition_is_absent_only_when_a_whole_search_says_so(content, expecte
 def test_a_past_condition_counts_when_the_binding_says_ever():
     ever = DIABETES | {"source": "condition", "present": 1, "absent": 0, "ever": True}
     assert value_of(ever, bundle(diabetes("resolved"))) == 1
+    assert value_of(ever, bundle(diabetes(None, abatementDateTime="2019"))) == 1
     assert value_of(ever, bundle(diabetes("resolved", "refuted"))) == 0
 
 

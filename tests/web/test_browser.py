@@ -98,6 +98,15 @@ def test_a_trial_is_uploaded_and_fitted_and_gives_a_recommendation(server, brows
     if script:
         page.get_by_label("gene_score").fill("5")
         expect(page.locator("#recommendation")).to_have_text("hormone_therapy")
+        assert complaints == []
+        page.route("**/calculator", lambda route: route.abort())
+        page.get_by_label("gene_score").fill("38")
+        expect(page.locator("#result")).to_contain_text("the service did not answer")
+        expect(page.locator("#recommendation")).to_have_count(0)
+        page.unroute("**/calculator")
+        page.get_by_label("gene_score").fill("39")
+        expect(page.locator("#recommendation")).to_have_text("chemotherapy")
+        complaints[:] = [complaint for complaint in complaints if "ERR_FAILED" not in complaint]
         page.get_by_label("gene_score").fill("five")
         expect(page.locator("form .error")).to_contain_text("must be a finite number")
         expect(page.locator("#recommendation")).to_have_count(0)

@@ -102,6 +102,11 @@ def test_a_model_of_many_markers_takes_them_pasted(client, fitted):
     assert "each marker once" in Page(client.post(path, data={"pasted": f"{filled}gene 1 = 2"})).errors["pasted"]
 
 
+@pytest.mark.parametrize("model", ["binary", "score"])
+def test_a_model_of_simulated_data_is_labelled_under_any_id(client, model):
+    assert "Simulated data" in calculate(client, model).text
+
+
 def test_names_and_labels_stay_text(client):
     fields = {f"marker.age\r\n{MARKUP}": "50", "marker.nodes": MARKUP}
     page = Page(client.post("/ui/models/marked/calculator", data=fields))

@@ -176,6 +176,8 @@ def _misfit(marker: Marker, source: Source, patients: Population) -> str | None:
             return f"has no level {quoted(foreign)}. Its levels are {quoted(marker.levels, 30)}."
         if not isinstance(source, FromSex) and (unmapped := [level for level in marker.levels if level not in given]):
             return f"has nothing mapped to {quoted(unmapped)}. Map a value to each of its levels."
+    elif marker.two_codes and not set(values) <= set(marker.range):
+        return f"is {marker.range[0]:g} or {marker.range[1]:g}. Map each value to one of those numbers."
     elif any(isinstance(value, str) or not marker.range[0] <= value <= marker.range[1] for value in values):
         return f"is a number from {marker.range[0]:g} to {marker.range[1]:g}. Map each value to such a number."
     if isinstance(source, FromSex) and not ({patients.sex} if patients.sex else {"female", "male"}) <= {*source.values}:

@@ -16,7 +16,8 @@ from rxrule.errors import InputError
 from rxrule.model.card import Card
 from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.model.file import AnyModel
-from rxrule.report import wording
+from rxrule.report import benefit_text, wording
+from rxrule.report.benefit_text import Benefit
 from rxrule.trial.markers import NumericMarker
 
 _SUMMARY_LIMIT = 140
@@ -61,6 +62,8 @@ def cards_for(record: Record, binding: Binding, model: AnyModel, *, model_id: st
     if doubts is None:
         return []
     draft = _undecided(model.card, doubts) if doubts else _ask(record, binding, model)
+    # A warning may name an arm, which a card for a patient in doubt must not.
+    cautions = list(filter(None, [wording.simulated(model.card)])) if doubts else wording.cautions(model.card)
     named = model_id if binding.model == model_id else f"{binding.model} ({model_id})"
     about = f"Model {named}: {model.card.spec.method}, fitted to {model.card.data.used:,} patients. {wording.NOTICE}"
     summaries = [_one_line(summary) for summary in draft.summaries]
@@ -69,7 +72,7 @@ def cards_for(record: Record, binding: Binding, model: AnyModel, *, model_id: st
         uuid=str(uuid4()),
         # Counted as JavaScript and Java count, in UTF-16.
         summary=next(text for text in summaries if len(text.encode("utf-16-le")) < 2 * _SUMMARY_LIMIT),
-        detail=_markdown([*draft.blocks, about]),
+        detail=_markdown([*draft.blocks, "Cautions about the model:" if cautions else "", cautions, about]),
         indicator="warning" if draft.warn else "info",
         source=CardSource(label=f"{_one_line(binding.title)} (rxrule: a research tool, not a medical device)"),
         links=[CardLink(label="Open the calculator", url=calculator)],
@@ -95,13 +98,8 @@ def _markdown(blocks: Iterable[str | Sequence[str]]) -> str:
     )
 
 
-def _is_shown_to_help(card: wording.AnyCard) -> bool:
-    assert card.evaluation is not None
-    return card.evaluation.verdict in ("rule_helps", "better_than_chance")
-
-
 def _verdict(card: wording.AnyCard) -> str:
-    best = "" if isinstance(card, DiagnosticCard) or _is_shown_to_help(card) else wording.best_arm(card)
+    best = "" if isinstance(card, DiagnosticCard) or wording.is_trusted(card) else wording.best_arm(card)
     return f"{wording.heading(card)}. {best} {wording.advice(card)}"
 
 
@@ -133,7 +131,7 @@ def _unanswered(card: wording.AnyCard, why: str, unknown: Sequence[Unknown], *, 
     nothing = "No score" if isinstance(card, DiagnosticCard) else "No recommendation"
     named, unnamed = f"{why}: {_names(unknown)}.", f"{why}: see below."
     blocks: list[str | Sequence[str]] = [f"{nothing} for this patient. {why}:", _reasons(unknown)]
-    if _is_shown_to_help(card):
+    if wording.is_trusted(card):
         verdict = f"{wording.heading(card)}."
         return _Draft([f"{nothing}. {named}", f"{nothing}. {unnamed}"], [*blocks, verdict], warn)
     summaries = [f"{lead} {end}" for end in (named, unnamed) for lead in _leads(card)]
@@ -169,26 +167,32 @@ def _ask(record: Record, binding: Binding, model: AnyModel) -> _Draft:
 
 def _recommendation(card: Card, answer: Mapping[str, Any]) -> _Draft:
     arm = wording.arm(card, answer["recommendation"])
-    figures = _figures(card, answer)
-    if _is_shown_to_help(card):
+    benefits = benefit_text.benefits(card, answer) if answer["expected"] else []
+    # The choice is between control and the best of the others.
+    contender = max(benefits, key=lambda found: found.benefit, default=None)
+    figures = _figures(card, answer, benefits, contender)
+    if wording.is_trusted(card):
         said = f"The rule recommends {arm} for this patient."
         summaries = [said, "The rule has a recommendation for this patient."]
+        if contender and benefit_text.could_go_either_way(card, contender):
+            summaries = [f"{summary} Another arm could be the better choice." for summary in summaries]
         return _Draft(summaries, [said, *figures, f"{wording.heading(card)}. {wording.evidence(card)}"])
     return _Draft(_leads(card), [_verdict(card), f"For information only, the rule alone would choose {arm}.", *figures])
 
 
-def _figures(card: Card, answer: Mapping[str, Any]) -> list[str | Sequence[str]]:
+def _figures(
+    card: Card, answer: Mapping[str, Any], benefits: Sequence[Benefit], contender: Benefit | None
+) -> list[str | Sequence[str]]:
     if answer["expected"] is None:
         return ["This method gives a choice of arm, with no estimate of the benefit."]
-    control, *others = card.data.arms
-    benefits = answer.get("benefit_by_arm") or {others[0]: answer}
     blocks: list[str | Sequence[str]] = [
         f"Expected {wording.outcome(card)}; {wording.direction(card)}:",
         [f"{wording.arm(card, arm)}: {wording.level(card, value)}" for arm, value in answer["expected"].items()],
     ]
-    for arm, found in benefits.items():
-        amount = wording.amount(card, found["benefit"], found["interval"])
-        blocks.append(f"Benefit of {wording.arm(card, arm)} over {wording.arm(card, control)}: {amount}.")
+    for found in benefits:
+        doubt = benefit_text.doubt(card, found) if found is contender else ""
+        blocks.append(f"{benefit_text.in_words(card, found)} {doubt}")
+    blocks.append(benefit_text.among_others(card))
     if card.spec.threshold:
         blocks.append(f"The rule treats only where the benefit exceeds {wording.amount(card, card.spec.threshold)}.")
     return blocks
@@ -199,7 +203,7 @@ def _score(card: DiagnosticCard, answer: Mapping[str, Any]) -> _Draft:
     said = f"The score is {result} for {wording.event(card)}."
     figures = f"It is {wording.number(answer['score'])}, {side} the cut-off of {wording.number(answer['cut_off'])}."
     assert card.evaluation is not None
-    if _is_shown_to_help(card):
+    if wording.is_trusted(card):
         summaries = [said, f"The score is {result}."]
         return _Draft(summaries, [f"{said} {figures}", _verdict(card), card.evaluation.statement])
     return _Draft(_leads(card), [_verdict(card), f"For information only: {said} {figures}"])

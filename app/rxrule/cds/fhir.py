@@ -128,6 +128,23 @@ class Condition(Coded):
     subject: Reference = Reference()
     clinical_status: Concept | None = None
     verification_status: Concept | None = None
+    abatement_date_time: str | None = None
+    abatement_period: Period | None = None
+    abatement_age: Any = None
+    abatement_range: Any = None
+    abatement_string: str | None = None
+
+    def has_abatement(self) -> bool:
+        dated = self.abatement_date_time, self.abatement_period
+        return any(
+            part is not None for part in (*dated, self.abatement_age, self.abatement_range, self.abatement_string)
+        )
+
+    def ended_before(self, now: datetime) -> bool:
+        """True only where a date shows it."""
+        period = self.abatement_period or Period()
+        end = span_of(self.abatement_date_time or period.end, now.tzinfo)
+        return end is not None and end.last <= now
 
 
 class Issue(Element):

@@ -1,5 +1,6 @@
 """From a record to markers. Whatever is in doubt is Unknown: nothing is guessed, and no mean stands in."""
 
+import re
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from itertools import pairwise
@@ -25,6 +26,8 @@ _UCUM = "http://unitsofmeasure.org"
 # How far ahead of ours the clock of a laboratory may be.
 _CLOCK_SKEW = timedelta(minutes=5)
 _CURRENT, _PAST = {"active", "recurrence", "relapse"}, {"inactive", "remission", "resolved"}
+# Any other status that is not in REPORTED, or none, leaves open whether the result is final.
+_NOT_FINAL = {"registered", "preliminary", "cancelled", "entered-in-error"}
 _PART_ONLY = "the health record sent only part of its results"
 
 
@@ -117,7 +120,10 @@ def _has(record: Record, diagnosis: Diagnosis) -> bool | Unknown:
     if True in answers:
         return True
     if None in answers:
-        return Unknown(diagnosis.name, "it is on record, but not as confirmed for this patient")
+        return Unknown(
+            diagnosis.name,
+            f"it is on record, but not as confirmed{'' if diagnosis.ever else ' and current'} for this patient",
+        )
     if found.paged or found.gaps:
         return Unknown(diagnosis.name, _PART_ONLY)
     if any(record.owns(condition.subject) is not False and not _is_coded(condition) for condition in found.conditions):
@@ -129,11 +135,22 @@ def _is_coded(condition: Condition) -> bool:
     return any(coding.system and coding.code for coding in condition.code.coding)
 
 
+def _clinical_status(condition: Condition, now: datetime) -> set[str]:
+    """Allowing for its abatement. Empty where that leaves it open."""
+    stated = condition.clinical_status.codes if condition.clinical_status else None
+    if not condition.has_abatement():
+        return _CURRENT if stated is None else stated
+    if stated is None:
+        return _PAST if condition.ended_before(now) else set()
+    # An abatement contradicts "active", but may have come before a recurrence or a relapse.
+    return stated - {"active"}
+
+
 def _counts(record: Record, condition: Condition, ever: bool) -> bool | None:
     """Whether it shows that the patient has the diagnosis, or None if it leaves that open."""
     owned = record.owns(condition.subject)
     verification = condition.verification_status.codes if condition.verification_status else {"confirmed"}
-    clinical = condition.clinical_status.codes if condition.clinical_status else _CURRENT
+    clinical = _clinical_status(condition, record.now)
     if owned is False or verification & {"refuted", "entered-in-error"} or (clinical & _PAST and not ever):
         return False
     sure = owned and "confirmed" in verification and (ever or clinical & _CURRENT) and not condition.modifier_extension
@@ -147,7 +164,7 @@ def _latest(record: Record, source: FromQuantity | FromCoded) -> Reading | Unkno
         (observation.span(now.tzinfo), observation)
         for observation in found.observations
         if observation.code.tokens & {*source.codes}
-        and observation.status in REPORTED
+        and observation.status not in _NOT_FINAL
         and record.owns(observation.subject) is not False
         and not observation.focus
     ]
@@ -186,6 +203,8 @@ def _reading(record: Record, observation: Observation, source: FromQuantity | Fr
     outcome: Reading | str
     if not record.owns(observation.subject):
         outcome = "does not say that it is this patient's"
+    elif observation.status not in REPORTED:
+        outcome = "does not say that it is final"
     elif len(results) != 1:
         outcome = "does not have the component exactly once"
     elif observation.modifier_extension or results[0].modifier_extension:
@@ -197,6 +216,12 @@ def _reading(record: Record, observation: Observation, source: FromQuantity | Fr
     if isinstance(outcome, str):
         return Unknown(source.name, f"the latest result, of {_when(observation)}, {outcome}")
     return Reading(outcome.value, f"{outcome.shown} ({_when(observation)})")
+
+
+def _spelling(unit: str) -> str:
+    """Without what differs between a UCUM code and its usual print: mm[Hg] and mmHg, ug/L and µg/l, 10*9 and 10^9."""
+    plain = unit.casefold().replace("\N{GREEK SMALL LETTER MU}", "u").replace("^", "*").replace("²", "2")
+    return re.sub(r"[\s\[\]{}]", "", plain)
 
 
 def _number(result: Result, source: FromQuantity) -> Reading | str:
@@ -214,8 +239,10 @@ def _number(result: Result, source: FromQuantity) -> Reading | str:
     if conversion is None:
         given = "has no unit" if unit == "1" else f"is in {unit[:60]}"
         return f"{given}, and this service accepts only {listed(list(source.units), 'or')}"
-    if source.units.get(quantity.unit or unit, conversion) != conversion:
-        return "names two different units"
+    if quantity.code and quantity.unit:
+        alike = _spelling(quantity.unit) == _spelling(quantity.code)
+        if source.units.get(quantity.unit, conversion if alike else None) != conversion:
+            return f"may name two different units, {quantity.code[:60]} and {quantity.unit[:60]}"
     # Rounded, or 2.3 cm would fall just below a cut at 23 mm.
     converted = float(f"{value * conversion.factor + conversion.offset:.12g}")
     said = f"{value:.12g}" + ("" if unit == "1" else f" {quantity.code or unit}")

@@ -30,8 +30,10 @@ _REWEIGHTED = f"refitted with more weight on the patients near the decision boun
 _SEARCH = "a search for the linear rule with the best {} estimate of value, after " + f"{ZHANG} as given by {KANG}"
 # Each completes "The rule was fitted by". A method that is not here is named, and its options are listed all the same.
 FITTED_BY = {
-    "auto": "Bayesian model averaging: many {regression} models of the markers and their interactions with the arm, "
-    "each weighted by its posterior probability",
+    "auto": "Bayesian model averaging, in a design that is rxrule's own. Each model is a sum of terms on {scale}: "
+    "lines, curves and steps in one marker, and products of up to three, which either act in every arm or change the "
+    "effect of treatment. The rule is the mean of models drawn from an approximate posterior by reversible-jump Markov "
+    "chains",
     "logistic_mle": "{regression} with marker-by-arm interactions, the working model of " + KANG,
     "logistic_boosting": "boosting: {regression} with marker-by-arm interactions, averaged over rounds and "
     + _REWEIGHTED,
@@ -65,7 +67,10 @@ def _candidates(card: AnyCard) -> str:
 
 def _fitting(card: Card) -> list[str]:
     spec, regression = card.spec, "logistic regression" if card.data.outcome.binary else "linear regression"
-    method = FITTED_BY.get(spec.method, "").format(regression=regression) or f"rxrule's method “{spec.method}”"
+    scale = "the log-odds" if card.data.outcome.binary else "the outcome's own scale"
+    method = (
+        FITTED_BY.get(spec.method, "").format(regression=regression, scale=scale) or f"rxrule's method “{spec.method}”"
+    )
     literal = spec.options.get("literal")
     return [
         f"The rule was fitted by {method}.",
@@ -113,6 +118,8 @@ def _judging(card: Card) -> list[str]:
         f"The rule was evaluated by {FOLDS}-fold cross-fitting, repeated {card.spec.repeats} times: everything was "
         "learned again without each fold, whose patients then got a doubly robust score for every arm. Estimates are "
         "means of those scores, and their 95% intervals allow for variation both within and between repeats.",
+        f"The gain over treating everyone corresponds to θ in {KANG}, and the curves of outcome and of treatment "
+        f"effect by percentile follow {JANES}; here both come from held-out patients.",
         f"The measures of {KANG} and {JANES} were also computed on the patients that the rule was fitted to, with "
         f"percentile intervals and a correction for optimism from {bootstrap.resamples:,} bootstrap resamples."
         if bootstrap

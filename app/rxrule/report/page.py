@@ -14,6 +14,7 @@ from rxrule.errors import InputError
 from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.report import methods_text, tables, wording
 from rxrule.report.figures import charts_by_section
+from rxrule.report.rule_charts import FEWEST_IN_GROUP
 
 STYLES = files("rxrule.report").joinpath("templates/report.css").read_text(encoding="utf-8")
 _STYLES_HASH = base64.b64encode(hashlib.sha256(STYLES.encode()).digest()).decode()
@@ -32,6 +33,7 @@ def render(card: wording.AnyCard, model_id: str | None = None) -> str:
         evaluation=card.evaluation,
         model_id=model_id,
         charts=charts_by_section(card),
+        fewest_in_group=FEWEST_IN_GROUP,
         figure_numbers=count(1),
     )
     return wording.printable(page)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_IMPORTANT = 15
+# The curves of a smaller group are noise, and show single patients' times.
+FEWEST_IN_GROUP = 10
 OBSERVED: Style = {"color": ACCENT, "marker": "o"}
 OBSERVED_MARK: Style = OBSERVED | {"linestyle": "none"}
 PREDICTED: Style = {"color": INK, "linestyle": "--", "linewidth": 1.2}
@@ -31,8 +33,13 @@ def gain_charts(card: Card) -> list[Chart]:
         return []
     rows = [(wording.arm(card, arm), gain) for arm, gain in card.evaluation.gain.items()]
     caption = "The rule is shown to help only if every 95% interval lies wholly to the right of zero."
-    draw = partial(_forest, card, rows, f"Gain, in {wording.unit(card)}")
-    return [Chart("gain", "Gain over giving everyone one arm", caption, draw)]
+    draw = partial(_forest, card, rows, _gain_axis(card))
+    title = f"Gain over one arm{wording.net(card)}" if card.spec.threshold else "Gain over giving everyone one arm"
+    return [Chart("gain", title, caption, draw)]
+
+
+def _gain_axis(card: Card) -> str:
+    return f"Gain{wording.net(card)}, in {wording.unit(card)}"
 
 
 def ranking_charts(card: Card, arm: str) -> list[Chart]:
@@ -76,7 +83,7 @@ def ranking_charts(card: Card, arm: str) -> list[Chart]:
             f"gain-by-share-{place}",
             "Gain by share treated",
             f"The gain over giving everyone {control} when those with the highest {order} get {treated}"
-            f"{', net of the threshold' if card.spec.threshold else ''}. The band is a pointwise 95% interval.",
+            f"{wording.net(card)}. The band is a pointwise 95% interval.",
             partial(_gain_by_share, card, ranking),
         ),
     ]
@@ -103,8 +110,9 @@ def survival_charts(card: Card) -> list[Chart]:
     every = (card.evaluation and card.evaluation.survival) or []
     charts = []
     for place, arm in enumerate(card.data.arms):
-        if curves := [curve for curve in every if curve.recommended == arm]:
-            name, patients = wording.arm(card, arm), sum(curve.patients for curve in curves)
+        curves = [curve for curve in every if curve.recommended == arm]
+        name, patients = wording.arm(card, arm), sum(curve.patients for curve in curves)
+        if patients >= FEWEST_IN_GROUP:
             caption = f"Those recommended {name} (n = {patients:,}), by the arm that they received, with 95% bands."
             charts.append(Chart(f"survival-{place}", f"Recommended {name}", caption, partial(_survival, card, curves)))
     return charts
@@ -201,7 +209,7 @@ def _calibration(card: Card, ranking: Ranking, panel: Panel) -> None:
 def _gain_by_share(card: Card, ranking: Ranking, panel: Panel) -> None:
     points, line = ranking.curves.gain, {"color": ACCENT}
     key = [(f"By {_ranked_by(ranking)}", line), ("At random", PREDICTED)]
-    axes = panel.plot_area(f"Gain, in {wording.unit(card)}", "Share of patients treated", key)
+    axes = panel.plot_area(_gain_axis(card), "Share of patients treated", key)
     axes.axhline(0, color=MUTED, linewidth=0.9)
     _band(axes, [point.share_treated for point in points], [point.gain for point in points], line)
     axes.plot([0, 1], [0, points[-1].gain.estimate], **PREDICTED)

@@ -39,7 +39,7 @@ class Table:
     note: str = ""
 
 
-def _estimate(figure: Estimate | None, write: Callable[[float], str]) -> Cell:
+def estimate(figure: Estimate | None, write: Callable[[float], str]) -> Cell:
     return Cell(write(figure.estimate), wording.interval(figure, write)) if figure else Cell(NOTHING)
 
 
@@ -56,9 +56,9 @@ def policies(card: Card) -> Table | None:
     if not (found and found.gain and found.value_by_arm):
         return None
     level, difference = partial(wording.level, card), partial(wording.difference, card)
-    rows = [Row("Follow the rule", [_estimate(found.value, level), Cell(NOTHING)])]
+    rows = [Row("Follow the rule", [estimate(found.value, level), Cell(NOTHING)])]
     for arm, value in found.value_by_arm.items():
-        cells = [_estimate(value, level), _estimate(found.gain[arm], difference)]
+        cells = [estimate(value, level), estimate(found.gain[arm], difference)]
         rows.append(Row(f"Everyone gets {wording.arm(card, arm)}", cells))
     outcome = Cell(wording.capitalised(wording.short_outcome(card)), wording.direction(card))
     note = "Brackets hold 95% intervals. A gain above zero favours the rule."
@@ -66,7 +66,9 @@ def policies(card: Card) -> Table | None:
         note += (
             f" Gains are net of the threshold of {wording.amount(card, card.spec.threshold)} for each patient treated."
         )
-    return Table([Cell("Policy"), outcome, Cell("The rule's gain over it", wording.unit(card))], rows, note)
+    return Table(
+        [Cell("Policy"), outcome, Cell(f"The rule's gain over it{wording.net(card)}", wording.unit(card))], rows, note
+    )
 
 
 def flow(card: AnyCard) -> str:
@@ -88,6 +90,7 @@ def arms(card: Card) -> Table:
     counts: dict[str, list[int | None]] = {
         "Left out for having no outcome": [arm.left_out for arm in groups],
         "Events by the horizon" if timed else "Events": [arm.events for arm in groups],
+        "Competing events by the horizon": [arm.competing for arm in groups],
         "Censored before the horizon": [arm.censored for arm in groups],
     }
     rows += [Row(label, [Cell(f"{n or 0:,}") for n in found]) for label, found in counts.items() if any(found)]
@@ -163,7 +166,7 @@ def bootstrap(card: Card) -> Table | None:
     }
     write = partial(wording.difference, card)
     rows = [
-        Row(label, [_estimate(found.apparent[name], write), _estimate(found.corrected.get(name), write)])
+        Row(label, [estimate(found.apparent[name], write), estimate(found.corrected.get(name), write)])
         for name, label in measures.items()
         if found.apparent.get(name)
     ]
@@ -183,7 +186,7 @@ def accuracy(card: DiagnosticCard) -> Table:
     }
     rows = []
     for name, (label, write) in measures.items():
-        held_out = [_estimate(getattr(found, name), write)] if found.auc else []
+        held_out = [estimate(getattr(found, name), write)] if found.auc else []
         rows.append(Row(label, [*held_out, Cell(write(getattr(found.apparent, name)))]))
     headings = [Cell("Measure"), *([Cell("Held out", "95% interval")] if found.auc else []), Cell("Apparent")]
     note = (

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.model.diagnostic import DiagnosticCard
+from rxrule.simulation.demo import SIMULATED
 from rxrule.trial.cells import NUMBER
 
 AnyCard = Card | DiagnosticCard
@@ -14,7 +15,7 @@ AnyCard = Card | DiagnosticCard
 NOTICE = "This is a research tool, not a medical device. It does not replace clinical judgement."
 HEADINGS = {
     "rule_helps": "Choosing by this rule beats giving everyone the same arm",
-    "one_arm_for_all": "One arm is best overall, and the rule is not shown to add to it",
+    "one_arm_for_all": "One arm did best on average, and the rule is not shown to add to it",
     "inconclusive": "This rule is not shown to help",
     "not_evaluated": "This rule has not been evaluated",
 }
@@ -23,6 +24,7 @@ SCORE_HEADINGS = {
     "inconclusive": "This score is not shown to do better than chance",
     "not_evaluated": "This score has not been evaluated",
 }
+_TIME_UNIT = "(minutes|hours|days|weeks|months|years)"
 # What XML forbids, and the marks that would reverse the text after a label, figures included.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -104,7 +106,17 @@ def direction(card: Card) -> str:
 
 def unit(card: Card) -> str:
     """Of a benefit or a gain."""
-    return "percentage points" if card.data.outcome.binary else f"units of {card.spec.time or card.spec.outcome}"
+    if card.data.outcome.binary:
+        return "percentage points"
+    column = card.spec.time or card.spec.outcome
+    # A follow-up time called "os_days" is in days, but an outcome called "pain_at_six_weeks" is not in weeks.
+    named = re.fullmatch(rf"(?:\D*[\W_])?{_TIME_UNIT}" if card.spec.time else _TIME_UNIT, column.lower())
+    return named[1] if named else f"units of {column}"
+
+
+def net(card: Card) -> str:
+    """What follows the name of a gain."""
+    return ", net of the threshold" if card.spec.threshold else ""
 
 
 def level(card: Card, value: float) -> str:
@@ -135,6 +147,11 @@ def heading(card: AnyCard) -> str:
     return (SCORE_HEADINGS if isinstance(card, DiagnosticCard) else HEADINGS)[card.evaluation.verdict]
 
 
+def is_trusted(card: AnyCard) -> bool:
+    """Whether the verdict lets the model's answer for one patient be acted on."""
+    return card.evaluation is not None and card.evaluation.verdict in ("rule_helps", "better_than_chance")
+
+
 def evidence(card: Card) -> str:
     """What the verdict rests on, where the heading and the best arm do not already say it."""
     found = card.evaluation
@@ -144,7 +161,7 @@ def evidence(card: Card) -> str:
         return (
             f"In patients that it was not fitted to, it beat giving everyone the best single arm, "
             f"{arm(card, found.best_overall)}, by {amount(card, gain.estimate, (gain.lower, gain.upper))}"
-            f"{', net of the threshold' if card.spec.threshold else ''}."
+            f"{net(card)}."
         )
     return found.statement if found.verdict == "inconclusive" else ""
 
@@ -155,6 +172,29 @@ def assignment(card: Card) -> str:
     if found.source == "assumed_randomised":
         return "Randomisation was assumed. The baseline columns agree with that, but cannot prove it."
     return found.statement if found.overlap else "The chance of each arm was given, and was the same for every patient."
+
+
+def confounding(card: AnyCard) -> str:
+    """What must stand beside the verdict when the data are, or may be, observational."""
+    if isinstance(card, DiagnosticCard):
+        return ""
+    if card.data.assignment.source == "estimated":
+        return f"The arms were not taken to be randomised: the data were analysed as observational. {assignment(card)}"
+    if card.data.assignment.overlap:
+        return (
+            f"{assignment(card)} Unless a randomisation set it, the data are observational, and a confounder that it "
+            "misses biases every figure."
+        )
+    return ""
+
+
+def simulated(card: AnyCard) -> str:
+    return SIMULATED if SIMULATED in card.warnings else ""
+
+
+def cautions(card: AnyCard) -> list[str]:
+    """All that qualifies every answer of the model."""
+    return [caution for caution in (*card.warnings, confounding(card)) if caution]
 
 
 def conditions(card: Card, tests: Sequence[str]) -> str:
@@ -184,5 +224,8 @@ def advice(card: AnyCard) -> str:
     if verdict == "rule_helps":
         return "These data support following the rule in patients like those analysed."
     if verdict == "one_arm_for_all":
-        return "These data support that arm for everyone, whatever the rule says for one patient."
+        return (
+            "That arm did best on average, which does not mean that it suits every patient. "
+            "These data could not show whether some patients do better on another."
+        )
     return "Do not rely on this rule to choose a patient's treatment."

@@ -14,6 +14,14 @@ DEMO_SPEC: dict[str, Any] = {
     "markers": ["age", "tumour_mm", "gene_score", "nodes"],
 }
 DEMO_PATIENT: dict[str, Any] = {"age": 52, "tumour_mm": 24, "gene_score": 38, "nodes": "positive"}
+SIMULATED = "The data are simulated, so this says nothing about real patients."
+_ID_PREFIX = "simulated-"
+
+
+def warn_if_simulated(table: pd.DataFrame) -> list[str]:
+    """The demo's trials are known by their ids, which survive an upload in any format."""
+    first_ids = table.iloc[:1, table.columns == "id"].to_numpy().ravel()
+    return [SIMULATED] if any(str(cell).startswith(_ID_PREFIX) for cell in first_ids) else []
 
 
 def demo_trial(size: int = 1500, seed: int = 0) -> pd.DataFrame:
@@ -29,7 +37,7 @@ def demo_trial(size: int = 1500, seed: int = 0) -> pd.DataFrame:
     recurred = rng.random(size) < expit(prognosis + treated * effect)
     return pd.DataFrame(
         {
-            "id": [f"simulated-{number + 1}" for number in range(size)],
+            "id": [f"{_ID_PREFIX}{number + 1}" for number in range(size)],
             "arm": np.where(treated, "chemotherapy", "hormone_therapy"),
             "age": age.astype(int),
             "tumour_mm": tumour_mm.astype(int),

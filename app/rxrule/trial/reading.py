@@ -8,10 +8,11 @@ import pandas as pd
 
 from rxrule.arrays import Bools, Floats, Ints
 from rxrule.errors import InputError
+from rxrule.simulation.demo import warn_if_simulated
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.cohort import Cohort, Design
 from rxrule.trial.encoding import FEWEST_GAPS_TO_FLAG, VALUE, Layout, lay_out
-from rxrule.trial.follow_up import censoring_weights, fit_censoring
+from rxrule.trial.follow_up import COMPETING, censoring_weights, fit_censoring
 from rxrule.trial.horizon import check_horizon
 from rxrule.trial.leaks import refuse_leaks, refuse_repeated_rows
 from rxrule.trial.markers import Marker, read_markers
@@ -77,7 +78,8 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
         outcome=scale,
         assignment=check_assignment(cohort, spec.seed),
     )
-    return Reading(cohort, rows, markers, summary, [*outcome.warnings, *_warnings(summary, markers)])
+    warnings = [*warn_if_simulated(table), *outcome.warnings, *_warnings(summary, markers)]
+    return Reading(cohort, rows, markers, summary, warnings)
 
 
 def fingerprint(*arrays: Floats | Ints | None) -> str:
@@ -127,11 +129,15 @@ def _columns_to_square(layout: Layout, values: Floats) -> Ints:
 def _summarise_arm(outcome: Outcome, rows: Bools, left_out: int) -> ArmSummary:
     values = outcome.values[rows]
     events, censored, mean = int(values.sum()) if outcome.type == "binary" else None, None, float(values.mean())
+    competing = None
     if outcome.follow_up is not None:
         follow_up, no_columns = outcome.follow_up.take(rows), np.empty((len(values), 0))
         events, censored = int(follow_up.had_event.sum()), int(follow_up.hidden.sum())
+        competing = int(((follow_up.status == COMPETING) & (follow_up.time <= follow_up.horizon)).sum())
         mean = float(np.mean(values * censoring_weights(follow_up, no_columns, fit_censoring(follow_up, no_columns))))
-    return ArmSummary(patients=len(values), events=events, mean=mean, censored=censored, left_out=left_out)
+    return ArmSummary(
+        patients=len(values), events=events, mean=mean, censored=censored, competing=competing, left_out=left_out
+    )
 
 
 def _warnings(summary: DataSummary, markers: list[Marker]) -> list[str]:

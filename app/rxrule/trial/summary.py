@@ -21,6 +21,7 @@ class ArmSummary(BaseModel):
     events: int | None = Field(description="With follow-up time, those by the horizon. Null for a continuous outcome.")
     mean: float = Field(description="The unadjusted mean outcome; with follow-up time, by Kaplan-Meier.")
     censored: int | None = Field(description="Censored before the horizon.")
+    competing: int | None = Field(None, description="Competing events by the horizon. Null without follow-up time.")
     left_out: int = Field(description="Rows of this arm that have no outcome.")
 
 

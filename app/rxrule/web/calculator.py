@@ -11,9 +11,8 @@ from rxrule.model.drivers import drivers
 from rxrule.model.file import AnyModel
 from rxrule.model.model import Model
 from rxrule.model.patients import PatientSchema
-from rxrule.store import models
 from rxrule.trial.markers import Marker
-from rxrule.web import displays, stored
+from rxrule.web import displays
 from rxrule.web.forms import Form, Posted
 from rxrule.web.pages import page
 
@@ -74,15 +73,12 @@ async def _calculator(service: Service, request: Request, name: str, form: Form 
     model_id, model = await service.cache.resolve(name)
 
     def work() -> Response:
-        with service.engine.connect() as connection:
-            simulated = stored.is_simulated(models.summary(connection, model_id))
         shown = form or Form()
         context = {
             "answer": None,
             "far_outside": False,
             "card": model.card,
             "model_id": model_id,
-            "simulated": simulated,
             "diagnostic": not isinstance(model, Model),
             "pasting": len(model.card.markers) > MOST_BOXES,
             "displays": displays,

@@ -1,18 +1,12 @@
 """A comparison of models as plain tables: Tables 4 and 5 of Kang, Janes and Huang (2014)."""
 
-from collections.abc import Callable
 from functools import partial
 
 from rxrule.evaluation.compare import Comparison, Pair
-from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.tables import NOTHING, Cell, Row, Table
+from rxrule.report.tables import NOTHING, Cell, Row, Table, estimate
 from rxrule.web import labels
-
-
-def estimate(figure: Estimate | None, write: Callable[[float], str]) -> Cell:
-    return Cell(write(figure.estimate), wording.interval(figure, write)) if figure else Cell(NOTHING)
 
 
 def side_by_side(comparison: Comparison, card: Card, names: dict[str, str]) -> Table:
@@ -40,7 +34,7 @@ def side_by_side(comparison: Comparison, card: Card, names: dict[str, str]) -> T
     measures["θ, corrected for optimism"] = [estimate(model.theta_corrected, difference) for model in models]
     note = (
         f"Gains and θ are in {wording.unit(card)}, and brackets hold 95% intervals. Gains are from held-out patients"
-        f"{', net of the threshold' if card.spec.threshold else ''}. θ is the gain over treating everyone, in the "
+        f"{wording.net(card)}. θ is the gain over treating everyone, in the "
         "patients that the rule was fitted to, and so flatters it."
     )
     rows = [Row(label, cells) for label, cells in measures.items() if any(cell.text != NOTHING for cell in cells)]

@@ -1,17 +1,16 @@
 """One patient's answer, laid out for the calculator's pictures and put into words."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from rxrule.model.card import Card
 from rxrule.model.drivers import Driver, Drivers
 from rxrule.report import wording
+from rxrule.report.benefit_text import Answer, Benefit
 from rxrule.trial.markers import CategoricalMarker, Marker
 
 MOST_DRIVERS = 8
-Answer = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -63,19 +62,6 @@ def crowds(card: Card, answer: Answer) -> list[Crowd]:
     return found
 
 
-@dataclass(frozen=True)
-class Benefit:
-    arm: str
-    benefit: float
-    interval: list[float] | None
-
-
-def benefits(card: Card, answer: Answer) -> list[Benefit]:
-    """Of each arm other than control."""
-    by_arm = answer.get("benefit_by_arm") or {list(card.data.arms)[1]: answer}
-    return [Benefit(arm, found["benefit"], found["interval"]) for arm, found in by_arm.items()]
-
-
 def benefit_axis(card: Card, found: list[Benefit]) -> Axis:
     ends = [end for each in found for end in (each.benefit, *(each.interval or ()))]
     return Axis.around([card.spec.threshold, *ends], 0.08)
@@ -86,33 +72,8 @@ def outcome_axis(card: Card, answer: Answer) -> Axis:
     return Axis.around([*answer["expected"].values(), *(card.data.outcome.limits or ())])
 
 
-def in_words(card: Card, found: Benefit) -> str:
-    arm, control = wording.arm(card, found.arm), wording.arms(card)[0]
-    # As a gain for whichever arm is ahead, since a negative benefit is easily misread.
-    if found.benefit < 0:
-        limits = found.interval and [-end for end in reversed(found.interval)]
-        return f"The model expects {control} to do better than {arm} by {wording.amount(card, -found.benefit, limits)}."
-    if found.benefit == 0:
-        return f"The model expects no difference between {arm} and {control}, and a tie goes to the control arm."
-    gain = wording.amount(card, found.benefit, found.interval)
-    return f"The model expects {arm} to do better than {control} by {gain}."
-
-
 def number_needed(patients: float) -> str:
     return f"That is one better outcome for about every {math.ceil(patients):,} such patients treated."
-
-
-def doubt(card: Card, found: Benefit) -> str:
-    if found.interval is None:
-        return "This model gives no interval, so the figure may be far from the truth."
-    if found.interval[0] <= card.spec.threshold <= found.interval[1]:
-        line = "the threshold" if card.spec.threshold else "zero"
-        # Under any other verdict the choice rests on the whole trial, not on this interval.
-        follow = card.evaluation and card.evaluation.verdict == "rule_helps"
-        return (
-            f"The interval includes {line}{': either could be the better choice for this patient' if follow else ''}."
-        )
-    return ""
 
 
 def leading(explained: Drivers) -> list[Driver]:

@@ -37,7 +37,7 @@ FIELDS = {
 }
 VERDICTS = {
     "rule_helps": "Rule helps",
-    "one_arm_for_all": "One arm for all",
+    "one_arm_for_all": "One arm best on average",
     "better_than_chance": "Better than chance",
     "inconclusive": "Inconclusive",
     "not_evaluated": "Not evaluated",

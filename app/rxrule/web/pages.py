@@ -8,7 +8,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rxrule.report import tables, wording
+from rxrule.report import benefit_text, tables, wording
 from rxrule.web import labels
 
 HEADERS = {
@@ -42,7 +42,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shared: dict[str, Any] = {"wording": wording, "tables": tables, "labels": labels}
+    shared: dict[str, Any] = {"wording": wording, "tables": tables, "labels": labels, "benefit_text": benefit_text}
     templates.globals |= shared
     templates.filters["count"] = "{:,}".format
     return templates

@@ -10,6 +10,7 @@ from rxrule.api import demo
 from rxrule.api.service import Service
 from rxrule.model.card import Card
 from rxrule.model.diagnostic import DiagnosticCard
+from rxrule.report import wording
 from rxrule.report.wording import AnyCard
 from rxrule.store import aliases, datasets, models
 from rxrule.trial.spec import DIAGNOSTIC_METHOD_NAMES
@@ -41,11 +42,7 @@ class Entry:
 
     @property
     def simulated(self) -> bool:
-        return is_simulated(self.row)
-
-
-def is_simulated(model: sa.RowMapping) -> bool:
-    return model["dataset"] in SIMULATED_TRIALS or model["id"] in (demo.MODEL, demo.OTHER_MODEL, demo.SCORE_MODEL)
+        return bool(wording.simulated(self.card))
 
 
 def entry(service: Service, model: str) -> Entry:

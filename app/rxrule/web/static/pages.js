@@ -18,15 +18,17 @@ function showWhatApplies() {
 }
 
 // Ask the server for the page as the form now stands, and take the parts with these ids from it.
+// `failed` is called if no answer comes and nothing newer has been asked.
 const awaited = new Set();
 let latest;
-async function refresh(form, ids) {
+async function refresh(form, ids, failed = () => {}) {
   for (const id of ids) awaited.add(id);
   const body = new URLSearchParams(new FormData(form));
   body.set("refresh", "true");
   const request = (latest = {});
-  const text = await fetch(form.action, { method: "POST", body }).then((answer) => answer.text(), () => null);
-  if (text === null || request !== latest) return null;
+  const text = await fetch(form.action, { method: "POST", body }).then((answer) => answer.text()).catch(() => null);
+  if (request !== latest) return null;
+  if (text === null) return failed();
   const page = new DOMParser().parseFromString(text, "text/html");
   for (const fallback of all("noscript", page)) fallback.remove();
   const focused = document.activeElement.id;
@@ -46,8 +48,19 @@ function refreshAfterPause(action) {
   pause = setTimeout(action, 350);
 }
 
+function clearAnswer() {
+  const notice = Object.assign(document.createElement("p"), {
+    className: "problems",
+    textContent: "Nothing was calculated for these values: the service did not answer. Press Calculate to try again.",
+  });
+  const result = document.getElementById("result");
+  result.replaceChildren(notice);
+  result.classList.remove("stale");
+  document.getElementById("announcement").textContent = notice.textContent;
+}
+
 async function recalculate(form) {
-  const page = await refresh(form, ["result", "extrapolation"]);
+  const page = await refresh(form, ["result", "extrapolation"], clearAnswer);
   if (!page) return;
   // An alias has moved, or the model is gone: the verdict and the rest of the page are out of date too.
   if (page.querySelector("[data-live]")?.dataset.live !== form.dataset.live) return form.requestSubmit();
