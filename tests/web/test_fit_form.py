@@ -97,7 +97,7 @@ def test_the_form_makes_the_spec_that_the_api_would_and_can_be_filled_from_it_ag
         ({"markers": ["age", "recurrence"]}, "markers"),
         ({"named": "nothing*"}, "markers"),
         ({"where": "site"}, "where"),
-        ({"options.logistic_boosting.rounds": "0"}, "options.logistic_boosting.rounds"),
+        ({"method": "logistic_boosting", "options.logistic_boosting.rounds": "0"}, "options.logistic_boosting.rounds"),
         ({"seed": "one"}, "seed"),
         ({"assignment": "given", "propensity": "2"}, "propensity"),
         (TIMED | {"horizon": "-1"}, "horizon"),
