@@ -92,7 +92,7 @@ def judge(cohort: Cohort, scores: Floats, choice: Ints, recommended: Ints, overl
     gains = [lead.scaled(scale.unit) for lead, _ in leads]
     beaten = [name for name, (_, shown) in zip(arms, leads, strict=True) if shown]
     verdict: Verdict = "inconclusive"
-    statement = "These data show neither that this rule helps nor that one arm is best for everyone"
+    statement = "These data show neither that this rule helps nor that one arm is best on average"
     if not _large_enough(cohort):
         statement = "There are too few patients or events to show whether this rule, or any one arm, is best"
     elif len(beaten) == len(arms):
