@@ -1,7 +1,5 @@
 """`logistic_boosting` against the loops that a user would write in R and in Python. Every loop is warm-started."""
 
-import time
-
 import numpy as np
 import statsmodels.api as sm
 from scipy.special import expit
@@ -9,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 import rxrule
-from benchmarks.timing import print_table, processor_seconds, run_r
+from benchmarks.timing import elapsed_seconds, print_table, processor_seconds, run_r
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
 
@@ -40,15 +38,6 @@ def fit(trial, **fields):
     return rxrule.fit(trial, method="logistic_boosting", **spec_for(trial), **fields)
 
 
-def elapsed(call, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return np.median(times)
-
-
 def compare(size):
     trial = SCENARIOS[1].draw(size, np.random.default_rng(size))
     with threadpool_limits(1):
@@ -62,7 +51,7 @@ def compare(size):
     assert model.card.details["rounds"] == 500
     assert abs(model.recommend(trial)["benefit"].mean() - r["benefit"]) < 2e-3
     times = (ours, r["seconds"], *python)
-    evaluated = elapsed(lambda: fit(trial), 5)
+    evaluated = elapsed_seconds(lambda: fit(trial), 5)
     return size, *(f"{x * 1000:.1f} ms" for x in times), f"{min(times[1:]) / ours:.0f}x", f"{evaluated * 1000:.0f} ms"
 
 
@@ -70,5 +59,5 @@ if __name__ == "__main__":
     header = ["patients", "rxrule", "R glm.fit", "statsmodels", "scikit-learn", "ratio", "with evaluation (elapsed)"]
     print_table(header, map(compare, (500, 5000)))
     small = SCENARIOS[1].draw(367, np.random.default_rng(367))
-    seconds = elapsed(lambda: fit(small, evaluation="double_bootstrap"), 1)
+    seconds = elapsed_seconds(lambda: fit(small, evaluation="double_bootstrap"), 1)
     print(f"\nDouble bootstrap, 200 x 50, 367 patients: {seconds:.1f} s elapsed")

@@ -16,11 +16,19 @@ def processor_seconds(call, repeats=3, warm=True):
     """The median processor time of `call()`, over all threads."""
     if warm:
         call()
+    return _median_on(time.process_time, call, repeats)
+
+
+def elapsed_seconds(call, repeats=3):
+    return _median_on(time.perf_counter, call, repeats)
+
+
+def _median_on(clock, call, repeats):
     times = []
     for _ in range(repeats):
-        start = time.process_time()
+        start = clock()
         call()
-        times.append(time.process_time() - start)
+        times.append(clock() - start)
     return statistics.median(times)
 
 
