@@ -3,11 +3,17 @@
 import argparse
 import sys
 import time
+from pathlib import Path
 
 import sqlalchemy as sa
 
 from rxrule.errors import InputError
 from rxrule.store import keys
+
+
+def _database(url: sa.URL) -> str:
+    """A file's whole path, since the default depends on the folder. A password may also be among a URL's options."""
+    return str(Path(url.database or "").resolve() if url.drivername == "sqlite" else url.set(query={}))
 
 
 def run(engine: sa.Engine, arguments: argparse.Namespace) -> None:
@@ -20,6 +26,7 @@ def run(engine: sa.Engine, arguments: argparse.Namespace) -> None:
         with engine.begin() as connection:
             identifier, key = keys.create(connection, arguments.name, arguments.role)
         time.sleep(keys.LEASE_SECONDS)
+        print(f"Wrote to the database {_database(engine.url)}.", file=sys.stderr)
         print(f"Key {identifier} has the role {arguments.role}. Keep it now: it is not shown again.", file=sys.stderr)
         print(key)
     else:

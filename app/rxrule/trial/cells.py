@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,18 @@ NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 # AA, Aa and aa differ, as do AaBb and aabb.
 GENOTYPE = re.compile(r"(?:([a-z])/?\1 ?)+")
 WHOLE_NUMBER = re.compile(r"([+-]?\d+)\.0*", re.ASCII)
+# Whole labels only: "No response" and "Unknown cause" are findings.
+_UNKNOWN = (
+    r"(unknown|unk|missing|refused|(refused|declined) to answer|don.?t know|do not know|dk|no (answer|data)|n/?a|\?+|"
+    r"lost( to (follow.?up|fu))?|ltfu|"
+    r"not.(known|done|applicable|available|asked|answered|assessed|measured|recorded|reported|stated))"
+    r"( (data|value|status|outcome))?"
+)
+UNKNOWN = re.compile(rf"{_UNKNOWN}(( ?/ ?| or ){_UNKNOWN})*", re.I)
+WORD = re.compile(r"[^\W\d_]+|\S")
+FEWEST_LETTERS = 4
+# How many times commoner a label must be than its misspelling.
+COMMONER = 4
 
 
 def label(value: Any) -> str:
@@ -39,6 +52,27 @@ def key(text: str) -> str:
 
 def keys(labels: Iterable[str]) -> frozenset[str]:
     return frozenset(key(text) for text in labels)
+
+
+def slip_of(text: str, counts: Mapping[str, int], meant: Iterable[str]) -> str | None:
+    """Why a label is no real category, if it means unknown or is a rare misspelling of one of `meant`."""
+    if UNKNOWN.fullmatch(text):
+        return "seems to mean unknown"
+    for other in meant:
+        if counts[other] >= COMMONER * counts[text] and _misspells(text, other):
+            return f"looks like a misspelling of {quoted([other])}"
+    return None
+
+
+def _misspells(text: str, other: str) -> bool:
+    """Whether they differ by one edit or swap inside a word, unlike "Arm A" and "Arm B", or "Dose 1" and "Dose 2"."""
+    words = zip_longest(WORD.findall(text.casefold()), WORD.findall(other.casefold()), fillvalue="")
+    differing = [(first, second) for first, second in words if first != second]
+    if len(differing) != 1 or max(map(len, differing[0])) < FEWEST_LETTERS:
+        return False
+    shared = next(place for place, (left, right) in enumerate(zip_longest(*differing[0])) if left != right)
+    first, second = (word[shared:] for word in differing[0])
+    return first[1:] in (second, second[1:]) or first in (second[1:], second[:2][::-1] + second[2:])
 
 
 def quoted(labels: Iterable[str], most: int = 12) -> str:

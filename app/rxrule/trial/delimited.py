@@ -5,23 +5,25 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from rxrule.errors import InputError
 from rxrule.trial.cells import GAPS
-from rxrule.trial.grids import TOP_ROWS, assemble, find_header
+from rxrule.trial.grids import TOP_ROWS, assemble, find_header, holds_number, identifier_places
 from rxrule.trial.limits import Limits
-from rxrule.trial.numerals import decimal_mark, marks_shown
+from rxrule.trial.numerals import OTHER_MARK, decimal_mark, marks_shown
 
 # A tie goes to the earlier, since commas also turn up inside names and numbers.
 DELIMITERS = "\t;|,"
 SAMPLE_CHARACTERS, FEWEST_SAMPLE_LINES = 200_000, 6
 LINE = re.compile(r"[^\n]*\n")
+COMMENT = re.compile(r"#(?!\d)")
 NO_DECIMAL_MARK = "\x01"
 
 
@@ -42,18 +44,29 @@ def read_delimited(text: str, limits: Limits) -> pd.DataFrame:
     limits.check_shape(lines, len(header))
     limits.check("cells", body.count(delimiter))
 
-    marks = marks_shown(chain.from_iterable(below))
+    identifiers = identifier_places(header)
+    marks = marks_shown(cell for record in below for place, cell in enumerate(record) if place not in identifiers)
     # The parser converts only what is beyond doubt. The rest stays text, for `assemble` to weigh.
     decimal = "," if marks == {","} and delimiter != "," else decimal_mark(".", set(), marks, delimiter)
     columns = None
     if lines and f'{delimiter} "' not in body:
-        columns = _parse(body, len(header), delimiter, decimal or NO_DECIMAL_MARK)
+        columns = _parse(body, header, delimiter, decimal)
     if columns is None or len(columns[0]) != lines or body.count('"', body.rfind("\n", 0, -1) + 1) % 2:
         body = _regular(body, header, delimiter)
-        columns = _parse(body, len(header), delimiter, decimal or NO_DECIMAL_MARK) if body else None
+        columns = _parse(body, header, delimiter, decimal) if body else None
     if body and columns is None:
         raise InputError("The file's rows cannot be split into cells. Save it again as CSV.", field="data")
+    if columns and decimal and len(marks) < len(OTHER_MARK) and _shows(OTHER_MARK[decimal], columns, identifiers):
+        # The sample may have misled the parser, and the order of the rows must not change a number.
+        columns = _parse(body, header, delimiter, None)
     return assemble(header, columns or [pa.array([], pa.string())] * len(header), marks, delimiter)
+
+
+def _shows(mark: str, columns: list[Any], identifiers: set[int]) -> bool:
+    """Whether a number that was left as text has this mark."""
+    numeral = rf"^[^\pL]*\{mark}\d[\d.,eE+\-\s]*$"
+    texts = (cells for place, cells in enumerate(columns) if isinstance(cells, pa.Array) and place not in identifiers)
+    return any(pc.any(pc.match_substring_regex(cells, numeral)).as_py() for cells in texts)
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -104,10 +117,10 @@ def _fit_header(header: list[str], below: list[list[str]], *, quoted_or_tabbed: 
     return header
 
 
-def _parse(body: str, width: int, delimiter: str, decimal: str) -> list[Any] | None:
+def _parse(body: str, header: Sequence[str], delimiter: str, decimal: str | None) -> list[Any] | None:
     """Columns of numbers or of text, or None if the rows are not all alike."""
     content = body.encode()
-    names = list(map(str, range(width)))
+    names = list(map(str, range(len(header))))
 
     try:
         table = pyarrow.csv.read_csv(
@@ -115,7 +128,11 @@ def _parse(body: str, width: int, delimiter: str, decimal: str) -> list[Any] | N
             pyarrow.csv.ReadOptions(column_names=names, block_size=min(len(content) + 1, 2**30), use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                null_values=sorted(GAPS), true_values=[], false_values=[], decimal_point=decimal
+                column_types={names[place]: pa.string() for place in identifier_places(header)},
+                null_values=sorted(GAPS),
+                true_values=[],
+                false_values=[],
+                decimal_point=decimal or NO_DECIMAL_MARK,
             ),
         )
     except pa.ArrowInvalid:
@@ -134,6 +151,8 @@ def _regular(body: str, header: Sequence[str], delimiter: str) -> str:
     writer = csv.writer(written, delimiter=delimiter, lineterminator="\n")
     width, row, after_gap = len(header), 0, False
     note: InputError | None = None
+    comment: InputError | None = None
+    rows_begin_with_hash = False
     try:
         for row, record in enumerate(_records(_lines(body), delimiter, strict=True), 1):
             if any("\n" in cell and cell.count(delimiter) >= max(width - 1, 2) for cell in record):
@@ -144,15 +163,18 @@ def _regular(body: str, header: Sequence[str], delimiter: str) -> str:
                 if note:
                     raise note
                 after_gap = False
-            elif record[0].startswith("#"):
-                record = [""] * width
-            elif after_gap and 2 * len(record) <= width:
+                rows_begin_with_hash |= record[0].startswith("#")
+            elif COMMENT.match(record[0]):
+                comment, record = comment or _ragged(row, len(record), header, delimiter), [""] * width
+            elif after_gap and 2 * len(record) <= width and not holds_number(record):
                 note, record = note or _ragged(row, len(record), header, delimiter), [""] * width
             else:
                 raise _ragged(row, len(record), header, delimiter)
             writer.writerow(record)
     except csv.Error:
         raise _open_quote(row + 1) from None
+    if comment and rows_begin_with_hash:
+        raise comment
     return written.getvalue()
 
 

@@ -1,6 +1,7 @@
 """What text files and worksheets share: finding the header, and turning columns of cells into a table."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from rxrule.errors import InputError
 from rxrule.trial.cells import GAPS, NUMBER, label, quoted
 from rxrule.trial.notes import Notes
 from rxrule.trial.numerals import EXACT, marks_shown, plain_number, readings
+from rxrule.trial.rows import IDENTIFIER
 
 # How far down the header may be.
 TOP_ROWS = 100
@@ -30,14 +32,30 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     header = full[0]
     for place in full[1:]:
         set_apart = filled[place] > filled[header] + (place == header + 1) or comments[header]
-        if not set_apart or any(readings(cell.strip()) for cell in rows[place]):
+        if not set_apart or holds_number(rows[place]):
             break
         header = place
+    # A title with separators in it can be as full as the table, but is seldom as wide.
+    width = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count).most_common(1)[0][0]
+    if len(rows[header]) != width:
+        place = next(place for place, row in enumerate(rows) if filled[place] and len(row) == width)
+        named = not holds_number(rows[place]) and not any(cell.strip() in GAPS for cell in rows[place][1:])
+        if width > 1 and named and any(map(holds_number, rows[place + 1 :])):
+            header = place
     names = [cell.strip() for cell in rows[header] if cell.strip()]
     if all(NUMBER.fullmatch(name) for name in names):
         message = f"The table begins with {quoted(names, 3)}, which are not column names. Add a header row."
         raise InputError(message, field="data")
     return header
+
+
+def holds_number(row: Sequence[str]) -> bool:
+    return any(readings(cell.strip()) for cell in row)
+
+
+def identifier_places(header: Sequence[str]) -> set[int]:
+    """The columns to keep as they are written: 007 is not patient 7, nor 1.10 patient 1.1."""
+    return {place for place, name in enumerate(header) if IDENTIFIER.fullmatch(name.strip())}
 
 
 def table_from_grid(rows: list[list[Any]]) -> pd.DataFrame:
@@ -47,9 +65,11 @@ def table_from_grid(rows: list[list[Any]]) -> pd.DataFrame:
         for row in rows[:TOP_ROWS]
     ]
     header = find_header(top)
-    columns = []
+    columns, identifiers = [], identifier_places(top[header])
     for place in range(len(top[header])):
         cells = [row[place] for row in rows[header + 1 :]]
+        if place in identifiers:
+            cells = [label(cell) if isinstance(cell, float) else cell for cell in cells]
         numeric = set(map(type, cells)) <= {float, int, type(None)}
         columns.append(np.array(cells, float) if numeric else pa.array(map(_as_text, cells), pa.string()))
     return assemble(top[header], columns, set(), "")
@@ -64,7 +84,11 @@ def _as_text(cell: Any) -> str | None:
 def assemble(header: Sequence[str], columns: list[Any], marks: set[str], delimiter: str) -> pd.DataFrame:
     """From NumPy columns of numbers and Arrow columns of text. `marks` are the decimal marks seen so far."""
     names = [name.strip() or f"column {place}" for place, name in enumerate(header, 1)]
-    texts = {place: _Text(cells) for place, cells in enumerate(columns) if not isinstance(cells, np.ndarray)}
+    written = {place for place, cells in enumerate(columns) if not isinstance(cells, np.ndarray)}
+    identifiers = written & identifier_places(header)
+    for place in identifiers:
+        columns[place] = _as_written(columns[place])
+    texts = {place: _Text(columns[place]) for place in sorted(written - identifiers)}
     marks = marks.union(*(text.marks for text in texts.values()))
     notes = Notes()
     for place, text in texts.items():
@@ -79,12 +103,26 @@ def assemble(header: Sequence[str], columns: list[Any], marks: set[str], delimit
     return notes.attach(table)
 
 
+def _trimmed(cells: Any) -> Any:
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(cells, pa.array(GAPS)), None, cells)
+
+
+def _as_written(cells: Any) -> Any:
+    """Text, or whole numbers where that loses nothing, since they are far quicker to check for repeats."""
+    cells = _trimmed(cells)
+    with contextlib.suppress(pa.ArrowInvalid):
+        numbers = cells.cast(pa.int64())
+        if not cells.null_count and numbers.cast(pa.string()).equals(cells):
+            return numbers.to_numpy()
+    return cells.to_pandas().array
+
+
 class _Text:
     """A column of text, held as its distinct cells."""
 
     def __init__(self, cells: Any):
-        cells = pc.utf8_trim_whitespace(cells)
-        cells = pc.if_else(pc.is_in(cells, pa.array(GAPS)), None, cells).dictionary_encode()
+        cells = _trimmed(cells).dictionary_encode()
         self.codes, self.distinct = cells.indices, cells.dictionary
         self.is_numeral = pc.match_substring_regex(self.distinct, NUMERAL)
         self.numerals: list[str] = self.distinct.filter(self.is_numeral).to_pylist()

@@ -1,5 +1,6 @@
 """Columns that must not be markers: an identifier, or the outcome or arm under another name."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from rxrule.arrays import Bools, Floats, Ints
 from rxrule.errors import InputError
+from rxrule.trial.markers import mostly_numbers
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import BaseSpec
 
@@ -20,6 +22,8 @@ FEWEST_IN_A_RUN = 20
 FEWEST_TO_MATCH = 12
 MOST_GROUPS = 12
 FIRST_LOOK = 256
+# Far below what chance needs, so that a strong marker in a small trial is not taken for a copy either.
+MOST_CHANCE = 1e-9
 FEWEST_PAIRS = 50
 # Their roots mix a row's values into one number that other rows do not share.
 PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)
@@ -50,7 +54,10 @@ def refuse_leaks(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Float
     for role in ("treatment", "outcome", "time"):
         if source := getattr(spec, role, None):
             cause = f'repeats the `{role}` column "{source}", so it is not known before treatment'
-            refuse(_copies(values, _as_numbers(rows, source, role)), cause)
+            numbers = _as_numbers(rows, source, role)
+            refuse(_copies(values, numbers), cause)
+            if role == "outcome":
+                refuse(_finer_copies(rows, spec, names, values, numbers), cause)
     cause = "numbers the rows one by one, so it looks like an identifier"
     refuse(running_numbers(values, names), cause, "; or, if it is a rank, write it as a fraction")
 
@@ -95,6 +102,29 @@ def _copies(values: Floats, source: Floats) -> Bools:
         if len(column) >= FEWEST_TO_MATCH + np.log2(len(found)) and evidence > 2:
             found[place] = (_constant_within(column, against) if grouped else _correlation(column, against) > 0.9999)[0]
     return found
+
+
+def _finer_copies(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Floats, outcome: Floats) -> Bools:
+    """Which categorical columns split the outcome's values further, as a cause of death does."""
+    found, declared = np.zeros(len(names), bool), set(spec.categorical)
+    for place, name in enumerate(names):
+        if name in declared or rows.kinds[rows.places[name][0]] not in "iuf":
+            column = values[:, place]
+            known = ~np.isnan(column)
+            # A gap may itself stand for "alive".
+            if _settles(column[known], outcome[known]) or _settles(np.where(known, column, -1), outcome):
+                found[place] = name in declared or not mostly_numbers(rows.labels(name, "markers"))
+    return found
+
+
+def _settles(categories: Floats, outcome: Floats) -> bool:
+    """Whether each of a few categories has one outcome, in more patients than chance could arrange."""
+    levels, size = len(np.unique(categories)), len(outcome)
+    if not 1 < levels <= MOST_GROUPS or not _constant_within(outcome[:, None], categories)[0]:
+        return False
+    commonest = int(np.unique(outcome, return_counts=True)[1].max())
+    log_arrangements = math.lgamma(size + 1) - math.lgamma(commonest + 1) - math.lgamma(size - commonest + 1)
+    return levels * math.log(2) - log_arrangements < math.log(MOST_CHANCE)
 
 
 def _constant_within(values: Floats, source: Floats) -> Bools:

@@ -1,6 +1,7 @@
 """The marker schema: read from a trial's columns, stored with the model, and applied to each new patient."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,10 @@ from rxrule.trial.rows import LARGEST_NUMBER, Labelled, Number, Rows
 CODE_APART = 1.5
 # Also 1,5 and 12%, which are amounts although they cannot be read as they stand.
 AMOUNT = re.compile(rf"{NUMBER.pattern}|[$€£]? ?[+\-−]?\d[\d.,]* ?[%$€£]?", re.ASCII)
+LIMIT = re.compile(r"[<>≤≥]=? ?[+\-−]?[.,]?\d[\d.,]*")
+BAND = re.compile(r"\d ?(-|–|to) ?<?\d")
+# Not 2a, 40s or 4th, which are a stage, a decade and a rank.
+WITH_UNIT = re.compile(r"[+\-−]?\d[\d.,]*(?: |(?=[glm]|[^\W\d_]{2}|°))(?!th$)((?:[^\W\d_]|°)\S*)", re.I)
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}|\d\d?[- ]?{MONTH}[- ]?(\d\d){{1,2}}|"
@@ -58,7 +63,7 @@ def read_markers(
     """Each column's schema, and the raw values: patients by markers, with a category's index and NaN for a gap."""
     categorical = set(categorical)
     places = np.array([rows.place(name, field) for name in names], np.int64)
-    kinds = [dtype.kind for dtype in rows.table.dtypes.to_numpy()[places]]
+    kinds = [rows.kinds[place] for place in places.tolist()]
     plain = np.array(
         [
             kind in "iuf" and not (name in categorical or name in rows.missing)
@@ -140,7 +145,16 @@ def too_many_levels(column: Labelled) -> bool:
 def mostly_numbers(column: Labelled) -> bool:
     """Whether the text in a column is more likely a slip, such as "<0.1", than a sign that it holds categories."""
     numeric = np.array([bool(AMOUNT.fullmatch(level)) for level in column.levels], bool)
-    return bool(numeric.sum() > 10 or 2 * numeric[column.codes[column.codes >= 0]].sum() >= (column.codes >= 0).sum())
+    if numeric.sum() > 10 or 2 * numeric[column.codes[column.codes >= 0]].sum() >= (column.codes >= 0).sum():
+        return True
+    # "<40" beside "40-60" is a category.
+    if any(map(BAND.search, column.levels)):
+        return False
+    if numeric.any() and any(map(LIMIT.fullmatch, column.levels)):
+        return True
+    units = Counter(found[1].casefold() for found in map(WITH_UNIT.fullmatch, column.levels) if found)
+    # Two amounts give the same fit as two categories.
+    return max(units.values(), default=0) > max(2, len(column.levels) / 2)
 
 
 def _check_levels(column: Labelled, name: str, field: str, *, declared: bool) -> None:

@@ -43,7 +43,8 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
 
 def decimal_mark(written: str, in_column: set[str], in_file: set[str], delimiter: str) -> str | None:
     """The decimal mark for a cell such as 1.234 or 1,234, whose one mark is `written`. None if it is in doubt."""
-    if in_column == {written} or in_file == {written}:
+    # Between separating commas, a "1,2" in another column may be a list, and so shows nothing.
+    if in_column == {written} or (in_file == {written} and written != delimiter):
         return written
     if written == "." and "," not in in_column and (delimiter == "," or (not in_file and delimiter != ";")):
         return written

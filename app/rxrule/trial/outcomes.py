@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rxrule.arrays import Bools, Floats
 from rxrule.errors import InputError
-from rxrule.trial.cells import NUMBER, USUAL_CODES, key, quoted
+from rxrule.trial.cells import NUMBER, USUAL_CODES, key, keys, quoted, slip_of
 from rxrule.trial.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 from rxrule.trial.rows import Labelled, Rows
 from rxrule.trial.spec import BaseSpec, TreatmentSpec
@@ -69,11 +69,28 @@ def read_events(rows: Rows, spec: BaseSpec) -> Outcome:
     others = _other_levels(column, event)
     warnings = []
     if len(others) > 1:
+        _refuse_slips(rows, column, spec.outcome, others, event, "no event")
         warnings.append(
             f'In column "{spec.outcome}", {quoted(others)} all count as no event. '
             "If one of them means unknown, list it under `missing`."
         )
     return Outcome("binary", np.where(column.codes < 0, np.nan, column.among(event)), warnings=tuple(warnings))
+
+
+def _refuse_slips(rows: Rows, column: Labelled, name: str, others: list[str], known: list[str], fate: str) -> None:
+    """`others` are the levels that the spec does not name, and `fate` is what they would count as."""
+    counts = column.counts()
+    meant = [level for level in column.levels if key(level) in keys(known)]
+    for level in others:
+        if cause := slip_of(level, counts, meant):
+            row = rows.row_number(column.among([level]))
+            raise InputError(
+                f'Column "{name}" has {quoted([level])} in row {row}, which {cause} but would count as {fate}. '
+                "List it under `missing`, or change it to the label that is meant.",
+                field="missing",
+                column=name,
+                row=row,
+            )
 
 
 def _event_labels(rows: Rows, column: Labelled, spec: BaseSpec) -> list[str]:
@@ -157,6 +174,9 @@ def _read_time_to_event(rows: Rows, spec: TreatmentSpec, time_column: str) -> Ou
     status = np.select([had_event, censored], [EVENT, CENSORED], COMPETING)
     follow_up = FollowUp(time, status, spec.horizon or 0.0, spec.measure == "restricted_mean")
     competing = _other_levels(column, [*event, *(spec.censored or others)])
+    if competing:
+        known = [*event, *(spec.censored or ())]
+        _refuse_slips(rows, column, spec.outcome, competing, known, "a competing event, since `censored` lacks it")
     warning = (
         f"A patient with a competing event ({quoted(competing)}) counts as never having the event, so an arm that "
         "causes competing events has fewer events. If both are harms, list both under `event`."

@@ -38,4 +38,19 @@ def read_parquet(content: bytes, limits: Limits) -> pd.DataFrame:
     table = pa.Table.from_batches(batches)
     table.validate(full=True)
     frame: pd.DataFrame = table.replace_schema_metadata().to_pandas(use_threads=False)
+    for place, field in enumerate(table.schema):
+        if _is_binary(field.type):
+            frame.isetitem(place, frame.iloc[:, place].map(_as_text, na_action="ignore").array)
     return frame
+
+
+def _is_binary(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or bool(pa.types.is_fixed_size_binary(kind))
+
+
+def _as_text(cell: bytes) -> str:
+    try:
+        return cell.decode()
+    except UnicodeDecodeError:
+        return cell.hex()

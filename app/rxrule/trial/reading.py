@@ -9,7 +9,7 @@ import pandas as pd
 from rxrule.arrays import Bools, Floats, Ints
 from rxrule.errors import InputError
 from rxrule.simulation.demo import warn_if_simulated
-from rxrule.trial.cells import key, quoted
+from rxrule.trial.cells import key, keys, quoted, slip_of
 from rxrule.trial.cohort import Cohort, Design
 from rxrule.trial.encoding import FEWEST_GAPS_TO_FLAG, VALUE, Layout, lay_out
 from rxrule.trial.follow_up import COMPETING, censoring_weights, fit_censoring
@@ -18,7 +18,7 @@ from rxrule.trial.leaks import refuse_leaks, refuse_repeated_rows
 from rxrule.trial.markers import Marker, read_markers
 from rxrule.trial.outcomes import Outcome, read_outcome, scale_of
 from rxrule.trial.propensity import read_propensity
-from rxrule.trial.rows import Rows, select_rows
+from rxrule.trial.rows import Labelled, Rows, select_rows
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.summary import ArmSummary, DataSummary, check_assignment
 from rxrule.trial.value_labels import with_labels
@@ -47,6 +47,8 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     rows, arm, natural = selected.take(used), any_arm[used], outcome.values[used]
     follow_up = None if outcome.follow_up is None else outcome.follow_up.take(used)
     _check_arm_sizes(selected, spec, arms, any_arm, used)
+    if len(arms) > 2:
+        _refuse_stray_arms(selected, spec, Labelled(any_arm, arms))
     markers, values = read_markers(rows, spec.markers, spec.categorical)
     layout = baseline_layout = lay_out(markers, spec.interactions)
     if further := spec.baseline_columns()[len(markers) :]:
@@ -115,6 +117,20 @@ def _check_arm_sizes(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints
             column=spec.treatment,
             row=row,
         )
+
+
+def _refuse_stray_arms(rows: Rows, spec: TreatmentSpec, arms: Labelled) -> None:
+    counts, vouched_for = arms.counts(), keys([spec.control, *spec.where.get(spec.treatment, ())])
+    for name in arms.levels:
+        if key(name) not in vouched_for and (cause := slip_of(name, counts, arms.levels)):
+            row = rows.row_number(arms.among([name]))
+            raise InputError(
+                f'Arm {quoted([name])} in column "{spec.treatment}" (first in row {row}) {cause}. Correct it, or list '
+                "it under `missing`; or, if it is a real arm, list every arm under `where`.",
+                field="treatment",
+                column=spec.treatment,
+                row=row,
+            )
 
 
 def _columns_to_square(layout: Layout, values: Floats) -> Ints:

@@ -22,10 +22,11 @@ LARGEST_NUMBER = 1e100
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 NUMBERS = TypeAdapter(list[Number])
 FEW_COLUMNS = 50
+FEWEST_AT_A_SITE = 5
 TOTAL = re.compile(r"(grand )?totals?:?|(sum|mean|average):?", re.I)
 IDENTIFIER = re.compile(
     r"(u?subj(ect)?|pat(ient)?|participant|pt|p|record)?[ _.-]?id([ _.-]?(num|no))?"
-    r"|(subj(ect)?|pat(ient)?|participant|pt)[ _.-]?(no|num(ber)?)",
+    r"|(subj(ect)?|pat(ient)?|participant|pt|nhs|hospital)[ _.-]?(no|num(ber)?)|mrn",
     re.I,
 )
 
@@ -40,6 +41,10 @@ class Labelled:
     def among(self, labels: Sequence[str]) -> Bools:
         wanted = keys(labels)
         return np.array([*(key(level) in wanted for level in self.levels), False])[self.codes]
+
+    def counts(self) -> dict[str, int]:
+        sizes = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+        return dict(zip(self.levels, sizes.tolist(), strict=True))
 
 
 def as_labels(cells: "pd.Series[Any]", missing: Sequence[str] = ()) -> Labelled:
@@ -101,7 +106,19 @@ class Rows:
 
     def identifiers(self) -> list[str]:
         """The columns that are named like a patient's identifier."""
-        return [name for name in self.places if IDENTIFIER.fullmatch(name)]
+        return [name for name in self.places if IDENTIFIER.fullmatch(name) and not self._numbers_sites(name)]
+
+    def _numbers_sites(self, name: str) -> bool:
+        """A hospital number that many rows share is the hospital's, and not the patient's."""
+        if not name.casefold().startswith("hospital"):
+            return False
+        cells = self.column(self.places[name][0])
+        return FEWEST_AT_A_SITE * cells.astype(str).nunique() <= len(cells)
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        """NumPy's letter for the type of each column."""
+        return [dtype.kind for dtype in self.table.dtypes.to_numpy()]
 
     def place(self, name: str, field: str) -> int:
         places = self.places.get(name, [])
@@ -191,12 +208,12 @@ def select_rows(table: pd.DataFrame, spec: BaseSpec) -> Rows:
     if not chosen.any():
         raise InputError("The data have no rows.", field="data")
     rows = rows.take(chosen)
-    _check_last_row(rows)
+    refuse_summary_row(rows)
     _check_patients(rows, spec)
     return rows
 
 
-def _check_last_row(rows: Rows) -> None:
+def refuse_summary_row(rows: Rows) -> None:
     first_column, row = rows.column(0), int(rows.kept[-1]) + 1
     cell = first_column.iloc[row - 1]
     # "Total" may also be an arm, such as total against partial resection.

@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from rxrule.trial.cells import key, keys, label
+from rxrule.trial.cells import NUMBER, UNKNOWN, USUAL_CODES, key, keys, label
 from rxrule.trial.notes import Notes, notes_of
 from rxrule.trial.spec import BaseSpec
 
-UNKNOWN = re.compile(
+# These words also turn up in findings, such as "No missing doses".
+HINTS_AT_UNKNOWN = re.compile(
     r"\b(unknown|missing|refus\w+|declined|don.?t know|do not know|no (answer|response|data)|n/?a|dk|"
     r"not (known|done|applicable|available|asked|answered|assessed|measured|recorded|reported|stated))\b",
     re.I,
@@ -42,14 +43,15 @@ def labelled_table(
 def _apply_labels(cells: "pd.Series[Any]", labels: dict[Any, str]) -> tuple["pd.Series[Any]", dict[Any, str]]:
     """The column, and the labels that now stand in it for their codes."""
     unlabelled = cells[cells.notna() & ~cells.isin(labels)]
-    unknown = [code for code, text in labels.items() if UNKNOWN.search(text)]
+    unknown = [code for code, text in labels.items() if HINTS_AT_UNKNOWN.search(text)]
     mostly_labelled = len(unlabelled) <= UNLABELLED_SHARE * cells.count()
     coded = unlabelled.empty or (mostly_labelled and unlabelled.nunique() < len(labels) - len(unknown))
     if cells.dtype.kind in "iuf" and not coded:
         # A measurement. Its labels mark gaps, the ends of a scale, or special codes, which must not pass as amounts.
-        cells = cells.mask(cells.isin(unknown))
         low, high = unlabelled.min(), unlabelled.max()
-        labels = {code: text for code, text in labels.items() if code not in unknown and _special(code, low, high)}
+        meanings = {code: _meaning(code, text, low, high) for code, text in labels.items()}
+        cells = cells.mask(cells.isin([code for code in labels if meanings[code] == "gap"]))
+        labels = {code: text for code, text in labels.items() if meanings[code] == "doubt"}
         if not cells.isin(labels).any():
             return cells, {}
     uses = Counter(map(key, labels.values()))
@@ -59,11 +61,25 @@ def _apply_labels(cells: "pd.Series[Any]", labels: dict[Any, str]) -> tuple["pd.
     return pd.Series(texts[codes]), labels
 
 
-def _special(code: Any, low: float, high: float) -> bool:
+def _meaning(code: Any, text: str, low: float, high: float) -> Literal["amount", "gap", "doubt"]:
+    """Of a labelled code, in a measurement whose other values run from `low` to `high`."""
     if isinstance(code, str) or code == 0 or low <= code <= high:
-        return False
+        return "doubt" if UNKNOWN.fullmatch(text) else "amount"
     far = max(low - code, code - high) > max(high - low, 2)
-    return bool(far or code < 0 <= low or NINES.fullmatch(label(code)))
+    special = far or code < 0 <= low or NINES.fullmatch(label(code))
+    hint = HINTS_AT_UNKNOWN.search(text)
+    if UNKNOWN.fullmatch(text) or (hint and (special or abs(code) in USUAL_CODES)):
+        return "gap"
+    return "doubt" if special or (hint and not key(text).startswith("no ")) else "amount"
+
+
+def amounts_of(table: pd.DataFrame, name: str, low: float, high: float) -> dict[str, float | None]:
+    """What value labels stand for in a measurement of known range. A few patients may all be at a scale's ends."""
+    amounts: dict[str, float | None] = {}
+    for code, text in notes_of(table).value_labels.get(name, {}).items():
+        if NUMBER.fullmatch(code) and (meaning := _meaning(float(code), text, low, high)) != "doubt":
+            amounts[text] = float(code) if meaning == "amount" else None
+    return amounts
 
 
 def with_labels(spec: AnySpec, table: pd.DataFrame) -> AnySpec:
