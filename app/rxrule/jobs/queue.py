@@ -1,23 +1,26 @@
 """The job engine, DBOS, behind one module. A job holds ids and never data.
 
 A fit is one job. Where it has long resampling, each chunk is a job on a second queue, so that small fits are not held
-up, and the last chunk to end enqueues the fit. No job waits for another.
+up, and the last chunk to end enqueues the fit. No job waits for another's result.
 """
 
 import secrets
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 from dbos._error import DBOSNonExistentWorkflowError
 
+from rxrule.jobs.turns import Turns
 from rxrule.store import database
 
 FITS, CHUNKS = "fits", "chunks"
 # How often a job is started again after the process that ran it has died.
 RESTARTS = 3
+# A job that has lost this many workers runs alone, so that it neither causes nor shares another job's further losses.
+_LOSSES_IN_COMPANY = 2
 
 _APPLICATION = "rxrule"
 # Fixed, or an upgrade would strand the queued jobs. Change it only if a job's arguments change.
@@ -101,12 +104,36 @@ class Queue:
         return self._client.list_workflows(load_input=False, load_output=False, **filters)
 
 
+@contextmanager
+def _turn(engine: sa.Engine, turns: Turns, worker: str, job: str) -> Iterator[None]:
+    """Wait until the job may run. A worker that dies meanwhile is not counted against it."""
+    # The engine counts a start as soon as it hands a job out, and has no call that takes one back.
+    names = "workflow_uuid", "executor_id", "status", "recovery_attempts"
+    schema = None if engine.dialect.name == "sqlite" else "dbos"
+    jobs = sa.table("workflow_status", *(sa.column(name) for name in names), schema=schema)
+    ours = sa.and_(jobs.c.workflow_uuid == job, jobs.c.executor_id == worker, jobs.c.status == "PENDING")
+    with engine.connect() as connection:
+        starts = connection.scalar(sa.select(jobs.c.recovery_attempts).where(ours)) or 1
+
+    def record(count: int) -> None:
+        with engine.begin() as connection:
+            connection.execute(jobs.update().where(ours).values(recovery_attempts=count))
+
+    with turns.join(alone=starts > _LOSSES_IN_COMPANY) as place:
+        if not turns.may_run(place):
+            record(starts - 1)
+            turns.wait(place)
+            record(starts)
+        yield
+
+
 def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], None]) -> set[str]:
     """Start to take jobs in background threads, one at a time from each queue. `run` must be safe to repeat.
 
     Returns the jobs in hand, as a set that is kept up to date.
     """
     in_hand: set[str] = set()
+    turns = Turns()
     DBOS(
         config={
             "name": _APPLICATION,
@@ -130,7 +157,8 @@ def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], Non
         identifier = str(DBOS.workflow_id)
         in_hand.add(identifier)
         try:
-            step(model, chunk)
+            with _turn(engine, turns, worker, identifier):
+                step(model, chunk)
         finally:
             in_hand.discard(identifier)
 
