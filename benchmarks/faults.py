@@ -17,4 +17,5 @@ if __name__ == "__main__":
     victims = random.Random(0).choices(["child", "worker", "server"], k=arguments.kills)
     with tempfile.TemporaryDirectory() as folder:
         killed = survive(folder, arguments.database, victims)
-    print(f"{len(victims)} fits ended once with the same numbers, and no process was left. Killed: {dict(killed)}")
+    print(f"{killed.total()} kills landed during fits: {dict(killed)}")
+    print("Every fit ended once with the same numbers, and no process was left.")

@@ -1,12 +1,15 @@
 """Random kills of a running service, shared by a short test and by benchmarks/faults.py."""
 
 import random
+import re
 import time
 from collections import Counter
 from contextlib import ExitStack
+from pathlib import Path
 
 import rxrule
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
+from rxrule.store.models import UNFINISHED
 from tests.service.processes import Server, is_gone, kill, until
 from tests.service.support import ended, submit
 
@@ -19,9 +22,24 @@ def undisturbed():
     return rxrule.fit(TRIAL, **SPEC).card.model_dump(mode="json")["evaluation"]
 
 
+def _kill_during(server, model, victim, delay):
+    """Kill `delay` seconds after a job of the fit has begun. Returns whether it landed, and the server's family."""
+
+    def unfinished():
+        return server.client.get(f"/models/{model}").json()["status"] in UNFINISHED
+
+    until(lambda: server.fitting_children() or not unfinished())
+    time.sleep(delay)
+    family = server.process.children(recursive=True)
+    if not unfinished():
+        return False, family
+    targets = {"server": lambda: [server.process], "worker": server.process.children, "child": server.fitting_children}
+    return any(map(kill, targets[victim]()[:1])), family
+
+
 def survive(folder, url, victims, seed=0):
-    """For each of `victims`, submit a fit, kill -9 at a random moment of it, and check how it ends."""
-    rng, expected, seen, killed = random.Random(seed), undisturbed(), set(), Counter()
+    """For each of `victims`, submit fits until a kill -9 lands at a random moment of one, and check how each ends."""
+    rng, expected, seen, killed, fits = random.Random(seed), undisturbed(), set(), Counter(), 0
     with ExitStack() as stack:
 
         def start():
@@ -29,16 +47,17 @@ def survive(folder, url, victims, seed=0):
 
         server = start()
         for victim in victims:
-            model = submit(server.client, FIT)
-            time.sleep(rng.uniform(0, 0.3))
-            seen.update(server.process.children(recursive=True))
-            alive = {"server": [server.process], "worker": server.process.children()}.get(victim)
-            for process in (alive or server.fitting_children())[:1]:
-                kill(process)
-                killed[victim] += 1
-            if victim == "server":
-                server = start()
-            assert ended(server.client, model)["evaluation"] == expected, victim
-        assert server.client.get("/models").json()["total"] == len(victims)
+            landed = False
+            while not landed:
+                model, fits = submit(server.client, FIT), fits + 1
+                landed, family = _kill_during(server, model, victim, rng.uniform(0, 0.3))
+                seen.update(family)
+                if landed and victim == "server":
+                    server = start()
+                assert ended(server.client, model)["evaluation"] == expected, victim
+            killed[victim] += 1
+        assert server.client.get("/models").json()["total"] == fits
     until(lambda: all(map(is_gone, seen)), seconds=10)
+    endings = Counter(re.findall(r"Model (\w+): ready", "".join(log.read_text() for log in Path(folder).glob("*.log"))))
+    assert set(endings.values()) == {1}
     return killed

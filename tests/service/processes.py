@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -32,9 +33,12 @@ def is_gone(process):
         return True
 
 
-def kill(process):
+def kill(process, number=signal.SIGKILL):
+    """False if it had gone already."""
     with suppress(psutil.NoSuchProcess):
-        process.kill()
+        process.send_signal(number)
+        return True
+    return False
 
 
 def fitting_children(worker):
@@ -70,6 +74,9 @@ class Command:
         return self
 
     def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
         if self.process.poll() is None:
             self.process.terminate()
             self.process.wait(30)
@@ -78,6 +85,9 @@ class Command:
 class Worker(Command):
     def __init__(self, folder, database_url, **settings):
         super().__init__(folder, database_url, "worker", **settings)
+
+    def fitting_children(self):
+        return fitting_children(self.process)
 
 
 class Server(Command):

@@ -1,12 +1,18 @@
+import errno
 import os
 import resource
 import shutil
 import subprocess
+import sys
 import tempfile
+from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from rxrule.jobs.queue import RESTARTS
+from rxrule.settings import Settings
 from tests.service.faults import FIT, survive, undisturbed
 from tests.service.processes import Command, Server, until
 from tests.service.support import ended, refusal, submit
@@ -14,6 +20,14 @@ from tests.service.support import ended, refusal, submit
 
 def test_fits_end_with_the_same_numbers_through_random_kills(tmp_path, database_url):
     assert survive(tmp_path, database_url, ["child", "child", "worker"])["worker"] == 1
+
+
+def test_a_job_that_keeps_killing_its_worker_fails_and_the_job_beside_it_ends(database_url):
+    command = [sys.executable, "-m", "tests.service.fatal_job", Settings(database_url=database_url).database_url]
+    printed = subprocess.run(command, cwd=Path(__file__).parents[2], check=True, stdout=subprocess.PIPE, text=True)
+    events = Counter(printed.stdout.splitlines())
+    assert (events["fatal began"], events["fatal failed"]) == (RESTARTS + 1, 1)
+    assert (events["harmless ended"], events["harmless failed"]) == (1, 0)
 
 
 def test_processes_that_migrate_at_once_all_succeed(tmp_path, database_url):
@@ -37,24 +51,31 @@ def test_while_sqlite_cannot_write_clients_get_503_and_no_accepted_fit_is_lost(t
         assert server.client.get("/models").json()["total"] == 1
 
 
-@pytest.fixture
-def cluster():
+@contextmanager
+def own_postgresql(folder):
     """A PostgreSQL of the test's own, on a private socket: its URL, and a way to stop and start it."""
     programs = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
     if not programs:
         pytest.skip("PostgreSQL is not installed")
     user = "postgres" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        shutil.chown(folder, user or os.geteuid())
+    shutil.chown(folder, user or os.geteuid())
 
-        def control(*words):
-            command = [programs[-1] / "pg_ctl", "-s", "-D", "data", "-l", "log", *words]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+    def control(*words):
+        command = [programs[-1] / "pg_ctl", "-s", "-D", "data", "-l", "log", *words]
+        subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
-        control("init", "-o", "-U postgres --auth trust -E UTF8 --no-locale --no-sync")
-        control("start", "-o", f"-c listen_addresses= -k {folder}")
+    control("init", "-o", "-U postgres --auth trust -E UTF8 --no-locale --no-sync")
+    control("start", "-o", f"-c listen_addresses= -k {folder}")
+    try:
         yield f"postgresql://postgres@/postgres?host={folder}", control
+    finally:
         control("stop", "-m", "immediate")
+
+
+@pytest.fixture
+def cluster():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, own_postgresql(folder) as running:
+        yield running
 
 
 def test_no_accepted_fit_is_lost_when_postgresql_crashes_and_restarts(tmp_path, cluster):
@@ -70,3 +91,28 @@ def test_no_accepted_fit_is_lost_when_postgresql_crashes_and_restarts(tmp_path, 
         finally:
             control("restart")
         assert [ended(server.client, model)["evaluation"] for model in accepted] == [undisturbed()] * 3
+
+
+@pytest.fixture
+def small_disk():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m,mode=755", "tmpfs", folder], check=False).returncode:
+            pytest.skip("a tmpfs cannot be mounted")
+        yield Path(folder)
+        subprocess.run(["umount", folder], check=True)
+
+
+def test_while_postgresqls_disk_is_full_clients_get_503_and_no_accepted_fit_is_lost(tmp_path, small_disk):
+    with own_postgresql(small_disk) as (url, _), Server(tmp_path, url, "--workers", "1") as server:
+        accepted, filler = [submit(server.client, FIT) for _ in range(2)], small_disk / "filler"
+        with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+            filler.write_bytes(bytes(shutil.disk_usage(small_disk).total))
+        # Pages that PostgreSQL already has may hold a few more.
+        while (response := server.client.post("/fit", json=FIT)).status_code == 202:
+            accepted.append(response.json()["id"])
+        refusal(response, 503)
+        assert response.headers["retry-after"]
+        until(lambda: "waiting for the database" in server.log)
+        filler.unlink()
+        assert [ended(server.client, model)["evaluation"] for model in accepted] == [undisturbed()] * len(accepted)
+        assert server.client.get("/models").json()["total"] == len(accepted)
