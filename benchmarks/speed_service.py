@@ -22,7 +22,7 @@ import psutil
 
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 
-METHODS = ("logistic_mle", "logistic_boosting", "tree_boosting")
+METHODS = ("auto", "logistic_mle", "tree_boosting", "logistic_boosting")
 EMPTY_SERVER = """
 import sys, fastapi, uvicorn
 app = fastapi.FastAPI()
@@ -114,7 +114,7 @@ def main():
         }
         for method, path in paths.items():
             results[method] = hammer(client, process, path, seconds)
-        long_fit = {"data": rows, **DEMO_SPEC, "evaluation": "double_bootstrap", "resamples": 2000}
+        long_fit = {"data": rows, **DEMO_SPEC, "method": "logistic_boosting", "evaluation": "double_bootstrap"}
         client.post("/fit", json=long_fit).raise_for_status()
         results["  while fitting"] = hammer(client, process, paths[METHODS[-1]], seconds)
         for name, (rate, cost, slowest) in results.items():

@@ -129,10 +129,12 @@ def test_an_empty_marker_is_set_aside_with_a_warning_unless_it_is_the_only_one()
 
 
 def test_wholly_separated_groups_keep_an_interval_of_some_width():
-    frame = patients(40, 0).assign(grade=lambda rows: 1.0 * (rows.status == "cancer"))
+    frame = patients(40, 0).assign(
+        grade=lambda rows: 2.0 * (rows.status == "cancer") + (rows.index % 8 == 1) * (rows.status == "cancer")
+    )
     separated = fit(frame, markers=["grade"])
     assert 0.7 < separated.evaluation.auc.lower < 0.95 < separated.evaluation.auc.estimate
-    assert separated.score(frame).positive.tolist() == (frame.grade == 1).tolist()
+    assert separated.score(frame).positive.tolist() == (frame.grade >= 2).tolist()
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,8 @@ def test_a_frame_gives_the_same_answers_as_single_patients(model):
             [answer["benefit"], *answer["interval"]]
         )
     assert model.recommend(frame.iloc[:0]).empty
+    with pytest.raises(rxrule.InputError, match="summary"):
+        model.recommend(frame.rename({"simulated-20": "Mean"}).reset_index())
     with pytest.raises(rxrule.InputError, match=r"Row 3: .*age"):
         model.recommend(frame.assign(age=[50, 50, 630] + [50] * 17))
 

@@ -11,10 +11,9 @@ from rxrule.api.problems import problem_of
 from rxrule.errors import InputError
 from rxrule.model.file import AnyModel
 from rxrule.model.model import Model
-from rxrule.trial.cells import key, keys, label
-from rxrule.trial.markers import Marker
-from rxrule.trial.rows import Rows, empty_rows, refuse_summary_row
-from rxrule.trial.value_labels import amounts_of
+from rxrule.model.tables import check_last_row, marker_cells, plain_cells
+from rxrule.trial.cells import label
+from rxrule.trial.rows import Rows, empty_rows
 from rxrule.trial.writing import write_csv
 
 _SCORE_COLUMNS = ["score", "positive", "cut_off", "verdict"]
@@ -41,33 +40,14 @@ def patients_in(table: pd.DataFrame, model: AnyModel, id_column: str | None, mos
     """Columns that are not markers are ignored, and an empty row is nobody."""
     rows = Rows(table, np.delete(np.arange(len(table)), empty_rows(table)), {})
     check_size(len(rows.kept), most)
-    columns = {marker.name: _marker_values(rows, marker) for marker in model.card.markers}
-    if len(rows.kept) and not _ends_with_a_level(rows, model):
-        refuse_summary_row(rows)
+    columns = {marker.name: marker_cells(rows, marker) for marker in model.card.markers}
+    check_last_row(rows, model.card.markers)
     markers = [{name: cells[place] for name, cells in columns.items()} for place in range(len(rows.kept))]
     echoes: list[dict[str, Any]] = [{"row": row + 1} for row in rows.kept.tolist()]
     if name := id_column or _likely_id(rows, model):
-        for echo, cell in zip(echoes, _values(rows.cells(name, "id")), strict=True):
+        for echo, cell in zip(echoes, plain_cells(rows.cells(name, "id")), strict=True):
             echo["id"] = cell if cell is None or isinstance(cell, str) else label(cell)
     return Patients(markers, echoes)
-
-
-def _values(cells: "pd.Series[Any]") -> list[Any]:
-    return cells.astype(object).where(cells.notna(), None).tolist()
-
-
-def _marker_values(rows: Rows, marker: Marker) -> list[Any]:
-    cells = _values(rows.cells(marker.name, "markers"))
-    if marker.type == "numeric" and (amounts := amounts_of(rows.table, marker.name, *marker.range)):
-        return [amounts.get(cell, cell) for cell in cells]
-    return cells
-
-
-def _ends_with_a_level(rows: Rows, model: AnyModel) -> bool:
-    """In a small batch, one patient alone may have had a "total" resection."""
-    cell = key(label(rows.column(0).iloc[rows.kept[-1]]))
-    first = (marker for marker in model.card.markers if rows.places[marker.name] == [0])
-    return any(marker.type == "categorical" and cell in keys(marker.levels) for marker in first)
 
 
 def _likely_id(rows: Rows, model: AnyModel) -> str | None:

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, Validation
 
 from rxrule.arrays import Floats
 from rxrule.errors import InputError
+from rxrule.model.tables import check_last_row, marker_cells
 from rxrule.trial.cells import BLANKS, key, keys, label, quoted
 from rxrule.trial.markers import CategoricalMarker, Marker, NumericMarker
 from rxrule.trial.rows import Number, Rows
@@ -85,7 +86,8 @@ class PatientSchema:
                 if not np.isinf(numbers).any():
                     columns.append(numbers)
                     continue
-            columns.append(cells.astype(object).where(cells.notna(), None).tolist())
+            columns.append(marker_cells(rows, marker))
+        check_last_row(rows, self.markers)
         return self._read(columns, len(frame), {}, extrapolate, allow_missing)
 
     def _read(

@@ -53,10 +53,18 @@ class Layout:
 
     def learn(self, values: Floats) -> Scaling:
         fill, centre, scale = np.zeros(len(self.source)), np.zeros(self.width), np.ones(self.width)
-        if len(self.left) or np.isnan(values).any():
+        if np.isnan(values).any():
             simple = self.encode(values, Scaling(fill + np.nan, centre, scale))[:, : len(fill)]
             fill = np.nansum(simple, axis=0) / np.maximum((~np.isnan(simple)).sum(axis=0), 1)
         _moments(self.encode(values, Scaling(fill, centre, scale)), centre, scale)
+        if len(self.left):
+            # Products are of centred columns, so their own moments have to wait for those.
+            simple_centres = Scaling(
+                fill, np.append(centre[: len(fill)], np.zeros(len(self.left))), np.ones(self.width)
+            )
+            _moments(
+                self.encode(values, simple_centres)[:, len(fill) :].copy(), centre[len(fill) :], scale[len(fill) :]
+            )
         # A marker with no gap here may still have one in a held-out or a new patient.
         return Scaling(centre[: len(fill)].copy(), centre, scale)
 
@@ -109,7 +117,7 @@ def _encode(
             else:
                 row[column] = value if shows[column] == VALUE else 1.0 * (value == shows[column])
         for pair in range(len(left)):
-            row[len(source) + pair] = (row[left[pair]] - fill[left[pair]]) * (row[right[pair]] - fill[right[pair]])
+            row[len(source) + pair] = (row[left[pair]] - centre[left[pair]]) * (row[right[pair]] - centre[right[pair]])
         for column in range(len(row)):
             row[column] = (row[column] - centre[column]) / scale[column]
     return encoded
