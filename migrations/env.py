@@ -2,6 +2,7 @@
 
 from alembic import context
 
+import rxrule.store.cds  # noqa: F401  Its tables join the metadata.
 from rxrule.settings import Settings
 from rxrule.store.database import connect
 from rxrule.store.tables import is_ours, metadata
