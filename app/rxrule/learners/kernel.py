@@ -1,4 +1,8 @@
-"""How kernels are compiled: cached on disk, without the GIL, and with NumPy's rules for division."""
+"""How kernels are compiled: cached on disk, without the GIL, and with NumPy's rules for division.
+
+Each is forced inline into its callers. Otherwise a process that has just compiled a kernel and one that loads it from
+the cache call differently optimised copies, whose last digits differ, and boosting magnifies that.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -10,13 +14,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile with strict floating-point order, for code whose ties and comparisons must be exact."""
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, njit(cache=True, nogil=True, forceinline=True, error_model="numpy")(function))
 
 
 def vector_kernel(function: Function) -> Function:
     """Compile with sums free to be reordered, so that loops vectorise. NaN and infinity keep their meaning."""
     flags = {"reassoc", "contract", "nsz", "arcp"}
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy", fastmath=flags)(function))
+    return cast(Function, njit(cache=True, nogil=True, forceinline=True, error_model="numpy", fastmath=flags)(function))
 
 
 def inlined(function: Function) -> Function:
