@@ -1,5 +1,6 @@
 # The loop that a user would write in R. Prints its processor seconds, and the mean benefit as a check.
 folder <- commandArgs(trailingOnly = TRUE)[1]
+warm <- commandArgs(trailingOnly = TRUE)[2] == "True"
 trial <- read.csv(file.path(folder, "trial.csv"))
 y <- cbind(1, as.matrix(trial[grep("^Y", names(trial))]))
 design <- cbind(y, y * trial$T)
@@ -10,7 +11,7 @@ boost <- function() {
   beta <- NULL
   total <- 0
   for (round in 0:500) {
-    beta <- glm.fit(design, trial$D, weights = weight, start = beta, family = quasibinomial())$coefficients
+    beta <- glm.fit(design, trial$D, weights = weight, start = if (warm) beta, family = quasibinomial())$coefficients
     benefit <- plogis(y %*% beta[main]) - plogis(y %*% (beta[main] + beta[-main]))
     if (round > 0) total <- total + benefit / 500
     weight <- pmin(abs(c(benefit))^(-1 / 3), 500)

@@ -1,4 +1,4 @@
-"""`logistic_boosting` against the loops that a user would write in R and in Python. Every loop is warm-started."""
+"""`logistic_boosting` against loops in R and in Python: plain ones, and ones that start each fit from the last."""
 
 import numpy as np
 import statsmodels.api as sm
@@ -11,12 +11,12 @@ from benchmarks.timing import elapsed_seconds, print_table, processor_seconds, r
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
 
-def plain_loop(trial, refit):
+def plain_loop(trial, refit, warm):
     main = np.column_stack([np.ones(len(trial)), trial.filter(like="Y")])
     design, event = np.hstack([main, main * trial[["T"]].to_numpy()]), trial["D"].to_numpy()
     weight, beta, total = np.ones(len(trial)), None, 0.0
     for number in range(501):
-        beta = refit(design, event, weight, beta)
+        beta = refit(design, event, weight, beta if warm else None)
         untreated, change = beta.reshape(2, -1)
         benefit = expit(main @ untreated) - expit(main @ (untreated + change))
         total += benefit / 500 * (number > 0)
@@ -29,8 +29,8 @@ def with_statsmodels(design, event, weight, beta):
     return sm.GLM(event, design, sm.families.Binomial(), var_weights=weight).fit(start_params=beta).params
 
 
-def with_scikit_learn():
-    model = LogisticRegression(C=np.inf, solver="newton-cholesky", fit_intercept=False, warm_start=True, tol=1e-6)
+def with_scikit_learn(warm):
+    model = LogisticRegression(C=np.inf, solver="newton-cholesky", fit_intercept=False, warm_start=warm, tol=1e-6)
     return lambda design, event, weight, _: model.fit(design, event, weight).coef_[0]
 
 
@@ -38,26 +38,41 @@ def fit(trial, **fields):
     return rxrule.fit(trial, method="logistic_boosting", **spec_for(trial), **fields)
 
 
-def compare(size):
+def compare(size, warm):
     trial = SCENARIOS[1].draw(size, np.random.default_rng(size))
     with threadpool_limits(1):
         ours = processor_seconds(lambda: fit(trial, evaluation="none"), 21)
-        r = run_r("speed_logistic.R", trial=trial)
+        r = run_r("speed_logistic.R", warm, trial=trial)
         python = [
-            processor_seconds(lambda refit=refit: plain_loop(trial, refit), 1)
-            for refit in (with_statsmodels, with_scikit_learn())
+            processor_seconds(lambda refit=refit: plain_loop(trial, refit, warm), 1)
+            for refit in (with_statsmodels, with_scikit_learn(warm))
         ]
     model = fit(trial)
     assert model.card.details["rounds"] == 500
     assert abs(model.recommend(trial)["benefit"].mean() - r["benefit"]) < 2e-3
     times = (ours, r["seconds"], *python)
     evaluated = elapsed_seconds(lambda: fit(trial), 5)
-    return size, *(f"{x * 1000:.1f} ms" for x in times), f"{min(times[1:]) / ours:.0f}x", f"{evaluated * 1000:.0f} ms"
+    return (
+        size,
+        "warm" if warm else "plain",
+        *(f"{x * 1000:.1f} ms" for x in times),
+        f"{min(times[1:]) / ours:.0f}x",
+        f"{evaluated * 1000:.0f} ms",
+    )
 
 
 if __name__ == "__main__":
-    header = ["patients", "rxrule", "R glm.fit", "statsmodels", "scikit-learn", "ratio", "with evaluation (elapsed)"]
-    print_table(header, map(compare, (500, 5000)))
+    header = [
+        "patients",
+        "loops",
+        "rxrule",
+        "R glm.fit",
+        "statsmodels",
+        "scikit-learn",
+        "ratio",
+        "with evaluation (elapsed)",
+    ]
+    print_table(header, (compare(size, warm) for size in (500, 5000) for warm in (False, True)))
     small = SCENARIOS[1].draw(367, np.random.default_rng(367))
     seconds = elapsed_seconds(lambda: fit(small, evaluation="double_bootstrap"), 1)
     print(f"\nDouble bootstrap, 200 x 50, 367 patients: {seconds:.1f} s elapsed")

@@ -1,6 +1,6 @@
 """Value search against R's `genoud`, and the hinge solver against scikit-learn, in processor time.
 
-python benchmarks/speed_search.py [search] [hinge] [scale] [--replicates N]
+python -m benchmarks.speed_search [search] [hinge] [scale] [--replicates N]
 """
 
 import argparse
@@ -12,8 +12,8 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
 from threadpoolctl import threadpool_limits
-from timing import print_table, processor_seconds, run_r
 
+from benchmarks.timing import print_table, processor_seconds, run_r
 from rxrule.learners.glm import fit_glm
 from rxrule.learners.hinge import HingeProblem
 from rxrule.learners.score_rules import LinearScore

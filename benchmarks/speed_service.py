@@ -1,6 +1,6 @@
 """The service's speed through HTTP: start-up, a small fit, and GET /recommend beside an empty FastAPI route.
 
-    python benchmarks/speed_service.py [--seconds 5]
+    python -m benchmarks.speed_service [--seconds 5]
 
 Run it twice: the first start of a fresh installation includes compiling the kernels. Both servers are measured by the
 same client over one kept-alive connection, and by the processor time that each spends on a request.

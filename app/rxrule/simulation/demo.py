@@ -20,7 +20,9 @@ _ID_PREFIX = "simulated-"
 
 def warn_if_simulated(table: pd.DataFrame) -> list[str]:
     """The demo's trials are known by their ids, which survive an upload in any format."""
-    first_ids = table.iloc[:1, table.columns == "id"].to_numpy().ravel()
+    first_ids = (
+        table.iat[0, place] for place, name in enumerate(table.columns.tolist()) if name == "id" and len(table)
+    )
     return [SIMULATED] if any(str(cell).startswith(_ID_PREFIX) for cell in first_ids) else []
 
 
