@@ -3,6 +3,7 @@
 The port opens only once the API and a worker are warm, so no request ever waits for the compiler.
 """
 
+import gc
 import ipaddress
 import logging
 import signal
@@ -56,6 +57,7 @@ def serve(settings: Settings, *, demo: bool) -> None:
         # Imported while the worker starts.
         from rxrule.api import demo as demo_models
         from rxrule.api.app import create_app
+        from rxrule.api.aside import prepare_children
         from rxrule.api.service import Service
         from rxrule.compiling import compile_from_the_far_end, taking_turns
         from rxrule.warm_up import warm_up_serving
@@ -70,6 +72,10 @@ def serve(settings: Settings, *, demo: bool) -> None:
         if demo:
             demo_models.add(service, wait=settings.workers > 0)
         local_workers.start_rest()
+        prepare_children()
+        # A report is drawn in a thread, and one patient's request must not wait long for its turn.
+        sys.setswitchinterval(0.001)
+        gc.freeze()
 
         class Server(uvicorn.Server):
             def handle_exit(self, sig: int, frame: FrameType | None) -> None:

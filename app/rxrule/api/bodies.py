@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
+from rxrule.api.aside import aside
 from rxrule.api.problems import as_input_error
 from rxrule.errors import InputError
 from rxrule.upload import Upload
@@ -17,6 +18,8 @@ from rxrule.upload import Upload
 JSON, MULTIPART, URLENCODED = "application/json", "multipart/form-data", "application/x-www-form-urlencoded"
 # Enough to list each of tens of thousands of genes as a repeated field.
 _MAX_FORM_FIELDS = 100_000
+# The fields that list patients.
+_ROWS = ("data", "patients")
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -30,11 +33,27 @@ def media_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-def parse_json(text: str | bytes, what: str, field: str | None = None) -> Any:
+def _parse_json(text: str | bytes, what: str, field: str | None = None) -> Any:
     try:
         return from_json(text)
     except ValueError as error:
         raise InputError(f"{what} is not valid JSON: {error}. Correct it and send it again.", field=field) from None
+
+
+def _packed(value: Any) -> Any:
+    """A list of patients goes on as bytes, which cost nothing to hold or to hand to another process."""
+    return Upload(to_json(value, inf_nan_mode="constants")) if isinstance(value, list) else value
+
+
+def _json_fields(body: bytes) -> dict[str, Any]:
+    fields = _parse_json(body, "The body")
+    if not isinstance(fields, dict):
+        raise InputError("The body should be a JSON object. /docs has an example.")
+    return fields | {name: _packed(fields[name]) for name in _ROWS if name in fields}
+
+
+def _rows_in_text(text: str, name: str) -> Any:
+    return _packed(_parse_json(text, f'"{name}"', name))
 
 
 def validated(shape: type[Shape], fields: Mapping[str, Any]) -> Shape:
@@ -60,7 +79,11 @@ async def _form_fields(request: Request) -> dict[str, Any]:
             raise InputError(f'"{name}" was sent as a file. Send the file under the name "file".', field=name)
         if media_type(request) == URLENCODED and name.lstrip().startswith("{"):
             raise HTTPException(415, f'The body is JSON but was sent as a form. Set "Content-Type: {JSON}".')
-    return {name: given[0] if len(given) == 1 else given for name, given in values.items()}
+    fields = {name: given[0] if len(given) == 1 else given for name, given in values.items()}
+    for name in _ROWS:
+        if isinstance(text := fields.get(name), str):
+            fields[name] = await run_in_threadpool(aside, text, _rows_in_text, text, name)
+    return fields
 
 
 async def read_fields(request: Request) -> dict[str, Any]:
@@ -69,10 +92,8 @@ async def read_fields(request: Request) -> dict[str, Any]:
         return await _form_fields(request)
     if kind not in (JSON, ""):
         raise HTTPException(415, f'Send the body as {JSON}, or as {MULTIPART} with any file under the name "file".')
-    fields = await run_in_threadpool(parse_json, await request.body(), "The body")
-    if not isinstance(fields, dict):
-        raise InputError("The body should be a JSON object. /docs has an example.")
-    return fields
+    body = await request.body()
+    return await run_in_threadpool(aside, body, _json_fields, body)
 
 
 Fields = Annotated[dict[str, Any], Depends(read_fields)]
@@ -85,32 +106,35 @@ def take_file(fields: dict[str, Any]) -> Upload:
     return file
 
 
-def take_source(fields: dict[str, Any], allowed: tuple[str, ...] = ("data", "file", "dataset")) -> Upload | str:
+def take_source(fields: dict[str, Any]) -> Upload | str:
     """Remove the fields that say where the trial is, and return it or the id that it is stored under."""
-    for name in (*allowed, "sheet"):
+    if _given(fields, ("data", "file", "dataset")) != "dataset":
+        return take_upload(fields, "data")
+    if not isinstance(dataset := fields.pop("dataset"), str):
+        raise InputError('"dataset" should be one id, as POST /datasets gave it.', field="dataset")
+    return dataset
+
+
+def take_upload(fields: dict[str, Any], rows: str) -> Upload:
+    """Remove and return the file, or the list that is under the name `rows`."""
+    if _given(fields, (rows, "file")) == "file":
+        file = take_file(fields)
+        return Upload(file.content, file.filename, fields.pop("sheet", None))
+    listed = fields.pop(rows)
+    if not isinstance(listed, Upload):
+        raise InputError(f'"{rows}" should be a list of objects, one for each patient.', field=rows)
+    return listed
+
+
+def _given(fields: dict[str, Any], choices: tuple[str, ...]) -> str:
+    for name in (*choices, "sheet"):
         if fields.get(name) is None:
             fields.pop(name, None)
-    given = [name for name in allowed if name in fields]
+    given = [name for name in choices if name in fields]
     if len(given) != 1:
         found = " and ".join(given) or "none"
-        raise InputError(
-            f"Give the trial as exactly one of {', '.join(allowed)}. This request has {found}.", field="data"
-        )
-    sheet = fields.pop("sheet", None)
-    if sheet is not None and (given != ["file"] or not isinstance(sheet, str)):
-        raise InputError(
-            '"sheet" names one worksheet of "file". Send it with the file, or leave it out.', field="sheet"
-        )
-
-    if given == ["file"]:
-        file = take_file(fields)
-        return Upload(file.content, file.filename, sheet)
-    value = fields.pop(given[0])
-    if given == ["dataset"]:
-        if not isinstance(value, str):
-            raise InputError('"dataset" should be one id, as POST /datasets gave it.', field="dataset")
-        return value
-    rows = parse_json(value, '"data"', "data") if isinstance(value, str) else value
-    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-        raise InputError('"data" should be a list of objects, one for each patient.', field="data")
-    return Upload(to_json(rows, inf_nan_mode="constants"))
+        raise InputError(f"Give exactly one of {', '.join(choices)}. This request has {found}.", field=choices[0])
+    if "sheet" in fields and (given != ["file"] or not isinstance(fields["sheet"], str)):
+        message = '"sheet" names one worksheet of "file". Send it with the file, or leave it out.'
+        raise InputError(message, field="sheet")
+    return given[0]

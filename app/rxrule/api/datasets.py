@@ -6,14 +6,13 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from rxrule.api import openapi
-from rxrule.api.bodies import Fields, take_source
+from rxrule.api.bodies import Fields, take_upload
 from rxrule.api.paging import Limit, Offset, Page, next_page
 from rxrule.api.service import TheService
 from rxrule.errors import InputError
 from rxrule.store import datasets
 from rxrule.store.tables import new_id
 from rxrule.trial.columns import Column
-from rxrule.upload import Upload
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
 
@@ -39,8 +38,7 @@ class Datasets(Page):
 @router.post("", status_code=201, openapi_extra=openapi.upload_body())
 def upload_dataset(service: TheService, fields: Fields, response: Response) -> Dataset:
     """Store a trial, from a file or from rows. Its `id` is the `dataset` of later fits."""
-    upload = take_source(fields, allowed=("data", "file"))
-    assert isinstance(upload, Upload)
+    upload = take_upload(fields, "data")
     for name in fields:
         raise InputError(f'"{name}" is not a field of a dataset. Send "data", or "file" and "sheet".', field=name)
     dataset = new_id()

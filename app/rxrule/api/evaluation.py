@@ -1,5 +1,6 @@
 """Judging rules: against each other, on a second trial, or one that the user brings."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
@@ -96,13 +97,10 @@ async def validate_model(service: TheService, id: openapi.ModelId, fields: Field
     model_id, model = await service.cache.resolve(id)
     if not isinstance(model, Model):
         raise InputError(f'Model "{id}" is a diagnostic score. Only a treatment rule can be validated.', field="id")
-
-    def work() -> Response:
-        table = service.table(take_source(fields))
-        validation = validate(model, table, fields | validated(Extrapolation, fields).model_dump())
-        return answer({"model": model_id, **validation.model_dump()})
-
-    return await run_in_threadpool(work)
+    source = take_source(fields)
+    changes = fields | validated(Extrapolation, fields).model_dump()
+    validation = await run_in_threadpool(service.on_table, source, partial(validate, model), changes)
+    return answer({"model": model_id, **validation.model_dump()})
 
 
 @router.post(
@@ -115,5 +113,7 @@ async def validate_model(service: TheService, id: openapi.ModelId, fields: Field
 )
 def evaluate(service: TheService, fields: Fields) -> Response:
     """Evaluate a rule or score that is a column of the trial. Any `markers` only adjust the estimates."""
-    table = service.table(take_source(fields))
-    return answer(evaluate_rule(table, **fields | validated(BroughtRule, fields).model_dump()))
+    source = take_source(fields)
+    return answer(
+        service.on_table(source, partial(evaluate_rule, **fields | validated(BroughtRule, fields).model_dump()))
+    )

@@ -92,7 +92,7 @@ async def _view_after(service: Service, model: str, wait: float) -> dict[str, An
 )
 async def fit(service: TheService, fields: Fields, wait: Wait = 0, key: IdempotencyKey = None) -> Response:
     """Fit a model in the background. Whatever can be checked is refused here, before anything is stored."""
-    model = await run_in_threadpool(lambda: service.submit(take_source(fields), fields, new_id(), key))
+    model = await run_in_threadpool(service.submit, take_source(fields), fields, new_id(), key)
     view = await _view_after(service, model, wait)
     ended = wait > 0 and view["status"] not in models.UNFINISHED
     return answer(view, 200 if ended else 202, {"Location": f"/models/{model}"})

@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
 from rxrule.api import batches, demo, openapi
-from rxrule.api.bodies import Fields, answer, take_source, validated
+from rxrule.api.aside import aside
+from rxrule.api.bodies import JSON, Fields, answer, take_upload, validated
 from rxrule.api.problems import Problem
 from rxrule.api.query import SWITCHES, patient_in, read_query, switches_in
 from rxrule.api.service import Service
@@ -95,34 +96,23 @@ async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
     """On the event loop and without FastAPI's dependencies: either detour would cost more than the answer does."""
     values = read_query(request.scope["query_string"])
     model_id, model = await _model(request.app.state.service, values["model"], kind)
-    patient = patient_in(values, {marker.name for marker in model.card.markers})
+    patient = patient_in(values, model.patients.names)
     return answer({"model": model_id, **model.answer(patient, **switches_in(values))})
 
 
 async def _answer_many(request: Request, fields: dict[str, Any], kind: type[AnyModel], key: str) -> Response:
     service: Service = request.app.state.service
-    if ("file" in fields) == ("patients" in fields):
-        raise InputError('Give exactly one of "patients", a list, and "file", in a multipart form.', field="patients")
-    upload = take_source(fields, allowed=("file",)) if "file" in fields else None
-    batch = validated(FileBatch, fields) if upload else validated(Batch, fields)
-    model_id, model = await _model(service, batch.model, kind)
-    wants_csv = batch.format == "csv" if batch.format else request.headers.get("accept", "").startswith(CSV)
-
-    def work() -> Response:
-        most = service.settings.max_batch_rows
-        if isinstance(batch, Batch):
-            batches.check_size(len(batch.patients), most)
-            patients = batches.Patients(batch.patients)
-        else:
-            assert upload is not None
-            patients = batches.patients_in(service.table(upload), model, batch.id, most)
-        answers = batches.answers_for(patients, model_id, model, **batch.model_dump(include={"intervals", *SWITCHES}))
-        if not wants_csv:
-            return answer({key: answers})
-        headers = {"Content-Disposition": f'attachment; filename="{key}.csv"'}
-        return Response(batches.as_csv(patients, answers, model), headers=headers, media_type=CSV)
-
-    return await run_in_threadpool(work)
+    source = take_upload(fields, "patients")
+    asked = validated(Asking if source.filename is None else FileBatch, fields)
+    model_id, model = await _model(service, asked.model, kind)
+    switches, id_column = asked.model_dump(include=set(SWITCHES)), getattr(asked, "id", None)
+    question = batches.Question(
+        source, model_id, model, asked.intervals, switches, id_column, service.settings.max_batch_rows
+    )
+    if asked.format == "csv" if asked.format else request.headers.get("accept", "").startswith(CSV):
+        content = await run_in_threadpool(aside, source.content, batches.as_csv, question)
+        return Response(content, headers={"Content-Disposition": f'attachment; filename="{key}.csv"'}, media_type=CSV)
+    return Response(await run_in_threadpool(aside, source.content, batches.as_json, question, key), media_type=JSON)
 
 
 def _query(model: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What the routes share, and the acts that more than one caller needs."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from pandas import DataFrame
 from starlette.exceptions import HTTPException
 
 from rxrule.analysis import prepare
+from rxrule.api.aside import Answer, aside
 from rxrule.api.cache import ModelCache
 from rxrule.api.idempotency import Receipt
 from rxrule.jobs.fits import Fits
@@ -22,7 +23,7 @@ from rxrule.store.tables import new_id
 from rxrule.trial.cells import quoted
 from rxrule.trial.columns import Column, describe_columns
 from rxrule.trial.rows import empty_rows
-from rxrule.trial.spec import parse_spec
+from rxrule.trial.spec import Spec, parse_spec
 from rxrule.upload import Upload
 
 logger = logging.getLogger(__name__)
@@ -41,18 +42,20 @@ class Service:
         with self.engine.connect() as connection:
             return str(models.summary(connection, model)["status"])
 
-    def table(self, source: Upload | str) -> DataFrame:
+    def on_table(self, source: Upload | str, function: Callable[..., Answer], *arguments: Any) -> Answer:
+        """`function(table, *arguments)`, for an upload or a stored dataset."""
         if isinstance(source, str):
             with self.engine.connect() as connection:
                 source = datasets.upload_of(connection, source)
-        return source.table()
+        answer: Answer = aside(source.content, _on_table, source, function, arguments)
+        return answer
 
     def columns(self, dataset: str) -> list[Column]:
         with self.engine.connect() as connection:
             return [Column(**column) for column in datasets.columns_of(connection, dataset)]
 
     def add_dataset(self, upload: Upload, dataset: str) -> None:
-        facts = _facts(upload.table())
+        facts = self.on_table(upload, _facts)
         with self.engine.begin() as connection:
             datasets.add(connection, dataset, upload, kept=True, **facts)
 
@@ -91,16 +94,14 @@ class Service:
         with self.engine.connect() as connection:
             if earlier := self._admit(connection, receipt):
                 return earlier
-        table = self.table(source)
-        analysis = prepare(table, spec)
-        card = analysis.card.model_dump_json()
-        dataset, facts = (source, {}) if isinstance(source, str) else (new_id(), _facts(table))
+        card, chunks, facts = self.on_table(source, _checked, spec, isinstance(source, Upload))
+        dataset = source if isinstance(source, str) else new_id()
         with begin_alone(self.engine) as connection:
             if earlier := self._admit(connection, receipt):
                 return earlier
             if isinstance(source, Upload):
                 datasets.add(connection, dataset, source, kept=False, **facts)
-            self.fits.submit(connection, model, dataset=dataset, method=spec.method, card=card, chunks=analysis.chunks)
+            self.fits.submit(connection, model, dataset=dataset, method=spec.method, card=card, chunks=chunks)
             if receipt:
                 models.add_receipt(connection, receipt.key, receipt.request, model)
         logger.info("Model %s: queued", model)
@@ -115,6 +116,16 @@ class Service:
             remedy = "Try again later, cancel some, or raise RXRULE_MAX_QUEUED_FITS."
             raise HTTPException(429, f"{fault} {remedy}", {"Retry-After": "10"})
         return None
+
+
+def _on_table(upload: Upload, function: Callable[..., Answer], arguments: tuple[Any, ...]) -> Answer:
+    return function(upload.table(), *arguments)
+
+
+def _checked(table: DataFrame, spec: Spec, is_new: bool) -> tuple[str, int, dict[str, Any]]:
+    """The card, the number of chunks and, for a table that is not stored yet, its facts."""
+    analysis = prepare(table, spec)
+    return analysis.card.model_dump_json(), analysis.chunks, _facts(table) if is_new else {}
 
 
 def _facts(table: DataFrame) -> dict[str, Any]:

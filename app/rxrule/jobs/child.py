@@ -1,7 +1,7 @@
 """Numerical work in a child process, which can be killed where a thread cannot.
 
-Each worker keeps one warm template process and forks a child from it for every job. So a child starts in milliseconds
-with every kernel loaded, even straight after a cancel, and a trial's rows leave memory when its job ends.
+Each worker and API keeps one warm template process and forks a child from it for every job. So a child starts in
+milliseconds with every kernel loaded, even straight after a cancel, and a trial's rows leave memory when its job ends.
 """
 
 import logging
@@ -44,22 +44,25 @@ class UnwantedError(Exception):
     """The fit was cancelled or deleted, or ended elsewhere."""
 
 
-def start_template() -> None:
+def start_template(*further_modules: str) -> None:
     """Begin to warm the template, without waiting for it."""
     # Fits run threads of their own, and the libraries' thread pools do not survive a fork.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     # Or a stray statistics.py in the working folder would be imported in place of Python's.
     os.environ["PYTHONSAFEPATH"] = "1"
-    _context.set_forkserver_preload(["rxrule.jobs.template"])
+    _context.set_forkserver_preload(["rxrule.jobs.template", *further_modules])
     multiprocessing.forkserver.ensure_running()
 
 
 def await_template() -> None:
-    run_in_child("nothing", {}, lambda progress: True)
+    run_in_child("nothing", {})
 
 
 def run_in_child(
-    task: str, arguments: dict[str, Any], still_wanted: Callable[[float], bool], most_bytes: float = math.inf
+    task: str,
+    arguments: dict[str, Any],
+    still_wanted: Callable[[float], bool] = lambda progress: True,
+    most_bytes: float = math.inf,
 ) -> Any:
     """Call a function of `rxrule.jobs.tasks`, passing its progress to `still_wanted` a few times a second."""
     ours, theirs = _context.Pipe()
@@ -93,9 +96,11 @@ def _await_answer(pipe: Connection, arguments: dict[str, Any], still_wanted: Cal
                         progress = share
                     case "answer", answer:
                         return answer
+                    case "refusal", refusal:
+                        raise refusal
                     case "failure", reason, fault:
                         if fault:
-                            logger.error("A fit raised an exception\n%s", fault)
+                            logger.error("A child process raised an exception\n%s", fault)
                         raise TaskFailedError(reason)
             if time.monotonic() - checked_at >= _CHECK_SECONDS:
                 if not still_wanted(progress):
@@ -127,6 +132,8 @@ def _watch(most_bytes: float, send: Callable[..., None]) -> None:
 def _serve(pipe: Connection, task: str, most_bytes: float) -> None:
     # Ctrl-C reaches the whole process group, and it is the worker's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # One patient's request comes first.
+    os.nice(10)
     # A library's warning may quote a patient's value.
     warnings.simplefilter("ignore")
     sending = threading.Lock()
@@ -142,7 +149,7 @@ def _serve(pipe: Connection, task: str, most_bytes: float) -> None:
 
         send("answer", getattr(tasks, task)(**pipe.recv(), progress=lambda share: send("progress", float(share))))
     except InputError as error:
-        send("failure", str(error), None)
+        send("refusal", error)
     except MemoryError:
         send("failure", f"The fit ran out of memory. {OUT_OF_MEMORY}", None)
     except Exception as error:

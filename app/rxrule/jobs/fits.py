@@ -9,6 +9,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic_core import from_json
 
+from rxrule.errors import InputError
 from rxrule.jobs.child import OUT_OF_MEMORY, ChildDiedError, TaskFailedError, UnwantedError, run_in_child
 from rxrule.jobs.queue import RESTARTS, Queue
 from rxrule.settings import Settings
@@ -63,7 +64,7 @@ class Fits:
                     return None
                 except NotFoundError:
                     return self.stop(model, "cancelled", _DATASET_DELETED)
-                except TaskFailedError as failure:
+                except (TaskFailedError, InputError) as failure:
                     return self.stop(model, "failed", str(failure))
                 except ChildDiedError:
                     logger.warning("Model %s: the child process died", model)

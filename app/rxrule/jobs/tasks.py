@@ -15,6 +15,10 @@ def nothing(*, progress: Progress) -> None:
     """Ends as soon as a child can run at all."""
 
 
+def call(*, function: Callable[[], Any], progress: Progress) -> Any:
+    return function()
+
+
 def run_chunk(*, upload: Upload, spec: Mapping[str, Any], number: int, progress: Progress) -> bytes:
     analysis = prepare(upload.table(), parse_spec(spec))
     assert isinstance(analysis, Analysis), "only a treatment rule is resampled in chunks"

@@ -6,13 +6,37 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from rxrule.errors import InputError
+from rxrule.model.patients import Patients, PatientSchema
+from rxrule.trial.files import Source, load_table
 
 
 class FittedModel(ABC):
     card: Any
 
+    @property
     @abstractmethod
+    def patients(self) -> PatientSchema: ...
+
+    @abstractmethod
+    def as_objects(self, patients: Patients, intervals: bool) -> list[dict[str, Any]]:
+        """The answers as HTTP gives them. Those of refused patients mean nothing."""
+
+    @abstractmethod
+    def as_columns(self, patients: Patients, intervals: bool) -> dict[str, Any]:
+        """The same as a table, whose columns depend on the model alone."""
+
+    def answer(
+        self, patient: Mapping[str, Any], *, extrapolate: bool = False, allow_missing: bool = False
+    ) -> dict[str, Any]:
+        """For one patient, as HTTP gives it."""
+        checked = self.patients.read([patient], extrapolate=extrapolate, allow_missing=allow_missing)
+        if checked.errors:
+            raise checked.errors[0]
+        return self.as_objects(checked, True)[0]
+
     def answers(
         self,
         patients: Sequence[Mapping[str, Any]],
@@ -22,15 +46,8 @@ class FittedModel(ABC):
         allow_missing: bool = False,
     ) -> list[dict[str, Any] | InputError]:
         """In order, with the error in place of a patient who is refused."""
-
-    def answer(
-        self, patient: Mapping[str, Any], *, extrapolate: bool = False, allow_missing: bool = False
-    ) -> dict[str, Any]:
-        """For one patient, as HTTP gives it."""
-        [answer] = self.answers([patient], intervals=True, extrapolate=extrapolate, allow_missing=allow_missing)
-        if isinstance(answer, InputError):
-            raise answer
-        return answer
+        checked = self.patients.read(patients, extrapolate=extrapolate, allow_missing=allow_missing)
+        return [checked.errors.get(index, answer) for index, answer in enumerate(self.as_objects(checked, intervals))]
 
     def save(self, path: str | PathLike[str]) -> None:
         from rxrule.model.file import to_bytes
@@ -42,3 +59,9 @@ class FittedModel(ABC):
         from rxrule.report import render
 
         Path(path).write_bytes(render(self.card).encode())
+
+    def _frame(self, patients: Source, intervals: bool, extrapolate: bool, allow_missing: bool) -> pd.DataFrame:
+        frame = load_table(patients)
+        checked = self.patients.read_frame(frame, extrapolate=extrapolate, allow_missing=allow_missing)
+        checked.require_valid()
+        return pd.DataFrame(self.as_columns(checked, intervals), index=frame.index)

@@ -1,6 +1,5 @@
 """A fitted diagnostic score with its marker schema, its evaluation and its provenance."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -10,14 +9,13 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from rxrule.arrays import Floats
-from rxrule.errors import InputError
 from rxrule.evaluation.diagnostic import DiagnosticEvaluation
 from rxrule.learners.pauc_terms import AdditiveScore, Spline, Stumps, Term
 from rxrule.learners.rule import require
 from rxrule.model.base import FittedModel
 from rxrule.model.card import BaseCard
-from rxrule.model.patients import PatientSchema
-from rxrule.trial.files import Source, load_table
+from rxrule.model.patients import Patients, PatientSchema
+from rxrule.trial.files import Source
 from rxrule.trial.spec import DiagnosticSpec
 from rxrule.trial.study import Inputs
 
@@ -103,35 +101,18 @@ class DiagnosticModel(FittedModel):
 
     def score(self, patients: Source, *, extrapolate: bool = False, allow_missing: bool = False) -> pd.DataFrame:
         """One row for each patient, under the same index. Columns that the score does not use are ignored."""
-        frame = load_table(patients)
-        checked = self.patients.read_frame(frame, extrapolate=extrapolate, allow_missing=allow_missing)
-        checked.require_valid()
-        scores = self.predict(checked.values)
-        columns = {"score": scores, "positive": scores > self.rule.cut_off, "verdict": self.evaluation.verdict}
-        warnings = [checked.warnings.get(index, []) for index in range(len(frame))]
-        return pd.DataFrame(columns | {"warnings": warnings}, index=frame.index)
+        return self._frame(patients, False, extrapolate, allow_missing)
 
-    def answers(
-        self,
-        patients: Sequence[Mapping[str, Any]],
-        *,
-        intervals: bool = False,
-        extrapolate: bool = False,
-        allow_missing: bool = False,
-    ) -> list[dict[str, Any] | InputError]:
-        """A score has no interval, so `intervals` changes nothing."""
-        checked = self.patients.read(patients, extrapolate=extrapolate, allow_missing=allow_missing)
+    def as_columns(self, patients: Patients, intervals: bool) -> dict[str, Any]:
+        scores, cut_off = self.predict(patients.values), self.rule.cut_off
+        columns = {"score": scores, "positive": scores > cut_off, "cut_off": cut_off}
+        return columns | {"verdict": self.evaluation.verdict, "warnings": patients.warnings_by_row()}
+
+    def as_objects(self, patients: Patients, intervals: bool) -> list[dict[str, Any]]:
         cut_off, verdict = self.rule.cut_off, self.evaluation.verdict
         return [
-            checked.errors.get(index)
-            or {
-                "score": score,
-                "positive": score > cut_off,
-                "cut_off": cut_off,
-                "verdict": verdict,
-                "warnings": checked.warnings.get(index, []),
-            }
-            for index, score in enumerate(self.predict(checked.values).tolist())
+            {"score": score, "positive": score > cut_off, "cut_off": cut_off, "verdict": verdict, "warnings": warnings}
+            for score, warnings in zip(self.predict(patients.values).tolist(), patients.warnings_by_row(), strict=True)
         ]
 
     def predict(self, values: Floats) -> Floats:

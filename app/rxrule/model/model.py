@@ -1,19 +1,17 @@
 """A fitted treatment rule with its marker schema, its evaluation and its provenance."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rxrule.arrays import Floats, Ints
-from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation
 from rxrule.evaluation.compare import HeldOut
 from rxrule.evaluation.jackknife import Jackknife
-from rxrule.learners.rule import Rule, require, utilities
+from rxrule.learners.rule import TIE, Rule, require, utilities
 from rxrule.model.base import FittedModel
 from rxrule.model.card import Card
 from rxrule.model.patients import Patients, PatientSchema
@@ -26,8 +24,7 @@ if TYPE_CHECKING:
 MOST_GAPS_TRIED = 20
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(NamedTuple):
     """For each patient, on the outcome's own scale. Columns are the arms, or the arms other than control."""
 
     recommended: Ints
@@ -72,36 +69,50 @@ class Model(FittedModel):
         self, patients: Source, *, intervals: bool = True, extrapolate: bool = False, allow_missing: bool = False
     ) -> pd.DataFrame:
         """One row for each patient, under the same index. Columns that are not markers are ignored."""
-        frame = load_table(patients)
-        checked = self.patients.read_frame(frame, extrapolate=extrapolate, allow_missing=allow_missing)
-        checked.require_valid()
-        advice = self._advise(checked.values, intervals)
-        self._warn_of_deciding_gaps(checked, advice.recommended)
-        every, unknown = np.arange(len(frame)), np.full(len(frame), np.nan)
+        return self._frame(patients, intervals, extrapolate, allow_missing)
+
+    def as_columns(self, patients: Patients, intervals: bool) -> dict[str, Any]:
+        advice, size = self._advise(patients, intervals), len(patients.values)
+        unknown = np.full((size, len(self.arms)), np.nan)
+        by_arm = {"benefit": advice.benefit, "lower": advice.lower, "upper": advice.upper}
+        figures = {name: unknown if part is None else part for name, part in by_arm.items()}
         columns: dict[str, Any] = {"recommendation": np.array(self.arms, object)[advice.recommended]}
-        for name, figures in (("benefit", advice.benefit), ("lower", advice.lower), ("upper", advice.upper)):
-            columns[name] = unknown if figures is None else figures[every, advice.rival]
+        columns |= {name: part[np.arange(size), advice.rival] for name, part in figures.items()}
         columns["score"] = advice.score
         for arm, name in enumerate(self.arms):
-            columns[f"expected_{name}"] = unknown if advice.expected is None else advice.expected[:, arm]
-        if len(self.arms) > 2 and advice.benefit is not None:
-            columns |= {f"benefit_{name}": column for name, column in zip(self.arms[1:], advice.benefit.T, strict=True)}
-        columns["nnt"] = self._number_needed(columns["benefit"])
+            columns[f"expected_{name}"] = (unknown if advice.expected is None else advice.expected)[:, arm]
+        for rival, name in enumerate(self.arms[1:] if len(self.arms) > 2 else ()):
+            columns |= {f"{figure}_{name}": part[:, rival] for figure, part in figures.items()}
+        columns["nnt"] = 1 / np.where(columns["benefit"] > self._least_for_nnt, columns["benefit"], np.nan)
         columns |= {"verdict": self.evaluation.verdict, "best_overall": self.evaluation.best_overall}
-        columns["warnings"] = [checked.warnings.get(index, []) for index in range(len(frame))]
-        return pd.DataFrame(columns, index=frame.index)
+        return columns | {"warnings": patients.warnings_by_row()}
 
-    def answers(
-        self,
-        patients: Sequence[Mapping[str, Any]],
-        *,
-        intervals: bool = False,
-        extrapolate: bool = False,
-        allow_missing: bool = False,
-    ) -> list[dict[str, Any] | InputError]:
-        return self._answers(
-            self.patients.read(patients, extrapolate=extrapolate, allow_missing=allow_missing), intervals
-        )
+    def as_objects(self, patients: Patients, intervals: bool) -> list[dict[str, Any]]:
+        advice, arms, least = self._advise(patients, intervals), self.arms, self._least_for_nnt
+        verdict, best_overall = self.evaluation.verdict, self.evaluation.best_overall
+        parts = ([None] * len(patients.values) if part is None else part.tolist() for part in advice)
+        answers = []
+        for recommended, rival, score, expected, gains, low, high, warnings in zip(
+            *parts, patients.warnings_by_row(), strict=True
+        ):
+            answer = {
+                "recommendation": arms[recommended],
+                "benefit": gains and gains[rival],
+                "interval": low and [low[rival], high[rival]],
+                "expected": expected and dict(zip(arms, expected, strict=True)),
+                "score": score,
+                "nnt": 1 / gains[rival] if gains and gains[rival] > least else None,
+                "verdict": verdict,
+                "best_overall": best_overall,
+                "warnings": warnings,
+            }
+            if len(arms) > 2 and gains:
+                answer["benefit_by_arm"] = {
+                    name: {"benefit": gains[arm], "interval": low and [low[arm], high[arm]]}
+                    for arm, name in enumerate(arms[1:])
+                }
+            answers.append(answer)
+        return answers
 
     def validate(self, data: Source, **changes: Any) -> "Validation":
         """Evaluate this rule, unchanged, on a second trial. `changes` to the spec say how that trial is coded."""
@@ -129,13 +140,20 @@ class Model(FittedModel):
     def _cost(self) -> Floats:
         return np.array([0.0, *[self.card.spec.threshold / self.card.data.outcome.unit] * (len(self.arms) - 1)])
 
-    def _advise(self, values: Floats, intervals: bool) -> Advice:
-        scale = self.card.data.outcome
+    @cached_property
+    def _least_for_nnt(self) -> float:
+        """The number needed to treat is defined for a risk that treatment improves."""
+        return TIE if self.card.data.outcome.binary else np.inf
+
+    def _advise(self, patients: Patients, intervals: bool) -> Advice:
+        scale, values = self.card.data.outcome, patients.values
         # However far a caller extrapolates, nothing may overflow.
         markers = self.layout.encode(values, self.scaling).clip(-1e12, 1e12)
         predicted = self.rule.predict(markers)
         utility = utilities(self.rule, predicted, self._cost)
         recommended, rival = utility.argmax(axis=1), utility[:, 1:].argmax(axis=1)
+        if patients.warnings:
+            self._warn_of_deciding_gaps(patients, recommended)
         score = utility[:, 1:].max(axis=1) - utility[:, 0]
         if not self.rule.gives_outcomes:
             return Advice(recommended, rival, score, None, None, None, None)
@@ -156,8 +174,6 @@ class Model(FittedModel):
     def _warn_of_deciding_gaps(self, patients: Patients, recommended: Ints) -> None:
         """A gap takes the mean, which can hide that the answer turns on it."""
         answered = np.array([index for index in patients.warnings if index not in patients.errors], np.int64)
-        if not len(answered):
-            return
         gaps = np.isnan(patients.values[answered])
         for place in np.flatnonzero(gaps.any(axis=0))[:MOST_GAPS_TRIED]:
             marker, rows, column = (
@@ -176,39 +192,3 @@ class Model(FittedModel):
                 turns |= self.choose(values) != recommended[rows]
             for index in rows[turns].tolist():
                 patients.warnings[index].append(f'The recommendation turns on "{marker.name}": find it out if you can.')
-
-    def _number_needed(self, benefit: Floats) -> Floats:
-        """To treat, for one better outcome. Defined for a risk that treatment improves."""
-        return 1 / np.where((benefit > 1e-9) & self.card.data.outcome.binary, benefit, np.nan)
-
-    def _answers(self, patients: Patients, intervals: bool) -> list[dict[str, Any] | InputError]:
-        advice, arms, size = self._advise(patients.values, intervals), self.arms, len(patients.values)
-        self._warn_of_deciding_gaps(patients, advice.recommended)
-        expected, benefit, lower, upper = (
-            [None] * size if part is None else part.tolist()
-            for part in (advice.expected, advice.benefit, advice.lower, advice.upper)
-        )
-        needed = [None] * size if advice.benefit is None else self._number_needed(advice.benefit).tolist()
-        verdict, best_overall = self.evaluation.verdict, self.evaluation.best_overall
-        answers: list[dict[str, Any] | InputError] = []
-        rows = zip(advice.recommended.tolist(), advice.rival.tolist(), advice.score.tolist(), strict=True)
-        for index, (recommended, rival, score) in enumerate(rows):
-            gains, low, high, nnt = benefit[index], lower[index], upper[index], needed[index]
-            answer = {
-                "recommendation": arms[recommended],
-                "benefit": gains and gains[rival],
-                "interval": low and high and [low[rival], high[rival]],
-                "expected": expected[index] and dict(zip(arms, expected[index] or (), strict=True)),
-                "score": score,
-                "nnt": nnt[rival] if nnt and nnt[rival] > 0 else None,
-                "verdict": verdict,
-                "best_overall": best_overall,
-                "warnings": patients.warnings.get(index, []),
-            }
-            if len(arms) > 2 and gains:
-                answer["benefit_by_arm"] = {
-                    name: {"benefit": gains[arm], "interval": low and high and [low[arm], high[arm]]}
-                    for arm, name in enumerate(arms[1:])
-                }
-            answers.append(patients.errors.get(index, answer))
-        return answers

@@ -1,24 +1,43 @@
 """New patients, checked against the marker schema of a model."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, create_model
+from pydantic import ConfigDict, Field, TypeAdapter, create_model
+from pydantic_core import SchemaValidator, core_schema
 
-from rxrule.arrays import Floats
+from rxrule.arrays import Floats, Ints
 from rxrule.errors import InputError
+from rxrule.learners.kernel import kernel
 from rxrule.model.tables import check_last_row, marker_cells
-from rxrule.trial.cells import BLANKS, key, keys, label, quoted
+from rxrule.trial.cells import BLANKS, NUMBER, key, keys, label, quoted
 from rxrule.trial.markers import CategoricalMarker, Marker, NumericMarker
 from rxrule.trial.rows import Number, Rows
 
 # How many of the trial's ranges a value may lie outside it before it is taken for a slip.
 FARTHEST = 5
 ABSENT = object()
+# Stands for a cell that needs a closer look, so that the usual ones cost no Python.
+UNREAD = np.inf
+
+
+def _numbers_or_unread() -> SchemaValidator:
+    number: Any = TypeAdapter(Number).core_schema
+    # Left to itself, Pydantic would read true as 1, and "1_0" as 10.
+    numeral = core_schema.chain_schema([core_schema.str_schema(pattern="^[^_]*$", strict=True), number])
+    cell = core_schema.nullable_schema(
+        core_schema.union_schema([number | {"strict": True}, numeral], mode="left_to_right")
+    )
+    return SchemaValidator(
+        core_schema.list_schema(core_schema.with_default_schema(cell, default=UNREAD, on_error="default"))
+    )
+
+
+_NUMBERS = _numbers_or_unread()
 
 
 @dataclass(frozen=True)
@@ -35,21 +54,29 @@ class Patients:
             error, row = self.errors[index], index + 1 if numbers is None else numbers[index]
             raise InputError(f"Row {row}: {error}", field=error.field, column=error.field, row=row)
 
+    def warnings_by_row(self) -> list[Sequence[str]]:
+        return [self.warnings.get(index, []) for index in range(len(self.values))]
+
 
 class PatientSchema:
     def __init__(self, markers: Sequence[Marker], missing: Mapping[str, list[str]], unused: Collection[str] = ()):
         """`unused` names may be sent, and are ignored."""
         self.markers = markers
-        self.missing = missing
-        self._known = frozenset({*(marker.name for marker in markers), *unused})
-        self._adapters = [_adapter(marker, keys(missing.get(marker.name, ()))) for marker in markers]
-        self._codes = [
-            {level: code for code, level in enumerate(marker.levels)} if isinstance(marker, CategoricalMarker) else None
-            for marker in markers
+        self.names = frozenset(marker.name for marker in markers)
+        self._known = self.names.union(unused)
+        self._unknown = [keys(missing.get(marker.name, ())) for marker in markers]
+        numeric = {place: marker for place, marker in enumerate(markers) if isinstance(marker, NumericMarker)}
+        self._numeric, self._numeric_names = np.array(list(numeric), np.int64), [each.name for each in numeric.values()]
+        self._codes = {
+            place: _codes_of(marker, self._unknown[place])
+            for place, marker in enumerate(markers)
+            if isinstance(marker, CategoricalMarker)
+        }
+        self._gap_codes = [
+            (place, float(code)) for place in numeric for code in self._unknown[place] if NUMBER.fullmatch(code)
         ]
-        ranges = [marker.range if isinstance(marker, NumericMarker) else (0, np.inf) for marker in markers]
-        self._low, self._high = np.array(ranges, float).reshape(-1, 2).T
-        self._two_codes = [place for place, marker in enumerate(markers) if _two_codes(marker)]
+        ranges = [marker.range if isinstance(marker, NumericMarker) else (0, len(marker.levels)) for marker in markers]
+        self._limits = np.array([(*ends, _two_codes(each)) for ends, each in zip(ranges, markers, strict=True)], float)
 
     def json_schema(self) -> dict[str, Any]:
         fields: dict[str, Any] = {}
@@ -72,89 +99,104 @@ class PatientSchema:
                 name = next(str(name) for name in patient if name not in self._known)
                 message = f"{quoted([name])} is not a marker of this model. Its markers are {self._names()}."
                 errors[index] = InputError(message, field=name)
-        columns = [[patient.get(marker.name, ABSENT) for patient in patients] for marker in self.markers]
-        return self._read(columns, len(patients), errors, extrapolate, allow_missing)
+        values = np.empty((len(patients), len(self.markers)))
+        numbers = _NUMBERS.validate_python(
+            [each.get(name, ABSENT) for each in patients for name in self._numeric_names]
+        )
+        values[:, self._numeric] = np.array(numbers, float).reshape(len(patients), len(self._numeric))
+        for place in self._codes:
+            name = self.markers[place].name
+            values[:, place] = self._levels(place, [patient.get(name, ABSENT) for patient in patients])
+
+        def cell(index: int, place: int) -> Any:
+            return patients[index].get(self.markers[place].name, ABSENT)
+
+        return self._judged(values, cell, errors, extrapolate, allow_missing)
+
+    def read_rows(self, rows: Rows, *, extrapolate: bool, allow_missing: bool) -> Patients:
+        """Other columns are ignored, and NaN is a gap."""
+        values, cells = np.empty((len(rows.kept), len(self.markers))), {}
+        for place, marker in enumerate(self.markers):
+            cells[place] = column = marker_cells(rows, marker)
+            if place in self._codes:
+                values[:, place] = self._levels(place, column)
+            else:
+                values[:, place] = _NUMBERS.validate_python(column) if isinstance(column, list) else column
+        check_last_row(rows, self.markers)
+        return self._judged(values, lambda index, place: cells[place][index], {}, extrapolate, allow_missing)
 
     def read_frame(self, frame: pd.DataFrame, *, extrapolate: bool, allow_missing: bool) -> Patients:
-        """Other columns are ignored, and NaN is a gap."""
         rows = Rows(frame, np.arange(len(frame)), {})
-        columns: list[list[Any] | Floats] = []
-        for marker in self.markers:
-            cells = rows.cells(marker.name, "markers")
-            if isinstance(marker, NumericMarker) and cells.dtype.kind in "iuf" and marker.name not in self.missing:
-                numbers = np.array(cells.array, np.float64)
-                if not np.isinf(numbers).any():
-                    columns.append(numbers)
-                    continue
-            columns.append(marker_cells(rows, marker))
-        check_last_row(rows, self.markers)
-        return self._read(columns, len(frame), {}, extrapolate, allow_missing)
+        return self.read_rows(rows, extrapolate=extrapolate, allow_missing=allow_missing)
 
-    def _read(
+    def _levels(self, place: int, cells: Iterable[Any]) -> list[float]:
+        codes = self._codes[place]
+        return [codes.get(cell, UNREAD) if type(cell) in (str, int, float) else UNREAD for cell in cells]
+
+    def _judged(
         self,
-        columns: Sequence[list[Any] | Floats],
-        size: int,
+        values: Floats,
+        cell: Callable[[int, int], Any],
         errors: dict[int, InputError],
         extrapolate: bool,
         allow_missing: bool,
     ) -> Patients:
-        values = np.empty((size, len(columns)))
-        for place, cells in enumerate(columns):
-            values[:, place] = self._validate(place, cells, errors) if isinstance(cells, list) else cells
+        for place, code in self._gap_codes:
+            values[values[:, place] == code, place] = np.nan
         warnings: dict[int, list[str]] = {}
-        usual = (values >= self._low) & (values <= self._high)
-        for place in self._two_codes:
-            usual[:, place] &= values[:, place] % 1 == 0
-        for index, place in () if usual.all() else np.argwhere(~usual).tolist():
+        for position in _unusual(values, self._limits.reshape(-1, 3)).tolist():
+            index, place = divmod(position, len(self.markers))
+            if index in errors:
+                continue
             try:
-                note = _judge(self.markers[place], float(values[index, place]), extrapolate, allow_missing)
-                warnings.setdefault(index, []).append(note)
+                if math.isinf(value := float(values[index, place])):
+                    value = values[index, place] = self._read_closely(place, cell(index, place))
+                if math.isnan(value) or place not in self._codes:
+                    note = _judge(self.markers[place], value, extrapolate, allow_missing)
+                    warnings.setdefault(index, []).append(note)
             except InputError as error:
-                errors.setdefault(index, error)
+                errors[index] = error
         if errors:
             values[list(errors)] = np.nan
         return Patients(values, errors, warnings)
 
-    def _validate(self, place: int, cells: list[Any], errors: dict[int, InputError]) -> list[Any]:
-        marker, adapter, codes = self.markers[place], self._adapters[place], self._codes[place]
-        try:
-            valid = adapter.validate_python(cells)
-        except ValidationError as error:
-            for index in {int(problem["loc"][0]) for problem in error.errors(include_url=False)}:
-                message = f'"{marker.name}" must be {_allowed(marker)}, not {quoted([str(cells[index])])}.'
-                if cells[index] is ABSENT:
-                    message = f'"{marker.name}" is required: {_allowed(marker)}. The markers are {self._names()}.'
-                errors.setdefault(index, InputError(message, field=marker.name))
-                cells[index] = None
-            valid = adapter.validate_python(cells)
-        return valid if codes is None else list(map(codes.get, valid))
+    def _read_closely(self, place: int, cell: Any) -> float:
+        """A gap, or a level that is written in another way."""
+        marker = self.markers[place]
+        if cell is ABSENT:
+            message = f'"{marker.name}" is required: {_allowed(marker)}. The markers are {self._names()}.'
+            raise InputError(message, field=marker.name)
+        text = label(cell)
+        if cell is None or text in BLANKS or key(text) in self._unknown[place]:
+            return np.nan
+        if isinstance(marker, CategoricalMarker) and key(text) in self._codes[place]:
+            return self._codes[place][key(text)]
+        raise InputError(f'"{marker.name}" must be {_allowed(marker)}, not {quoted([str(cell)])}.', field=marker.name)
 
     def _names(self) -> str:
         return quoted([marker.name for marker in self.markers], 30)
 
 
-def _adapter(marker: Marker, unknown: frozenset[str]) -> TypeAdapter[list[Any]]:
-    if isinstance(marker, NumericMarker):
-        return TypeAdapter(list[Annotated[Number | None, BeforeValidator(partial(_as_number, unknown))]])
-    level_of = {key(level): level for level in marker.levels} | {level: level for level in marker.levels}
-    cell: Any = Annotated[marker.annotation() | None, BeforeValidator(partial(_as_level, unknown, level_of))]
-    return TypeAdapter(list[cell])
+def _codes_of(marker: CategoricalMarker, unknown: Collection[str]) -> dict[str | float, float]:
+    """Each level's index, under its label, its key and any number that it stands for."""
+    codes: dict[str | float, float] = {}
+    for code, level in enumerate(marker.levels):
+        if key(level) not in unknown:
+            codes[level] = codes[key(level)] = code
+            if level.isascii() and level.isdigit() and len(level) < 16:
+                codes[int(level)] = code
+    return codes
 
 
-def _as_number(unknown: frozenset[str], cell: Any) -> Any:
-    if isinstance(cell, str) and cell.strip() in BLANKS:
-        return None
-    if unknown and cell is not None and key(label(cell)) in unknown:
-        return None
-    # Pydantic would read true as 1, and "1_0" as 10.
-    return ABSENT if isinstance(cell, bool) or (isinstance(cell, str) and "_" in cell) else cell
-
-
-def _as_level(unknown: frozenset[str], level_of: Mapping[str, str], cell: Any) -> Any:
-    if cell is None or (isinstance(cell, str) and cell in level_of):
-        return level_of.get(cell) if cell else None
-    text = label(cell)
-    return None if text in BLANKS or key(text) in unknown else level_of.get(key(text), text)
+@kernel
+def _unusual(values: Floats, limits: Floats) -> Ints:
+    """The flat positions of the gaps and of the values that the trial did not have."""
+    found = np.empty(values.shape, np.bool_)
+    for index in range(len(values)):
+        for place in range(len(limits)):
+            value, low, high = values[index, place], limits[place, 0], limits[place, 1]
+            found[index, place] = not low <= value <= high or (limits[place, 2] > 0 and low < value < high)
+    return np.flatnonzero(found)
 
 
 def _two_codes(marker: Marker) -> bool:
@@ -176,7 +218,7 @@ def _plausible(marker: NumericMarker) -> tuple[float, float]:
 
 def _judge(marker: Marker, value: float, extrapolate: bool, allow_missing: bool) -> str:
     """The warning for a gap or a value outside the trial's range, unless it must be refused."""
-    if np.isnan(value) or isinstance(marker, CategoricalMarker):
+    if math.isnan(value) or isinstance(marker, CategoricalMarker):
         if not (marker.missing or allow_missing):
             message = f'"{marker.name}" is empty, but no patient in the trial lacked it. Give {_allowed(marker)}'
             raise InputError(f"{message}, or set `allow_missing` to use the trial's mean.", field=marker.name)

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from rxrule.arrays import Floats
 from rxrule.trial.cells import key, keys, label
 from rxrule.trial.markers import Marker
 from rxrule.trial.rows import Rows, refuse_summary_row
@@ -15,8 +17,12 @@ def plain_cells(cells: "pd.Series[Any]") -> list[Any]:
     return cells.astype(object).where(cells.notna(), None).tolist()
 
 
-def marker_cells(rows: Rows, marker: Marker) -> list[Any]:
-    cells = plain_cells(rows.cells(marker.name, "markers"))
+def marker_cells(rows: Rows, marker: Marker) -> list[Any] | Floats:
+    """An array where the column already holds a numeric marker's numbers."""
+    column = rows.cells(marker.name, "markers")
+    if marker.type == "numeric" and column.dtype.kind in "iuf":
+        return np.asarray(column.to_numpy(np.float64, na_value=np.nan), np.float64)
+    cells = plain_cells(column)
     if marker.type == "numeric" and (amounts := amounts_of(rows.table, marker.name, *marker.range)):
         return [amounts.get(cell, cell) for cell in cells]
     return cells

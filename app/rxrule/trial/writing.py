@@ -1,9 +1,13 @@
 """A table as CSV that is safe to open in a spreadsheet."""
 
+import codecs
 import re
+from functools import cache
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from rxrule.trial.cells import NUMBER
 
@@ -13,14 +17,19 @@ FORMULA_START = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])')
 
 def write_csv(table: pd.DataFrame) -> bytes:
     """UTF-8 with a byte-order mark, which Excel needs. Text that could start a formula gets an apostrophe."""
-    safe = table.set_axis(range(table.shape[1]), axis=1)
-    for place, dtype in enumerate(table.dtypes):
-        if dtype.kind not in "iufbM":
-            safe[place] = safe[place].astype(object).map(_as_text, na_action="ignore")
-    header = [_as_text(name) for name in table.columns]
-    return safe.to_csv(index=False, header=header, lineterminator="\r\n").encode("utf-8-sig", "replace")
+    safe = cache(_as_text)
+
+    def written(cells: "pd.Series[Any]") -> Any:
+        if cells.dtype.kind in "iufb":
+            return pa.array(cells)
+        texts = (" ".join(cell) if isinstance(cell, list) else str(cell) for cell in cells.tolist())
+        return pa.array([safe(text) or None for text in texts], pa.string(), cells.isna().to_numpy())
+
+    columns, names = [written(cells) for _, cells in table.items()], [safe(str(name)) for name in table.columns]
+    file = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(pa.table(columns, names=names), file, pyarrow.csv.WriteOptions(eol="\r\n"))
+    return codecs.BOM_UTF8 + bytes(file.getvalue())
 
 
-def _as_text(cell: Any) -> str:
-    text = " ".join(map(str, cell)) if isinstance(cell, list | tuple) else str(cell)
+def _as_text(text: str) -> str:
     return text if NUMBER.fullmatch(text) else FORMULA_START.sub(r"\1'", text)

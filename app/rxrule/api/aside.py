@@ -1,0 +1,31 @@
+"""Work on a large input goes to a child process.
+
+In a thread it would hold the interpreter for up to a second at a time, and one patient's request would wait behind it.
+"""
+
+import threading
+from collections.abc import Callable, Sized
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from rxrule.jobs.child import run_in_child, start_template
+from rxrule.parallel import cores
+
+# A child takes some milliseconds to start, which is about what an input of this size costs.
+LARGE_BYTES = 2**17
+
+Answer = TypeVar("Answer")
+_turns = threading.Semaphore(2 * cores())
+
+
+def prepare_children() -> None:
+    start_template("rxrule.api.app")
+
+
+def aside(content: Sized, function: Callable[..., Answer], *arguments: Any) -> Answer:
+    """Call a module's function, which works on `content`. This blocks, so it is not for the event loop."""
+    if len(content) < LARGE_BYTES:
+        return function(*arguments)
+    with _turns:
+        prepare_children()
+        return cast(Answer, run_in_child("call", {"function": partial(function, *arguments)}))

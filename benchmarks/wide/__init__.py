@@ -1,0 +1,1 @@
+"""Everything that a user calls, timed through Python and through HTTP."""

@@ -1,0 +1,76 @@
+"""Batches, and inputs that are large enough to be read in a child process."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rxrule
+from rxrule.api.aside import LARGE_BYTES
+from rxrule.simulation.demo import DEMO_SPEC, demo_trial
+from tests.service.support import QUICK, fit, refusal
+
+LARGE = demo_trial(4000, seed=3)
+CSV = LARGE.to_csv(index=False)
+PATIENTS = LARGE[DEMO_SPEC["markers"]].to_dict("records")
+
+
+def test_a_large_batch_gives_each_patient_their_own_answer_in_every_form(client):
+    assert len(CSV) > LARGE_BYTES
+    asked = {"model": "demo", "intervals": True}
+    patients = [*PATIENTS[:7], "nobody", PATIENTS[8] | {"age": "old"}, *PATIENTS[9:]]
+    listed = client.post("/recommend", json=asked | {"patients": patients}).json()["recommendations"]
+    filed = client.post("/recommend", data=asked, files={"file": ("a.csv", CSV)}).json()["recommendations"]
+    written = client.post("/recommend", json=asked | {"patients": patients, "format": "csv"})
+    table = pd.read_csv(io.BytesIO(written.content))
+    assert len(listed) == len(filed) == len(table) == len(LARGE)
+    assert [answer["error"]["row"] for answer in listed if "error" in answer] == [8, 9]
+    assert table["row"][table["error"].notna()].tolist() == table["row"][table["verdict"].isna()].tolist() == [8, 9]
+    for index in (0, 6, 9, 3999):
+        alone = client.get("/recommend", params={"model": "demo", **PATIENTS[index]}).json()
+        assert listed[index] == alone
+        assert filed[index] == alone | {"row": index + 1, "id": LARGE["id"][index]}
+        assert table.loc[index, ["benefit", "lower", "upper"]].tolist() == pytest.approx(
+            [alone["benefit"], *alone["interval"]]
+        )
+
+
+@pytest.mark.parametrize("patients", [[], [{}]])
+def test_the_columns_are_the_same_when_nobody_is_answered(client, patients):
+    def header(patients):
+        response = client.post("/recommend", json={"model": "demo", "patients": patients, "format": "csv"})
+        return response.raise_for_status().text.splitlines()[0]
+
+    assert header(patients) == header(PATIENTS[:1])
+
+
+def test_each_of_three_arms_has_its_columns(client):
+    trial = demo_trial(600).assign(arm=np.resize(["hormone_therapy", "low", "high"], 600))
+    model = fit(client, QUICK | {"dataset": None, "data": trial.to_dict("records"), "evaluation": "cross_fit"})["id"]
+    asked = {"model": model, "patients": PATIENTS[:1], "intervals": True}
+    [answer] = client.post("/recommend", json=asked).json()["recommendations"]
+    [line] = pd.read_csv(io.BytesIO(client.post("/recommend", json=asked | {"format": "csv"}).content)).to_dict(
+        "records"
+    )
+    for arm, gain in answer["benefit_by_arm"].items():
+        figures = [line[f"{name}_{arm}"] for name in ("benefit", "lower", "upper", "expected")]
+        assert figures == pytest.approx([gain["benefit"], *gain["interval"], answer["expected"][arm]])
+
+
+def test_a_large_trial_is_fitted_validated_and_refused_as_in_python(client):
+    spec = DEMO_SPEC | {"method": "logistic_mle", "evaluation": "none"}
+    rows, here = LARGE.to_dict("records"), rxrule.fit(LARGE, **spec)
+    model = fit(client, spec | {"data": rows})
+    assert model["provenance"]["data_hash"] == here.card.provenance.data_hash
+    assert client.get(f"/datasets/{model['dataset']}").json()["rows"] == len(LARGE)
+    validation = client.post(f"/models/{model['id']}/validate", data={"data": json.dumps(rows)}).json()
+    assert validation["gain"] == here.validate(LARGE).model_dump()["gain"]
+    rows[2999]["age"] = "<40"
+    problem = refusal(client.post("/fit", json=spec | {"data": rows}))
+    assert (problem["column"], problem["row"]) == ("age", 3000)
+    cut_short = client.post(
+        "/fit", content=json.dumps({"data": rows})[:-9], headers={"Content-Type": "application/json"}
+    )
+    assert "not valid JSON" in refusal(cut_short)["detail"]
