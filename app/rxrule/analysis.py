@@ -27,7 +27,7 @@ from rxrule.methods.method import Method, Options
 from rxrule.methods.registry import METHODS, read_options
 from rxrule.model.card import Card, Provenance
 from rxrule.model.model import Model
-from rxrule.parallel import in_threads, serial_blas
+from rxrule.parallel import in_threads, numerical_work
 from rxrule.trial.baseline import describe_baseline
 from rxrule.trial.cohort import Cohort, Preparation, learn
 from rxrule.trial.reading import fingerprint, read_cohort
@@ -56,7 +56,7 @@ class Analysis:
         return min(spec.resamples, max(4, patients // PATIENTS_PER_CHUNK))
 
     def run_chunk(self, chunk: int) -> bytes:
-        with serial_blas():
+        with numerical_work(threads=1):
             return self._run_chunk(chunk)
 
     def finish(
@@ -66,14 +66,14 @@ class Analysis:
         spec, report = self.card.spec, progress or (lambda _: None)
         resampled = 0 if chunks is not None or not self.chunks else spec.resamples * (1 + self._inner_resamples)
         first_part = resampled / (resampled + FOLDS * spec.repeats)
-        with serial_blas():
+        with numerical_work(threads):
             if chunks is None:
                 chunks = []
-                for chunk in in_threads(self._run_chunk, range(self.chunks), threads):
+                for chunk in in_threads(self._run_chunk, range(self.chunks)):
                     chunks.append(chunk)
                     report(first_part * len(chunks) / self.chunks)
             draws = np.concatenate([np.load(io.BytesIO(chunk)) for chunk in chunks]) if chunks else None
-            return self._fit(draws, lambda done: report(first_part + (1 - first_part) * done), threads)
+            return self._fit(draws, lambda done: report(first_part + (1 - first_part) * done))
 
     @property
     def _inner_resamples(self) -> int:
@@ -97,10 +97,10 @@ class Analysis:
         np.save(buffer, [resampling.resample(number) for number in numbers.tolist()])
         return buffer.getvalue()
 
-    def _fit(self, draws: Floats | None, progress: Progress, threads: int | None) -> Model:
+    def _fit(self, draws: Floats | None, progress: Progress) -> Model:
         spec, cohort, trial, scaling = self.card.spec, self.cohort, self._trial, self._preparation.scaling
         fitted = self.method.fit(trial, self.options, spec.seed)
-        predicted = fitted.rule.predict(trial.markers)
+        predicted = fitted.rule.predict(trial.markers) if fitted.predicted is None else fitted.predicted
         utility = utilities(fitted.rule, predicted, trial.cost)
         recommended = utility.argmax(axis=1)
         figures = measure(trial, recommended, predicted if fitted.rule.gives_outcomes else None, default_arm(trial))
@@ -116,9 +116,7 @@ class Analysis:
                 if fitted.intervals:
                     refits.append(replace(refit, rule=refit.rule.thinned()))
 
-            sample = cross_fit(
-                cohort, self._learner, keep, repeats=spec.repeats, seed=spec.seed, progress=progress, threads=threads
-            )
+            sample = cross_fit(cohort, self._learner, keep, repeats=spec.repeats, seed=spec.seed, progress=progress)
             fields = assess(cohort, self._preparation, sample, recommended)
             fields["importance"] = shuffling.result(spec.markers)
             fields["in_words"] = put_in_words(trial, recommended, cohort.design, self.card.markers)
@@ -165,7 +163,7 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
         return prepare_diagnostic(table, spec)
     options = read_options(spec)
     spec = spec.model_copy(update={"options": options.model_dump(mode="json")})
-    with serial_blas():
+    with numerical_work():
         reading = read_cohort(table, spec)
     cohort, follow_up = reading.cohort, reading.cohort.follow_up
     _check_method_applies(spec.method, cohort)

@@ -15,7 +15,7 @@ from rxrule.methods.pauc_boost import DiagnosticMethod, FittedScore, ScoreOption
 from rxrule.methods.registry import DIAGNOSTIC_METHODS, read_options
 from rxrule.model.card import Provenance
 from rxrule.model.diagnostic import CutOff, DiagnosticCard, DiagnosticModel, ScorePlot, StudySummary
-from rxrule.parallel import in_threads, serial_blas
+from rxrule.parallel import in_threads, numerical_work
 from rxrule.simulation.demo import warn_if_simulated
 from rxrule.trial.baseline import Baseline, describe_baseline
 from rxrule.trial.cells import quoted
@@ -54,9 +54,9 @@ class DiagnosticAnalysis:
         """Fit and evaluate."""
         study = Study.of(self.values, self.outcome == 1, self.inputs.names, self.inputs.categorical)
         report = progress or (lambda _: None)
-        with serial_blas():
+        with numerical_work(threads):
             fitted = self._fit(study)
-            held_out = None if self.card.spec.evaluation == "none" else self._cross_fit(study, report, threads)
+            held_out = None if self.card.spec.evaluation == "none" else self._cross_fit(study, report)
         evaluation = evaluate(study, fitted.score, held_out, self.options.window, self.method.target(self.options))
         markers, score = self._keep_what_is_used(fitted.score)
         no_score = [] if score.terms else ["No marker improved on chance: everyone scores 0, and nobody is positive."]
@@ -80,11 +80,9 @@ class DiagnosticAnalysis:
     def _fit(self, study: Study) -> FittedScore:
         return self.method.fit(study, self.options, self.card.spec.seed)
 
-    def _cross_fit(self, study: Study, report: Progress, threads: int | None) -> HeldOutScores:
+    def _cross_fit(self, study: Study, report: Progress) -> HeldOutScores:
         folds, results = plan_folds(study, self.card.spec.seed), []
-        for result in in_threads(
-            lambda fold: hold_out(study, fold, lambda rows: self._fit(rows).score), folds, threads
-        ):
+        for result in in_threads(lambda fold: hold_out(study, fold, lambda rows: self._fit(rows).score), folds):
             results.append(result)
             report(len(results) / (len(folds) + 1))
         return gather(study, folds, results)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,6 +13,8 @@ from threadpoolctl import ThreadpoolController
 
 Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
+FEWEST_CELLS_TO_SHARE = 10_000
+_allowed: ContextVar[int | None] = ContextVar("threads", default=None)
 _limits: list[Any] = []
 _limits_lock = threading.Lock()
 
@@ -20,30 +23,55 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(work: Callable[[Piece], Answer], pieces: Sequence[Piece], threads: int | None) -> Iterator[Answer]:
-    """Answers in order. The kernels release the GIL, so threads are enough."""
-    threads = min(threads or cores(), len(pieces))
-    if threads <= 1:
-        yield from map(work, pieces)
+def in_threads(
+    work: Callable[[Piece], Answer], pieces: Sequence[Piece], threads: int | None = None
+) -> Iterator[Answer]:
+    """Answers in order. The kernels release the GIL, so threads are enough.
+
+    The pieces divide the threads between them, so that work within work never oversubscribes the cores.
+    """
+    allowed = threads or _allowed.get() or cores()
+
+    def with_its_share(piece: Piece) -> Answer:
+        with _allowing(max(1, allowed // len(pieces))):
+            return work(piece)
+
+    if min(allowed, len(pieces)) <= 1:
+        yield from map(with_its_share, pieces)
         return
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(allowed)
     try:
-        yield from pool.map(work, pieces)
+        yield from pool.map(with_its_share, pieces)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+def threads_for(cells: int) -> int | None:
+    """Small pieces are mostly Python, and threads would only queue for the GIL."""
+    return 1 if cells < FEWEST_CELLS_TO_SHARE else None
+
+
 @contextmanager
-def serial_blas() -> Iterator[None]:
-    """BLAS sums in another order on more threads, which would make the last digits depend on the machine."""
+def numerical_work(threads: int | None = None) -> Iterator[None]:
+    """Bound `in_threads`, and hold BLAS to one thread: on more it sums in another order, changing the last digits."""
     with _limits_lock:
         _limits.append(_blas().limit(limits=1))
     try:
-        yield
+        with _allowing(threads or _allowed.get()):
+            yield
     finally:
         # The setting is the whole process's, so whichever thread leaves last restores what the first one found.
         with _limits_lock:
             _limits.pop().restore_original_limits()
+
+
+@contextmanager
+def _allowing(threads: int | None) -> Iterator[None]:
+    before = _allowed.set(threads)
+    try:
+        yield
+    finally:
+        _allowed.reset(before)
 
 
 @cache

@@ -56,7 +56,7 @@ def test_nothing_about_a_patient_reaches_the_fit_that_judges_them():
     def fold_mates(data):
         kept, cohort = [], prepare(data, parse_spec(spec)).cohort
         sample = cross_fit(
-            cohort, fit_glm, lambda refit, _: kept.append(refit.held_out), repeats=1, seed=0, progress=int, threads=1
+            cohort, fit_glm, lambda refit, _: kept.append(refit.held_out), repeats=1, seed=0, progress=int
         )
         mates = np.setdiff1d(next(rows for rows in kept if 50 in rows), 50)
         return sample.utility[0, mates], sample.scores[0, mates]

@@ -6,9 +6,10 @@ import statsmodels.api as sm
 from numba import njit
 from scipy.special import expit
 
-from rxrule.learners import vector_math
 from rxrule.learners.boosting import boundary_weights
 from rxrule.learners.glm import fit_glm, working_model
+from rxrule.learners.vector_math import exp, inverse_cube_root, log
+from rxrule.learners.vector_math import expit as vector_expit
 from tests.support import make_trial
 
 
@@ -28,16 +29,18 @@ def statsmodels_fit(trial, weight):
     return np.column_stack([fit.predict(design) for fit in fits])
 
 
-def test_polynomial_exp_and_log_match_numpy():
-    both = njit(lambda x, y: (vector_math.exp(x), vector_math.log(y)))
+def test_the_branch_free_functions_match_numpy():
+    each = njit(lambda x, y: (exp(x), vector_expit(x / 20), log(y), inverse_cube_root(y)))
     rng = np.random.default_rng(0)
     x, y = rng.uniform(-690, 690, 2000), np.exp(rng.uniform(-690, 690, 2000))
-    found = np.array([both(*pair) for pair in zip(x, y, strict=True)])
-    np.testing.assert_allclose(found, np.column_stack([np.exp(x), np.log(y)]), rtol=2e-13)
+    found = np.array([each(*pair) for pair in zip(x, y, strict=True)])
+    np.testing.assert_allclose(
+        found, np.column_stack([np.exp(x), expit(x / 20), np.log(y), 1 / np.cbrt(y)]), rtol=2e-13
+    )
 
 
 @pytest.mark.parametrize("binary", [True, False])
-@pytest.mark.parametrize(("size", "columns", "arms"), [(90, 1, 2), (700, 6, 3), (3000, 12, 2)])
+@pytest.mark.parametrize(("size", "columns", "arms"), [(90, 1, 2), (700, 6, 3), (3000, 12, 2), (3000, 41, 2)])
 def test_weighted_fit_matches_statsmodels(size, columns, arms, binary):
     trial = random_trial(size, size, columns, arms, binary)
     np.testing.assert_allclose(fit_glm(trial).predict(trial.markers), statsmodels_fit(trial, trial.weight), atol=1e-9)
@@ -56,6 +59,7 @@ def test_each_round_equals_the_plain_loop_from_the_same_weights(arms, binary, th
         weight = trial.weight * np.minimum((utility[:, -1] - utility[:, -2]) ** -power, cap)
         np.testing.assert_allclose(later, statsmodels_fit(trial, weight), atol=2e-7)
     np.testing.assert_allclose(path.rule().predict(trial.markers), np.mean(models[1:], axis=0), atol=1e-12)
+    np.testing.assert_allclose(path.predicted, np.mean(models[1:], axis=0), atol=1e-12)
 
 
 def test_a_patient_on_the_boundary_gets_the_cap_before_weights_are_normalised():

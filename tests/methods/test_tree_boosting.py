@@ -7,8 +7,10 @@ from rxrule.learners import tree as growth
 from rxrule.learners.tree_booster import resample_weights, tree_booster
 from rxrule.learners.tree_random import make_key
 from rxrule.methods import tree_boosting
+from rxrule.methods.registry import METHODS
 from rxrule.methods.tree_options import TreeOptions, tree_controls
 from tests.learners.tree_problems import crossing_trial, fit
+from tests.support import make_trial
 
 
 def test_literal_boosting_matches_a_loop_around_rpart():
@@ -77,3 +79,14 @@ def test_boosting_stops_and_says_so_when_the_trees_fill_their_room(monkeypatch):
 def test_tuning_chooses_among_the_rounds_allowed():
     fitted = tree_boosting.fit(crossing_trial(0), tree_boosting.TreeBoostingOptions(tune=True, rounds=20), 0)
     assert fitted.details["rounds"] == len(fitted.rule.share) <= 20
+
+
+@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize(("method", "options"), [("tree_boosting", {}), ("logistic_boosting", {"penalty": "lasso"})])
+def test_the_predictions_kept_while_boosting_are_the_rules_own(method, options, binary):
+    rng = np.random.default_rng(0)
+    markers, arm = rng.normal(size=(400, 4)), rng.integers(0, 3, 400)
+    outcome = markers[:, 0] * (arm - 1) + rng.normal(size=400)
+    trial = make_trial(markers, arm, outcome > 0 if binary else outcome)
+    fitted = METHODS[method].fit(trial, METHODS[method].options(rounds=30, **options), 0)
+    np.testing.assert_allclose(fitted.predicted, fitted.rule.predict(trial.markers), atol=1e-12)

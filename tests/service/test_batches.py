@@ -65,8 +65,9 @@ def test_a_large_trial_is_fitted_validated_and_refused_as_in_python(client):
     model = fit(client, spec | {"data": rows})
     assert model["provenance"]["data_hash"] == here.card.provenance.data_hash
     assert client.get(f"/datasets/{model['dataset']}").json()["rows"] == len(LARGE)
-    validation = client.post(f"/models/{model['id']}/validate", data={"data": json.dumps(rows)}).json()
-    assert validation["gain"] == here.validate(LARGE).model_dump()["gain"]
+    second = demo_trial(4000, seed=4)
+    validation = client.post(f"/models/{model['id']}/validate", data={"data": second.to_json(orient="records")}).json()
+    assert validation["evaluation"]["gain"] == here.validate(second).evaluation.model_dump()["gain"]
     rows[2999]["age"] = "<40"
     problem = refusal(client.post("/fit", json=spec | {"data": rows}))
     assert (problem["column"], problem["row"]) == ("age", 3000)

@@ -8,7 +8,7 @@ import numpy as np
 from rxrule.arrays import Floats, Ints
 from rxrule.evaluation.scores import held_out_scores
 from rxrule.learners.rule import Rule, utilities
-from rxrule.parallel import in_threads
+from rxrule.parallel import in_threads, threads_for
 from rxrule.trial.cohort import Cohort, learn
 from rxrule.trial.encoding import Scaling
 from rxrule.trial.trial import Trial, split
@@ -71,7 +71,6 @@ def cross_fit(
     repeats: int,
     seed: int,
     progress: Progress,
-    threads: int | None,
 ) -> OutOfSample:
     """Costs 5 × `repeats` fits. `keep` is shown each refit, with its held-out scores, on that refit's thread."""
     shape = (repeats, cohort.size, len(cohort.design.arms))
@@ -91,7 +90,7 @@ def cross_fit(
         return rule.gives_outcomes
 
     folds, gives_outcomes = folds_of(cohort, repeats, seed), True
-    for done, gives in enumerate(in_threads(run, folds, threads), 1):
+    for done, gives in enumerate(in_threads(run, folds), 1):
         gives_outcomes &= gives
         progress(done / len(folds))
     return OutOfSample(scores, utility, below, through, gives_outcomes, refitted=True)
@@ -100,9 +99,13 @@ def cross_fit(
 def judge_fixed_rule(cohort: Cohort, utility: Floats, *, gives_outcomes: bool, repeats: int, seed: int) -> OutOfSample:
     """For a rule that was not fitted to these patients: only the scores need cross-fitting."""
     scores = np.empty((repeats, *utility.shape))
-    for repeat, training_rows, rows in folds_of(cohort, repeats, seed):
+
+    def score(fold: tuple[int, Ints, Ints]) -> None:
+        repeat, training_rows, rows = fold
         training = cohort.take(training_rows)
         preparation = learn(training)
         scores[repeat, rows] = held_out_scores(preparation, training, preparation.trial(training), cohort.take(rows))
+
+    list(in_threads(score, folds_of(cohort, repeats, seed), threads_for(cohort.values.size)))
     utility, below, through = (np.broadcast_to(part, (repeats, *part.shape)) for part in (utility, *standing(utility)))
     return OutOfSample(scores, utility, below, through, gives_outcomes, refitted=False)

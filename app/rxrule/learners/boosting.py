@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from rxrule.arrays import Floats, Ints
-from rxrule.learners.kernel import inlined, kernel, vector_kernel
+from rxrule.learners.kernel import aligned, inlined, kernel, vector_kernel
 from rxrule.learners.rule import Rule
-from rxrule.learners.vector_math import exp, log
+from rxrule.learners.vector_math import exp, inverse_cube_root, log
 
 # refit(state, slot, weight, expected) fits the working model with `weight`, keeps it in `state` under `slot`, writes
 # its expected outcomes (arms by patients) into `expected`, and says whether the model has stopped moving.
@@ -24,6 +24,8 @@ class Path:
     rounds: Ints
     # (distinct slots, the share of each) -> the rule that averages those models.
     average: Callable[[Ints, Floats], Rule]
+    # What the average of all the rounds predicts for the trial's own patients, where the run has kept that.
+    predicted: Floats | None = None
 
     def rule(self, rounds: int | None = None) -> Rule:
         """The average of the first `rounds` rounds. With none, the unweighted fit."""
@@ -43,8 +45,9 @@ def boundary_weights(expected: Floats, cost: Floats, base: Floats, power: float,
     """weight = base × min(gap ** -power, cap), with mean 1. The gap is between the best two arms' utilities."""
     size = len(base)
     if len(cost) == 2:
+        threshold = cost[1]
         for i in range(size):
-            weight[i] = abs(expected[1, i] - expected[0, i] - cost[1])
+            weight[i] = abs(expected[1, i] - expected[0, i] - threshold)
     else:
         for i in range(size):
             best = second = -np.inf
@@ -55,7 +58,9 @@ def boundary_weights(expected: Floats, cost: Floats, base: Floats, power: float,
             weight[i] = best - second
     total = 0.0
     for i in range(size):
-        weight[i] = base[i] * min(exp(-power * log(max(weight[i], 1e-300))), cap)
+        gap = weight[i] if weight[i] > 1e-300 else 1e-300
+        raised = inverse_cube_root(gap) if power == 1 / 3 else exp(-power * log(gap))
+        weight[i] = base[i] * (raised if raised < cap else cap)
         total += weight[i]
     for i in range(size):
         weight[i] *= size / total
@@ -75,13 +80,17 @@ def _fingerprint(weight: Floats) -> int:
 @inlined
 def boost(
     refit: Refit, state: Any, base: Floats, cost: Floats, rounds: int, power: float, cap: float, cycles: bool
-) -> Ints:
-    """Refit with more weight near the decision boundary, and return `Path.rounds`. Costs at most `rounds` + 1 fits.
+) -> tuple[Ints, Floats]:
+    """Refit with more weight near the decision boundary. Costs at most `rounds` + 1 fits.
 
+    Returns `Path.rounds`, and the mean over the rounds that were run of the expected outcomes, arms by patients.
     `cycles` says that a fit depends on its weights alone, so that weights seen before settle all later rounds.
     """
-    expected = np.empty((len(cost), len(base)))
-    weight = base.copy()
+    arms, size = len(cost), len(base)
+    expected, mean = aligned(arms * size).reshape(arms, size), aligned(arms * size).reshape(arms, size)
+    weight = aligned(size)
+    for i in range(size):
+        weight[i] = base[i]
     slots = np.empty(rounds, np.int64)
     seen = np.empty(rounds + 1, np.int64)
     done = rounds
@@ -98,7 +107,12 @@ def boost(
                 for later in range(slot, rounds + 1):
                     slots[later - 1] = earlier + (later - earlier) % (slot - earlier)
                 break
-        if refit(state, slot, weight, expected) and slot > 0:
+        settled = refit(state, slot, weight, expected)
+        share = 1 / max(slot, 1)
+        for arm in range(arms):
+            for i in range(size):
+                mean[arm, i] += share * (expected[arm, i] - mean[arm, i])
+        if settled and slot > 0:
             done = slot
             break
-    return slots[:done]
+    return slots[:done], mean

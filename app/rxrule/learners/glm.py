@@ -10,8 +10,9 @@ import numpy as np
 
 from rxrule.arrays import Floats, Ints
 from rxrule.learners.boosting import Path
+from rxrule.learners.kernel import aligned
 from rxrule.learners.linear import LinearRule
-from rxrule.learners.newton import LAST_STEP, MOST_STEPS, Problem, boost_regression, newton
+from rxrule.learners.newton import LAST_STEP, MOST_STEPS, TILE, Problem, boost_regression, newton
 from rxrule.trial.trial import Trial
 
 VECTOR_WIDTH = 32
@@ -48,6 +49,8 @@ class Regression:
     """The working model fitted to a trial, ready to be boosted."""
 
     problem: Problem
+    # Each patient's place in it.
+    position: Ints
     weight: Floats
     cost: Floats
     # Axes by columns, with the intercept first on both sides.
@@ -61,14 +64,14 @@ class Regression:
         coefficients = np.empty((rounds + 1, *self.problem.coefficients.shape[1:]))
         coefficients[0] = self.problem.coefficients[0]
         problem = self.problem._replace(coefficients=coefficients)
-        slots = boost_regression(problem, self.weight, self.cost, rounds, float(power), float(cap))
+        slots, expected = boost_regression(problem, self.weight, self.cost, rounds, float(power), float(cap))
 
         def average(slots: Ints, share: Floats) -> LinearRule:
             chosen = coefficients[slots]
             on_columns = chosen.reshape(-1, chosen.shape[2]) @ self.to_columns
             return LinearRule(on_columns.reshape(*chosen.shape[:2], -1), share, problem.logistic)
 
-        return Path(slots, average)
+        return Path(slots, average, expected.T[self.position])
 
 
 def regress(trial: Trial, axes: Axes, precision: float = 0.0, column_scale: Floats | None = None) -> Regression:
@@ -78,25 +81,24 @@ def regress(trial: Trial, axes: Axes, precision: float = 0.0, column_scale: Floa
     """
     loadings = axes.loadings if column_scale is None else axes.loadings * column_scale[:, None]
     position, first_block, width = _lay_out(trial.arm, trial.arms)
-    padded = first_block[-1] * width
-    design = np.zeros((padded, 1 + loadings.shape[1]))
+    padded, used = first_block[-1] * width, 1 + loadings.shape[1]
+    columns = -(-used // TILE) * TILE
+    design = aligned(padded * columns).reshape(-1, columns, width)
     design[:, 0] = 1.0
-    design[position, 1:] = trial.markers @ loadings
-    outcome, weight = np.zeros((2, padded))
-    outcome[position], weight[position] = trial.outcome, trial.weight
+    design[position // width, 1:used, position % width] = trial.markers @ loadings
+    outcome, weight, at_zero = aligned(padded), aligned(padded), aligned(trial.arms * padded).reshape(-1, padded)
+    outcome[position], weight[position], at_zero[:] = trial.outcome, trial.weight, 0.5 * trial.binary
     # Boosting keeps the weights at mean 1, so the prior is scaled to match.
     scale = padded / weight.sum()
     weight *= scale
     penalty = np.concatenate([[INTERCEPT_PRIOR**-2 * (precision > 0)], precision / axes.variance]) * scale
-    blocks = np.ascontiguousarray(design.reshape(-1, width, design.shape[1]).transpose(0, 2, 1))
-    coefficients = np.zeros((1, trial.arms, design.shape[1]))
-    problem = Problem(blocks, outcome.reshape(-1, width), first_block, penalty, trial.binary, coefficients)
+    room = np.zeros((columns + 2, columns)), np.zeros((1, trial.arms, columns))
+    problem = Problem(design, outcome, first_block, penalty, trial.binary, *room)
     steps = MOST_STEPS if precision == 0 else 4 * MOST_STEPS
-    weights, at_zero = weight.reshape(-1, width), np.full(problem.outcome.shape, 0.5 * trial.binary)
-    converged = [newton(problem, k, weights, coefficients[0, k], at_zero, steps, LAST_STEP) for k in range(trial.arms)]
-    to_columns = np.zeros((design.shape[1], 1 + len(loadings)))
-    to_columns[0, 0], to_columns[1:, 1:] = 1.0, loadings.T
-    return Regression(problem, weight, trial.cost, to_columns, all(converged))
+    converged = [newton(problem, 0, arm, weight, at_zero, steps, LAST_STEP) for arm in range(trial.arms)]
+    to_columns = np.zeros((columns, 1 + len(loadings)))
+    to_columns[0, 0], to_columns[1:used, 1:] = 1.0, loadings.T
+    return Regression(problem, position, weight, trial.cost, to_columns, all(converged))
 
 
 def _lay_out(arm: Ints, arms: int) -> tuple[Ints, Ints, int]:

@@ -7,7 +7,10 @@ the cache call differently optimised copies, whose last digits differ, and boost
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
+
+from rxrule.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,3 +29,11 @@ def vector_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Paste into each calling kernel, which keeps that kernel cacheable even when it passes another as an argument."""
     return cast(Function, njit(inline="always", nogil=True, error_model="numpy")(function))
+
+
+@kernel
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line. Elsewhere each of the widest loads would straddle two."""
+    room = np.zeros(size + 8)
+    start = (-np.int64(room.ctypes.data) % 64) // 8
+    return room[start : start + size]

@@ -6,6 +6,7 @@ minimises the weighted mean of half the deviance, plus `penalty` times the sum o
 """
 
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from rxrule.learners.kernel import vector_kernel
 from rxrule.learners.linear import LinearRule, SelectedRule
 from rxrule.learners.newton import BOOSTING_TOLERANCE
 from rxrule.learners.vector_math import expit
+from rxrule.parallel import in_threads, threads_for
 from rxrule.trial.trial import Trial, split
 
 FOLDS = 5
@@ -102,7 +104,7 @@ class Lasso:
         trial, selected = self.trial, self.selected
         kinds, places = np.indices((len(self.contrasts), len(selected))).reshape(2, -1)
         terms = self._terms(kinds, selected[places], self.penalty, rounds + 1)
-        slots = _boost(terms, self.weight, trial.cost, rounds, float(power), float(cap))
+        slots, expected = _boost(terms, self.weight, trial.cost, rounds, float(power), float(cap))
 
         def average(slots: Ints, share: Floats) -> SelectedRule:
             intercepts, slopes = np.split(terms.coefficients[slots], [trial.arms], axis=1)
@@ -111,7 +113,7 @@ class Lasso:
             # An average of linear models is one linear model.
             return SelectedRule(selected, rule if trial.binary else rule.thinned())
 
-        return Path(slots, average)
+        return Path(slots, average, expected.T)
 
     def _terms(self, kinds: Ints, columns: Ints, penalty: float, slots: int) -> Terms:
         trial = self.trial
@@ -132,8 +134,10 @@ def fit_lasso(trial: Trial, seed: int) -> Lasso:
     folds = [held_out for _, held_out in split(trial.patient, stratum, FOLDS, np.random.default_rng(seed))]
     fits = [Lasso.empty(trial, trial.weight * ~np.isin(np.arange(trial.size), held_out)) for held_out in folds]
     losses: list[float] = []
+    # A step down the penalties is short, so it takes many more cells to be worth sharing.
+    threads = threads_for(trial.markers.size // 100)
     for penalty in penalties:
-        fits = [fit.at(penalty) for fit in fits]
+        fits = list(in_threads(methodcaller("at", penalty), fits, threads))
         losses.append(sum(_loss(fit, held_out) for fit, held_out in zip(fits, folds, strict=True)))
         if len(losses) - np.argmin(losses) > PATIENCE:
             break
@@ -241,5 +245,5 @@ def _refit(terms: Terms, slot: int, weight: Floats, expected: Floats) -> bool:
 
 
 @vector_kernel
-def _boost(terms: Terms, base: Floats, cost: Floats, rounds: int, power: float, cap: float) -> Ints:
+def _boost(terms: Terms, base: Floats, cost: Floats, rounds: int, power: float, cap: float) -> tuple[Ints, Floats]:
     return boost(_refit, terms, base, cost, rounds, power, cap, False)

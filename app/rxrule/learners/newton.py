@@ -4,7 +4,7 @@ Patients are sorted by arm and laid out in blocks, column by column, so that eve
 of a length that vectorises without a remainder.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,165 +21,202 @@ MOST_STEPS = 25
 BOOSTING_TOLERANCE = 1e-7
 # A direction with less than this share of the intercept's information has none but rounding error.
 SINGULAR = 1e-9
-RESIDUAL, CURVATURE = 0, 1
+# Columns are taken this many at a time.
+TILE = 4
+Tile = tuple[float, float, float, float]
+GRADIENT, STEP = -2, -1
 
 
 class Problem(NamedTuple):
-    # Blocks by columns by patients. Rows that only fill a block have weight 0.
+    # Blocks by columns by patients. Rows that only fill a block have weight 0; columns that only fill a tile are 0.
     design: Floats
-    # Blocks by patients.
     outcome: Floats
     # Arm k holds the blocks from first_block[k] up to first_block[k + 1].
     first_block: Ints
     # The precision of a normal prior on each coefficient.
     penalty: Floats
     logistic: bool
-    # Results: slots by arms by columns.
+    # Room for the lower triangle of the information matrix, then the rows GRADIENT and STEP.
+    system: Floats
+    # Results: slots by arms by the design's columns.
     coefficients: Floats
 
 
 @inlined
-def _predict(design: Floats, block: int, beta: Floats, logistic: bool, fitted: Floats) -> None:
-    """Write one block's expected outcomes into `fitted`. Indexing whole arrays spares the cost of views."""
-    width, intercept = design.shape[2], beta[0]
-    for i in range(width):
-        fitted[block, i] = intercept
-    for column in range(1, len(beta)):
-        slope = beta[column]
-        for i in range(width):
-            fitted[block, i] += slope * design[block, column, i]
+def _tile(design: Floats, block: int, first: int, i: Any) -> Tile:
+    return (
+        design[block, first, i],
+        design[block, first + 1, i],
+        design[block, first + 2, i],
+        design[block, first + 3, i],
+    )
+
+
+@inlined
+def _plus(sums: Tile, scale: float, tile: Tile) -> Tile:
+    return sums[0] + scale * tile[0], sums[1] + scale * tile[1], sums[2] + scale * tile[2], sums[3] + scale * tile[3]
+
+
+@inlined
+def _predict(
+    design: Floats, block: int, coefficients: Floats, slot: int, arm: int, logistic: bool, expected: Floats
+) -> None:
+    """Write one block's expected outcomes under one arm. Indexing whole arrays spares the cost of views."""
+    _, columns, width = design.shape
+    start = np.uint64(block * width)
+    for first in range(0, columns, TILE):
+        b0, b1 = coefficients[slot, arm, first], coefficients[slot, arm, first + 1]
+        b2, b3 = coefficients[slot, arm, first + 2], coefficients[slot, arm, first + 3]
+        for i in range(np.uint64(width)):
+            x = _tile(design, block, first, i)
+            total = b0 * x[0] + b1 * x[1] + b2 * x[2] + b3 * x[3]
+            expected[arm, start + i] = total + expected[arm, start + i] if first else total
     if logistic:
-        for i in range(width):
-            fitted[block, i] = expit(fitted[block, i])
+        for i in range(np.uint64(width)):
+            expected[arm, start + i] = expit(expected[arm, start + i])
 
 
 @inlined
 def _add_derivatives(
-    problem: Problem, block: int, weight: Floats, fitted: Floats, work: Floats, system: Floats
+    design: Floats,
+    block: int,
+    outcome: Floats,
+    weight: Floats,
+    expected: Floats,
+    arm: int,
+    logistic: bool,
+    system: Floats,
 ) -> None:
-    """Add one block to the lower triangle of the information matrix and, in the last row, to the gradient."""
-    design, outcome, logistic = problem.design, problem.outcome, problem.logistic
+    """Add one block to the information matrix and the gradient, a tile at a time, whose sums all stay in registers."""
     _, columns, width = design.shape
-    gradient = diagonal = 0.0
-    for i in range(width):
-        expected = fitted[block, i]
-        residual = weight[block, i] * (outcome[block, i] - expected)
-        curvature = weight[block, i] * (expected * (1.0 - expected) if logistic else 1.0)
-        work[RESIDUAL, i], work[CURVATURE, i] = residual, curvature
-        gradient += residual
-        diagonal += curvature
-    system[columns, 0] += gradient
-    system[0, 0] += diagonal
-    for row in range(1, columns):
-        gradient = diagonal = with_intercept = 0.0
-        for i in range(width):
-            value = design[block, row, i]
-            scaled = work[CURVATURE, i] * value
-            gradient += work[RESIDUAL, i] * value
-            with_intercept += scaled
-            diagonal += scaled * value
-        system[columns, row] += gradient
-        system[row, 0] += with_intercept
-        system[row, row] += diagonal
-        for column in range(1, row):
-            total = 0.0
-            for i in range(width):
-                total += work[CURVATURE, i] * design[block, row, i] * design[block, column, i]
-            system[row, column] += total
+    start, curved = np.uint64(block * width), 1.0 * logistic
+    for row in range(0, columns, TILE):
+        for column in range(0, row + 1, TILE):
+            first = second = third = fourth = gradient = (0.0, 0.0, 0.0, 0.0)
+            if column == row:
+                for i in range(np.uint64(width)):
+                    x, fitted = _tile(design, block, row, i), expected[arm, start + i]
+                    curvature = weight[start + i] * (1.0 - curved + fitted * (curved - curved * fitted))
+                    first, second = _plus(first, curvature * x[0], x), _plus(second, curvature * x[1], x)
+                    third, fourth = _plus(third, curvature * x[2], x), _plus(fourth, curvature * x[3], x)
+                    gradient = _plus(gradient, weight[start + i] * (outcome[start + i] - fitted), x)
+                system[row, row] += first[0]
+                for k in range(2):
+                    system[row + 1, row + k] += second[k]
+                for k in range(3):
+                    system[row + 2, row + k] += third[k]
+                for k in range(TILE):
+                    system[row + 3, row + k] += fourth[k]
+                    system[GRADIENT, row + k] += gradient[k]
+                continue
+            for i in range(np.uint64(width)):
+                x, y, fitted = _tile(design, block, row, i), _tile(design, block, column, i), expected[arm, start + i]
+                curvature = weight[start + i] * (1.0 - curved + fitted * (curved - curved * fitted))
+                first, second = _plus(first, curvature * x[0], y), _plus(second, curvature * x[1], y)
+                third, fourth = _plus(third, curvature * x[2], y), _plus(fourth, curvature * x[3], y)
+            for k in range(TILE):
+                system[row, column + k] += first[k]
+                system[row + 1, column + k] += second[k]
+                system[row + 2, column + k] += third[k]
+                system[row + 3, column + k] += fourth[k]
 
 
-@vector_kernel
-def _solve(system: Floats, step: Floats) -> bool:
-    """The Newton step, by Cholesky in place; the gradient row is substituted forward on the way. False if singular."""
-    columns = len(step)
-    for row in range(columns + 1):
-        for column in range(min(row + 1, columns)):
+@inlined
+def _solve(system: Floats, columns: int) -> bool:
+    """The Newton step, by LDL' in place, with D's inverse on the diagonal. False if singular."""
+    least = SINGULAR * system[0, 0]
+    for row in range(columns):
+        for column in range(row + 1):
             total = system[row, column]
-            for k in range(column):
-                total -= system[row, k] * system[column, k]
+            for k in range(np.uint64(column)):
+                total -= system[STEP, k] * system[column, k]
             if column < row:
-                system[row, column] = total / system[column, column]
-            elif total > SINGULAR * system[0, 0] ** 2 * (row > 0):
-                system[row, row] = np.sqrt(total)
+                system[STEP, column], system[row, column] = total, total * system[column, column]
+            elif total > least:
+                system[row, row] = 1.0 / total
             else:
                 return False
-    for row in range(columns - 1, -1, -1):
-        total = system[columns, row]
-        for k in range(row + 1, columns):
-            total -= system[k, row] * step[k]
-        step[row] = total / system[row, row]
+    for row in range(columns):
+        total = system[GRADIENT, row]
+        for k in range(np.uint64(row)):
+            total -= system[row, k] * system[STEP, k]
+        system[STEP, row] = total
+    for row in range(columns):
+        system[STEP, row] *= system[row, row]
+    for row in range(columns - 1, 0, -1):
+        step = system[STEP, row]
+        for k in range(np.uint64(row)):
+            system[STEP, k] -= system[row, k] * step
     return True
 
 
 @vector_kernel
 def newton(
-    problem: Problem, arm: int, weight: Floats, beta: Floats, fitted: Floats, most_steps: int, last_step: float
+    problem: Problem, slot: int, arm: int, weight: Floats, expected: Floats, most_steps: int, last_step: float
 ) -> bool:
-    """Move `beta` to one arm's maximum. False if there is none: separation, or too few distinct patients.
+    """Move one arm's coefficients to the maximum. False if there is none: separation, or too few distinct patients.
 
-    `weight` is blocks by patients, as is `fitted`: the expected outcomes at the starting `beta`, overwritten here.
+    `expected` is arms by patients. It holds the expected outcomes at the starting coefficients, and is overwritten.
     """
-    columns = len(beta)
-    system, work = np.zeros((columns + 3, columns)), np.empty((2, weight.shape[1]))
-    gradient, step = system[columns + 1], system[columns + 2]
-    promised = 0.0
+    design, outcome, first_block, penalty, logistic, system, beta = problem
+    columns, promised = len(penalty), 0.0
     for taken in range(most_steps):
-        for row in range(columns):
-            for column in range(row):
+        for row in range(design.shape[1]):
+            for column in range(row + 1):
                 system[row, column] = 0.0
-            system[row, row] = problem.penalty[row]
-            system[columns, row] = -problem.penalty[row] * beta[row]
-        for block in range(problem.first_block[arm], problem.first_block[arm + 1]):
+        for row in range(columns):
+            system[row, row], system[GRADIENT, row] = penalty[row], -penalty[row] * beta[slot, arm, row]
+        for block in range(first_block[arm], first_block[arm + 1]):
             if taken:
-                _predict(problem.design, block, beta, problem.logistic, fitted)
-            _add_derivatives(problem, block, weight, fitted, work, system)
+                _predict(design, block, beta, slot, arm, logistic, expected)
+            _add_derivatives(design, block, outcome, weight, expected, arm, logistic, system)
         slope = 0.0
         for column in range(columns):
-            gradient[column] = system[columns, column]
-            slope += gradient[column] * step[column]
+            slope += system[GRADIENT, column] * system[STEP, column]
         # The likelihood falls steeply where the last step ended, so it overshot.
-        if slope < -0.5 * promised:
+        if taken and slope < -0.5 * promised:
             promised *= 0.5
             for column in range(columns):
-                step[column] *= 0.5
-                beta[column] -= step[column]
+                system[STEP, column] *= 0.5
+                beta[slot, arm, column] -= system[STEP, column]
             continue
-        if not _solve(system, step):
+        if not _solve(system, columns):
             return False
         length = reach = 0.0
         for column in range(columns):
-            length += step[column] ** 2
-            reach += beta[column] ** 2
-        shrink = min(1.0, np.sqrt(max(4.0, reach) / max(length, 1e-300))) if problem.logistic else 1.0
+            length += system[STEP, column] ** 2
+            reach += beta[slot, arm, column] ** 2
+        reach = max(4.0, reach)
+        shrink = np.sqrt(reach / length) if logistic and length > reach else 1.0
         promised = 0.0
         for column in range(columns):
-            step[column] *= shrink
-            beta[column] += step[column]
-            promised += gradient[column] * step[column]
-        if length < last_step**2 or not problem.logistic:
+            system[STEP, column] *= shrink
+            beta[slot, arm, column] += system[STEP, column]
+            promised += system[GRADIENT, column] * system[STEP, column]
+        if length < last_step**2 or not logistic:
             return True
     return False
 
 
 @vector_kernel
 def _refit(problem: Problem, slot: int, weight: Floats, expected: Floats) -> bool:
-    weights = weight.reshape(problem.outcome.shape)
-    moved = 0.0
+    design, beta, last, moved = problem.design, problem.coefficients, max(slot - 1, 0), 0.0
     for arm in range(len(expected)):
-        fitted = expected[arm].reshape(problem.outcome.shape)
-        beta, last = problem.coefficients[slot, arm], problem.coefficients[max(slot - 1, 0), arm]
-        for column in range(len(beta)):
-            beta[column] = last[column]
+        for column in range(beta.shape[2]):
+            beta[slot, arm, column] = beta[last, arm, column]
         # Slot 0 arrives fitted. Positive weights cannot change whether a maximum exists.
         if slot > 0:
-            newton(problem, arm, weights, beta, fitted, 4 * MOST_STEPS, LAST_STEP_IN_A_ROUND)
-        for column in range(len(beta)):
-            moved += (beta[column] - last[column]) ** 2
-        for block in range(len(problem.design)):
-            _predict(problem.design, block, beta, problem.logistic, fitted)
+            newton(problem, slot, arm, weight, expected, 4 * MOST_STEPS, LAST_STEP_IN_A_ROUND)
+        for column in range(beta.shape[2]):
+            moved += (beta[slot, arm, column] - beta[last, arm, column]) ** 2
+    for block in range(len(design)):
+        for arm in range(len(expected)):
+            _predict(design, block, beta, slot, arm, problem.logistic, expected)
     return moved <= BOOSTING_TOLERANCE**2
 
 
 @vector_kernel
-def boost_regression(problem: Problem, base: Floats, cost: Floats, rounds: int, power: float, cap: float) -> Ints:
+def boost_regression(
+    problem: Problem, base: Floats, cost: Floats, rounds: int, power: float, cap: float
+) -> tuple[Ints, Floats]:
     return boost(_refit, problem, base, cost, rounds, power, cap, False)

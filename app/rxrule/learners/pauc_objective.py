@@ -9,20 +9,22 @@ scores' range plus six, whatever the number of patients.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from rxrule.arrays import Floats
-from rxrule.learners.kernel import kernel, vector_kernel
+from rxrule.learners.kernel import inlined, kernel, vector_kernel
+from rxrule.learners.vector_math import from_ordered_bits, ordered_bits
 
 # Both the spare period and the highest frequency. The normal tail beyond it, 2e-8, is the size of the error.
 TAIL = 5.5
 # The rows of the work space.
-SCORE, SHARE, LEARNER, COSINE, SINE, TURN_COSINE, TURN_SINE, HEAP = range(8)
+SCORE, SHARE, LEARNER, COSINE, SINE, TURN_COSINE, TURN_SINE, SPARE = range(8)
 
 
 def work_space(patients: int) -> Floats:
-    return np.empty((HEAP + 1, patients + 1))
+    return np.empty((SPARE + 1, patients + 1))
 
 
 @kernel
@@ -44,62 +46,83 @@ def smoothed_area(
     size = len(score)
     for patient in range(size):
         work[SCORE, patient] = score[patient] + beta * learner[patient]
-    start, end = low * controls, high * controls
-    top, bottom, top_share, bottom_share, top_above = np.inf, -np.inf, 0.0, 0.0, 0.0
+    inside, controls_inside, rectangle = size, controls, 0.0
     if low > 0 or high < 1:
-        last = min(max(math.ceil(end - 1e-9), 1), controls)
-        top = _largest(work, controls, min(int(start + 1e-9) + 1, last))
-        bottom = _largest(work, controls, last)
-        over_top, at_top, over_bottom, at_bottom = 0, 0, 0, 0
-        for patient in range(controls):
-            over_top += work[SCORE, patient] > top
-            at_top += work[SCORE, patient] == top
-            over_bottom += work[SCORE, patient] > bottom
-            at_bottom += work[SCORE, patient] == bottom
-        top_above = (start - over_top) / at_top
-        top_share = (min(over_top + at_top, end) - start) / at_top
-        bottom_share = (end - max(over_bottom, start)) / at_bottom
-
-    # Pack those inside the window (the paper's I and J_fan), and count the cases above it (J_rec).
-    inside, controls_inside, above = 0, 0, 0.0
-    lowest, highest = np.inf, -np.inf
-    for patient in range(size):
-        value = work[SCORE, patient]
-        if patient == controls:
-            controls_inside, above = inside, 0.0
-        above += 1.0 if value > top else (top_above if value == top else 0.0)
-        work[SCORE, inside] = value
-        work[SHARE, inside] = top_share if value == top else (bottom_share if value == bottom else 1.0)
-        work[LEARNER, inside] = learner[patient]
-        inside += (value >= bottom) & (value <= top)
-    rectangle = (high - low) * above / (size - controls)
+        inside, controls_inside, above = _pack_window(learner, controls, low * controls, high * controls, work)
+        rectangle = (high - low) * above / (size - controls)
+    else:
+        for patient in range(size):
+            work[SHARE, patient], work[LEARNER, patient] = 1.0, learner[patient]
     if inside == controls_inside:
         return rectangle, 0.0, 0.0
-    for patient in range(inside):
-        lowest, highest = min(lowest, work[SCORE, patient]), max(highest, work[SCORE, patient])
+    lowest, highest = _extremes(work[SCORE], inside)
     fan, slope, curvature = _pair_sums(work, controls_inside, inside, lowest, highest, derivatives)
     pairs = controls * (size - controls)
     return rectangle + fan / pairs, slope / pairs, curvature / pairs
 
 
 @kernel
-def _largest(work: Floats, controls: int, rank: int) -> float:
-    """The control score of that rank from the top, by a heap of the largest so far."""
-    for place in range(rank):
-        work[HEAP, place] = -np.inf
-    work[HEAP, rank] = np.inf
-    for patient in range(controls):
+def _pack_window(learner: Floats, controls: int, start: float, end: float, work: Floats) -> tuple[Any, int, float]:
+    """Pack those in the window (the paper's I and J_fan). Count them, their controls, and the cases above (J_rec)."""
+    size, last = len(learner), min(max(math.ceil(end - 1e-9), 1), controls)
+    top = _largest(work, controls, min(int(start + 1e-9) + 1, last))
+    bottom = _largest(work, controls, last)
+    (over_top, at_top), (over_bottom, at_bottom) = (
+        _count(work[SCORE], 0, controls, top),
+        _count(work[SCORE], 0, controls, bottom),
+    )
+    cases_over, cases_at = _count(work[SCORE], controls, size, top)
+    top_share = (min(over_top + at_top, end) - start) / at_top
+    bottom_share = (end - max(over_bottom, start)) / at_bottom
+    inside = np.uint64(0)
+    for patient in range(np.uint64(size)):
         value = work[SCORE, patient]
-        if value > work[HEAP, 0]:
-            place, child = 0, 1
-            while child < rank:
-                child += work[HEAP, child + 1] < work[HEAP, child]
-                if work[HEAP, child] >= value:
-                    break
-                work[HEAP, place] = work[HEAP, child]
-                place, child = child, 2 * child + 1
-            work[HEAP, place] = value
-    return float(work[HEAP, 0])
+        work[SCORE, inside], work[LEARNER, inside] = value, learner[patient]
+        inside += np.uint64((value >= bottom) & (value <= top))
+    for place in range(inside):
+        value = work[SCORE, place]
+        work[SHARE, place] = top_share if value == top else (bottom_share if value == bottom else 1.0)
+    return np.int64(inside), over_bottom + at_bottom - over_top, cases_over + cases_at * (start - over_top) / at_top
+
+
+@inlined
+def _count(values: Floats, start: int, stop: int, level: float) -> tuple[int, int]:
+    """How many are above the level, and how many at it."""
+    over = at = 0
+    for place in range(np.uint64(start), np.uint64(stop)):
+        over += values[place] > level
+        at += values[place] == level
+    return over, at
+
+
+@inlined
+def _extremes(values: Floats, size: int) -> tuple[float, float]:
+    # Whole numbers, because the compiler vectorises their minimum and not that of floats.
+    lowest, highest = 2**63 - 1, 1 - 2**63
+    for place in range(np.uint64(size)):
+        lowest, highest = min(lowest, ordered_bits(values[place])), max(highest, ordered_bits(values[place]))
+    return from_ordered_bits(lowest), from_ordered_bits(highest)
+
+
+@kernel
+def _largest(work: Floats, controls: int, rank: int) -> float:
+    """The control score of that rank from the top, by a quickselect that does not branch on any patient."""
+    size: Any = controls
+    values, turn = work[SCORE], 0
+    while rank > 1:
+        # The highest of this many is likely to lie a little below the one that is sought.
+        pivot, turn = -np.inf, turn + 1
+        for draw in range(max(size // (3 * rank), 1)):
+            pivot = max(pivot, values[np.uint64(turn * 7919 + draw * 104_729) % np.uint64(size)])
+        over, at = _count(values, 0, size, pivot)
+        if over < rank <= over + at:
+            return float(pivot)
+        side, kept = 1.0 if rank <= over else -1.0, np.uint64(0)
+        for place in range(np.uint64(size)):
+            value = work[SPARE, kept] = values[place]
+            kept += np.uint64(side * value > side * pivot)
+        values, size, rank = work[SPARE], np.int64(kept), rank if rank <= over else rank - over - at
+    return _extremes(values, size)[1]
 
 
 @vector_kernel

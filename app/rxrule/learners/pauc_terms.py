@@ -1,5 +1,6 @@
 """An additive score: one term a marker, each a weighted sum of that marker's weak learners."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from rxrule.arrays import Floats
+from rxrule.learners.kernel import kernel
 from rxrule.learners.rule import Stored, require
 from rxrule.learners.splines import natural_basis, roughness
 
@@ -112,11 +114,10 @@ class Spline(Shape):
         return cls(spline.knots, offset, scale * np.array([-slope, 1.0]))
 
     def learners(self, values: Floats) -> Floats:
-        basis = natural_basis(self._unit(values), self._unit(self.knots))
-        return self._with_bowl(basis)
+        return _spline_learners(np.array(values, float), self.knots, self.offset, self.bowl)
 
     def roughness(self) -> Floats:
-        return self._with_bowl(self._with_bowl(roughness(self._unit(self.knots))).T)
+        return _with_bowl(_with_bowl(roughness(self._unit(self.knots)), self.bowl).T.copy(), self.bowl)
 
     def check(self) -> int:
         require(2 <= _length(self.knots) <= MOST_KNOTS and _length(self.bowl) == 2, "a spline has the wrong shape")
@@ -126,15 +127,47 @@ class Spline(Shape):
         return len(self.knots) if len(self.knots) > 2 else 1
 
     def _unit(self, values: Floats) -> Floats:
-        """The outer knots become 0 and 1, so that one penalty treats all markers alike."""
-        scaled = np.concatenate([self.knots[[0, -1]], values.clip(self.knots[0], self.knots[-1])])
-        if self.offset > 0:
-            scaled = np.log(scaled + self.offset)
-        unit: Floats = (scaled[2:] - scaled[0]) / (scaled[1] - scaled[0])
-        return unit
+        return _unit(values, self.knots, self.offset)
 
-    def _with_bowl(self, rows: Floats) -> Floats:
-        return rows if len(rows) == 1 else np.vstack([rows, self.bowl[0] * rows[0] + self.bowl[1] * rows[1]])
+
+@kernel
+def _unit(values: Floats, knots: Floats, offset: float) -> Floats:
+    """The outer knots become 0 and 1, so that one penalty treats all markers alike."""
+    unit = np.empty(len(values))
+    low, high = _scaled(knots[0], offset), _scaled(knots[-1], offset)
+    for i, value in enumerate(values):
+        unit[i] = (_scaled(min(max(value, knots[0]), knots[-1]), offset) - low) / (high - low)
+    return unit
+
+
+@kernel
+def _scaled(value: float, offset: float) -> float:
+    return math.log(value + offset) if offset > 0 else value
+
+
+@kernel
+def _with_bowl(rows: Floats, bowl: Floats) -> Floats:
+    count = len(rows)
+    widened = np.empty((count + (count > 1), rows.shape[1]))
+    for row in range(len(widened)):
+        for i in range(rows.shape[1]):
+            widened[row, i] = rows[row, i] if row < count else bowl[0] * rows[0, i] + bowl[1] * rows[1, i]
+    return widened
+
+
+@kernel
+def _spline_learners(values: Floats, knots: Floats, offset: float, bowl: Floats) -> Floats:
+    return _with_bowl(natural_basis(_unit(values, knots, offset), _unit(knots, knots, offset)), bowl)
+
+
+@kernel
+def _add_up(learners: Floats, values: Floats, fill: Floats, coefficients: Floats) -> Floats:
+    # No matrix product: equal patients must get equal scores to the last bit, in a batch of any size.
+    total = np.zeros(len(values))
+    for row, coefficient in enumerate(coefficients):
+        for i, value in enumerate(values):
+            total[i] += coefficient * (fill[row] if math.isnan(value) else learners[row, i])
+    return total
 
 
 @dataclass(frozen=True)
@@ -152,11 +185,8 @@ class Term(Stored):
         return np.where(np.isnan(values), self.fill[:, None], self.shape.learners(values))
 
     def predict(self, values: Floats) -> Floats:
-        # No matrix product: equal patients must get equal scores to the last bit, in a batch of any size.
-        total = np.zeros(len(values))
-        for coefficient, learner in zip(self.coefficients, self.learners(values), strict=True):
-            total += coefficient * learner
-        return total
+        values = np.array(values, float)
+        return _add_up(self.shape.learners(values), values, self.fill, self.coefficients)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from rxrule.arrays import Floats, Ints
 from rxrule.learners.ramps import MOST_RAMPS, RAMP_FIELDS, RampRule
 from rxrule.learners.term_chain import Chain, Draw, Patients, ramp_choices
 from rxrule.learners.term_dictionary import MARKER, Dictionary, dictionary_of
+from rxrule.parallel import in_threads, threads_for
 from rxrule.trial.trial import Trial
 
 CHAINS = 2
@@ -25,19 +26,18 @@ WELL_MIXED_PATIENTS = 20_000
 
 def draw_posterior(trial: Trial, seed: int) -> tuple[list[Draw], Ints]:
     """Draws, and the trial's column for each marker that they name."""
-    rng = np.random.default_rng(seed)
     patients, columns = _patients_of(trial)
     size = len(patients.arm)
     if not len(columns):
         # The prior needs a marker to describe, though no move will be made.
         patients = replace(patients, values=np.zeros((1, size)))
     dictionary = dictionary_of(patients.values if len(columns) else np.array([[0.0, 1.0]]))
-    proposed, draws = _promise(patients, dictionary), []
+    proposed = _promise(patients, dictionary)
 
     def moves(among: int) -> int:
         return int(MOVES * min(1, SEARCHED_PATIENTS / among) ** THRIFT) if len(columns) else 0
 
-    for _ in range(CHAINS):
+    def run_chain(rng: np.random.Generator) -> list[Draw]:
         among = min(size, SEARCHED_PATIENTS)
         chain = Chain(_some_of(patients, among, rng), dictionary, proposed, rng)
         while True:
@@ -47,8 +47,10 @@ def draw_posterior(trial: Trial, seed: int) -> tuple[list[Draw], Ints]:
                 break
             among = size if 2 * GROWTH * among > size else GROWTH * among
             chain.turn_to(_some_of(patients, among, rng))
-        draws += [chain.advance(moves(size)) for _ in range(KEPT_ROUNDS)]
-    return draws, columns
+        return [chain.advance(moves(size)) for _ in range(KEPT_ROUNDS)]
+
+    chains = in_threads(run_chain, np.random.default_rng(seed).spawn(CHAINS), threads_for(trial.markers.size))
+    return [draw for draws in chains for draw in draws], columns
 
 
 def average(draws: Sequence[Draw], columns: Ints, trial: Trial) -> RampRule:

@@ -51,7 +51,9 @@ def _refit(state: _State, slot: int, weight: Floats, expected: Floats) -> bool:
 
 
 @kernel
-def _boost_trees(state: _State, base: Floats, cost: Floats, rounds: int, power: float, cap: float) -> Ints:
+def _boost_trees(
+    state: _State, base: Floats, cost: Floats, rounds: int, power: float, cap: float
+) -> tuple[Ints, Floats]:
     return boost(_refit, state, base, cost, rounds, power, cap, not state.resample)
 
 
@@ -65,7 +67,8 @@ def _zero(trial: Trial, own_units: bool) -> Floats:
 def tree_booster(trial: Trial, controls: Controls, *, own_units: bool, resample: bool, seed: int) -> Booster:
     """`own_units` multiplies T by the markers as the data give them, and not by the centred ones."""
     # Patients who share a node then lie near each other in memory, which matters in a large trial.
-    trial = trial.take(np.lexsort((trial.markers[:, 0], trial.arm)))
+    order = np.lexsort((trial.markers[:, 0], trial.arm))
+    trial = trial.take(order)
     zero = _zero(trial, own_units)
     base, cost = np.array(trial.weight, float), np.array(trial.cost, float)
     grower = make_grower(trial.markers, trial.arm, trial.arms, trial.outcome, base, zero, controls)
@@ -78,6 +81,8 @@ def tree_booster(trial: Trial, controls: Controls, *, own_units: bool, resample:
             return Forest(*select(store, slots), share, zero, trial.arms, trial.binary)
 
         state = _State(grower, store, router, resample, key, np.empty(trial.size), np.ones(1))
-        return Path(_boost_trees(state, base, cost, rounds, float(power), float(cap)), average)
+        slots, expected = _boost_trees(state, base, cost, rounds, float(power), float(cap))
+        # Rounds that a cycle settles are never run.
+        return Path(slots, average, expected.T[np.argsort(order)] if resample else None)
 
     return run

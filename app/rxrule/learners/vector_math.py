@@ -1,4 +1,4 @@
-"""exp and log as branch-free polynomials, so that loops which call them vectorise. Relative error is below 1e-14."""
+"""exp, log and their kin without branches, so that loops which call them vectorise. Relative error is below 1e-14."""
 
 from typing import Any
 
@@ -12,6 +12,9 @@ LN2 = 0.6931471805599453
 MANTISSA_BITS = 52
 EXPONENT_BIAS = 1023
 SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+THIRD_IN_BITS = 2**32 // 3
+# About four thirds of the bits of 1.
+CUBE_ROOT_BITS = 0x553EF00000000000
 
 
 def _reinterpret(source: Any, target: Any) -> Any:
@@ -29,18 +32,23 @@ _to_bits = _reinterpret(types.float64, types.int64)
 
 
 @inlined
-def exp(x: float) -> float:
-    """e**x, with x held within ±700."""
-    x = min(max(x, -700.0), 700.0)
-    twos = np.floor(x * (1 / LN2) + 0.5)
+def _exp_as_ratio(x: float) -> tuple[float, float]:
+    """A Padé approximant, whose one division a caller can share. x is held within ±700."""
+    x = np.copysign(abs(x) if abs(x) < 700.0 else 700.0, x)
+    twos = np.rint(x * (1 / LN2))
     r = x - twos * LN2
     r2 = r * r
-    r4 = r2 * r2
-    low = 1.0 + r + r2 * (1 / 2 + r * (1 / 6))
-    middle = 1 / 24 + r * (1 / 120) + r2 * (1 / 720 + r * (1 / 5040))
-    high = 1 / 40320 + r * (1 / 362880) + r2 * (1 / 3628800 + r * (1 / 39916800))
-    power_of_two = _from_bits((np.int64(np.int32(twos)) + EXPONENT_BIAS) << MANTISSA_BITS)
-    return float((low + r4 * (middle + r4 * high)) * power_of_two)
+    even = 1.0 + r2 * (1 / 9 + r2 * (1 / 1008))
+    odd = r * (1 / 2 + r2 * (1 / 72 + r2 * (1 / 30240)))
+    # Adding 2**52 leaves a whole number in the lowest bits.
+    power_of_two = _from_bits(_to_bits(twos + (2.0**MANTISSA_BITS + EXPONENT_BIAS)) << MANTISSA_BITS)
+    return (even + odd) * power_of_two, even - odd
+
+
+@inlined
+def exp(x: float) -> float:
+    above, below = _exp_as_ratio(x)
+    return above / below
 
 
 @inlined
@@ -59,4 +67,31 @@ def log(x: float) -> float:
 
 @inlined
 def expit(x: float) -> float:
-    return 1.0 / (1.0 + exp(-x))
+    above, below = _exp_as_ratio(x)
+    return above / (above + below)
+
+
+@inlined
+def inverse_cube_root(x: float) -> float:
+    """Of a positive normal number: a guess from its exponent, within 4%, and two steps of fourth order."""
+    root = _from_bits(CUBE_ROOT_BITS - ((_to_bits(x) >> 32) * THIRD_IN_BITS))
+    for _ in range(2):
+        error = 1.0 - x * root * root * root
+        root += root * error * (1 / 3 + error * (2 / 9 + error * (14 / 81)))
+    return float(root)
+
+
+@inlined
+def _flipped_if_negative(bits: int) -> int:
+    return bits ^ ((bits >> 63) & (2**63 - 1))
+
+
+@inlined
+def ordered_bits(x: float) -> int:
+    """A whole number that sorts as x does."""
+    return _flipped_if_negative(_to_bits(x))
+
+
+@inlined
+def from_ordered_bits(bits: int) -> float:
+    return float(_from_bits(_flipped_if_negative(bits)))

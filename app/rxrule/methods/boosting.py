@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Floats
+from rxrule.arrays import Floats, Ints
 from rxrule.learners.boosting import Booster
 from rxrule.learners.rule import Rule, utilities
 from rxrule.methods.method import Fitted, Options
+from rxrule.parallel import in_threads
 from rxrule.trial.trial import Trial
 
 POWERS = (0.1, 0.2, 1 / 3, 0.5, 1.0)
@@ -27,7 +28,7 @@ def fit_boosting(trial: Trial, options: BoostingOptions, seed: int, set_up: Call
     """Boost the working model that `set_up` builds for a trial."""
     power, rounds = _tune(trial, options, seed, set_up) if options.tune else (options.power, options.rounds)
     path = set_up(trial)(rounds, power, options.cap)
-    return Fitted(path.rule(), {"rounds": len(path.rounds), "power": power})
+    return Fitted(path.rule(), {"rounds": len(path.rounds), "power": power}, predicted=path.predicted)
 
 
 def _tune(trial: Trial, options: BoostingOptions, seed: int, set_up: Callable[[Trial], Booster]) -> tuple[float, int]:
@@ -35,14 +36,15 @@ def _tune(trial: Trial, options: BoostingOptions, seed: int, set_up: Callable[[T
     # Ties go to the first entry: the given power and the most rounds.
     powers = [options.power, *(power for power in POWERS if power != options.power)]
     lengths = [options.rounds, *(rounds for rounds in reversed(ROUNDS) if rounds < options.rounds)]
-    value = np.zeros((len(powers), len(lengths)))
-    for training, held_out in trial.folds(options.folds, np.random.default_rng(seed)):
-        booster, test = set_up(trial.take(training)), trial.take(held_out)
+
+    def held_out_values(fold: tuple[Ints, Ints]) -> list[list[float]]:
+        booster, test = set_up(trial.take(fold[0])), trial.take(fold[1])
         # One set of scores for all candidates makes the comparison paired.
         scores = test.scores(booster(0, 0.0, 1.0).rule().predict(test.markers)) - trial.cost
-        for row, power in enumerate(powers):
-            path = booster(options.rounds, power, options.cap)
-            value[row] += [_total_utility(path.rule(rounds), test, scores) for rounds in lengths]
+        paths = (booster(options.rounds, power, options.cap) for power in powers)
+        return [[_total_utility(path.rule(rounds), test, scores) for rounds in lengths] for path in paths]
+
+    value = np.sum(list(in_threads(held_out_values, trial.folds(options.folds, np.random.default_rng(seed)))), axis=0)
     row, column = np.argwhere(value >= value.max() - 1e-9)[0]
     return powers[row], lengths[column]
 

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from rxrule.arrays import Floats
 from rxrule.learners.rule import Rule
 from rxrule.trial.trial import Trial
 
@@ -27,6 +28,8 @@ class Fitted:
     warnings: tuple[str, ...] = ()
     # Whether patients' intervals have been shown to cover for a fit of this kind.
     intervals: bool = False
+    # The rule's prediction for the trial's own patients, where fitting has given it already.
+    predicted: Floats | None = None
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from rxrule.arrays import Bools, Floats
+from rxrule.arrays import Bools, Floats, Ints
 from rxrule.learners.hinge import HingeProblem, narrowed
 from rxrule.learners.outcome_model import fit_outcome_model
 from rxrule.learners.pegasos import pegasos
 from rxrule.learners.score_rules import KernelScore, LinearScore, RandomFeatures
 from rxrule.methods.method import Fitted, Method, Options
 from rxrule.methods.value_search import treatment_gains
+from rxrule.parallel import in_threads, threads_for
 from rxrule.trial.trial import Trial
 
 PENALTIES = 6
@@ -93,12 +94,15 @@ def _choose_penalty(
     # From strong enough to give nearly everyone one arm, down to too weak to matter.
     penalties = np.geomspace(max(features.var(axis=0).sum(), 0.1), min(1e-3, 1 / trial.size), PENALTIES)
     features = narrowed(features)
-    value = np.zeros(PENALTIES)
-    for training, held_out in trial.folds(folds, rng)[: ceil(folds * ENOUGH_HELD_OUT / trial.size)]:
+
+    def held_out_values(fold: tuple[Ints, Ints]) -> list[Floats]:
+        training, held_out = fold
         problem, unseen = HingeProblem.of(features[training], gains[training]), features[held_out]
-        for place, lam in enumerate(penalties):
-            treated = LinearScore(problem.solve(lam, TUNING_TOLERANCE).coefficients).score(unseen) > 0
-            value[place] += judged_by[held_out] @ treated
+        rules = (LinearScore(problem.solve(lam, TUNING_TOLERANCE).coefficients) for lam in penalties)
+        return [judged_by[held_out] @ (rule.score(unseen) > 0) for rule in rules]
+
+    used = trial.folds(folds, rng)[: ceil(folds * ENOUGH_HELD_OUT / trial.size)]
+    value = np.sum(list(in_threads(held_out_values, used, threads_for(features.size))), axis=0)
     return float(penalties[np.argmax(value >= value.max() - 1e-9)])
 
 

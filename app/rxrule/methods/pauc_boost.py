@@ -12,6 +12,7 @@ from rxrule.learners.pauc_path import boost_path
 from rxrule.learners.pauc_terms import MOST_KNOTS, AdditiveScore, Levels, Shape, Spline, Stumps, Term
 from rxrule.learners.roc import Ranking, Window, share_below
 from rxrule.methods.method import Options
+from rxrule.parallel import in_threads
 from rxrule.trial.study import Study
 
 # Nearly straight, gently curved and free, as multiples of the window's width.
@@ -91,12 +92,13 @@ def _fit_score(study: Study, options: ScoreOptions, seed: int, target: Window) -
     penalty, rounds = _tune(study, options, target, rng)
     booster = Booster.set_up(study, options, target)
     score = booster.score(penalty, rounds)
+
+    def held_out_controls(fold: tuple[Ints, Ints]) -> Floats:
+        training, test = map(study.take, fold)
+        return standing(Booster.set_up(training, options, target).score(penalty, rounds), training, test)[~test.case]
+
     # Fresh folds: in those that chose the penalty and rounds, the controls' scores are low by selection.
-    standings = []
-    for training, held_out in study.folds(options.folds, rng):
-        fold, test = study.take(training), study.take(held_out)
-        fold_score = Booster.set_up(fold, options, target).score(penalty, rounds)
-        standings.append(standing(fold_score, fold, test)[~test.case])
+    standings = list(in_threads(held_out_controls, study.folds(options.folds, rng)))
     cut_off = _cut_off(scores_of(score, study), study, np.concatenate(standings), options.rate)
     details = {"penalty": penalty, "rounds": rounds, "passed_filter": [study.names[k] for k in booster.passed]}
     return FittedScore(replace(score, cut_off=cut_off), details)
@@ -176,19 +178,19 @@ def _tune(study: Study, options: ScoreOptions, target: Window, rng: np.random.Ge
     penalties = [float(f"{width * size:.3g}") for size in PENALTIES] if options.penalty is None else [options.penalty]
     if len(penalties) == 1 and not options.tune_rounds:
         return penalties[0], options.rounds
-    areas = np.zeros((len(penalties), options.rounds))
-    for training, held_out in study.folds(options.folds, rng):
-        booster, test = Booster.set_up(study.take(training), options, target), study.take(held_out)
-        if not booster.terms:
-            continue
-        learners = _learners(booster.terms, test)
-        for row, penalty in enumerate(penalties):
-            # With nothing curved, every penalty gives the same path.
-            if row == 0 or booster.roughness.any():
-                chosen, coefficients = booster.path(penalty, options.rounds)
-                after_each_round = (coefficients[:, None] * learners[chosen]).cumsum(axis=0)
-                fold_areas = Ranking.of(after_each_round).areas(test.case, target)
-            areas[row] += fold_areas
+
+    def held_out_areas(fold: tuple[Ints, Ints]) -> Floats:
+        booster, test = Booster.set_up(study.take(fold[0]), options, target), study.take(fold[1])
+        learners, areas = _learners(booster.terms, test), np.zeros((len(penalties), options.rounds))
+        # With nothing curved, every penalty gives the same path.
+        distinct = penalties if booster.roughness.any() else penalties[:1]
+        for row, penalty in enumerate(distinct if booster.terms else ()):
+            chosen, coefficients = booster.path(penalty, options.rounds)
+            after_each_round = (coefficients[:, None] * learners[chosen]).cumsum(axis=0)
+            areas[row:] = Ranking.of(after_each_round).areas(test.case, target)
+        return areas
+
+    areas = np.sum(list(in_threads(held_out_areas, study.folds(options.folds, rng))), axis=0)
     if not options.tune_rounds:
         areas[:, :-1] = -np.inf
     row, column = np.argwhere(areas >= areas.max() - 1e-12)[0]

@@ -17,7 +17,7 @@ from rxrule.learners.rule import utilities
 from rxrule.model.card import Card
 from rxrule.model.model import Model
 from rxrule.model.patients import PatientSchema
-from rxrule.parallel import serial_blas
+from rxrule.parallel import numerical_work
 from rxrule.trial.baseline import describe_baseline
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.cohort import learn
@@ -162,7 +162,7 @@ def _judge(
     spec: TreatmentSpec, reading: Reading, utility: Floats, gives_outcomes: bool, notes: list[str]
 ) -> Validation:
     cohort, recommended = reading.cohort, utility.argmax(axis=1)
-    with serial_blas():
+    with numerical_work():
         preparation = learn(cohort)
         trial = preparation.trial(cohort)
         sample = judge_fixed_rule(cohort, utility, gives_outcomes=gives_outcomes, repeats=spec.repeats, seed=spec.seed)

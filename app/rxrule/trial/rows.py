@@ -92,7 +92,11 @@ class Rows:
     @cached_property
     def total(self) -> int:
         """The table's rows, selected or not, without the empty ones."""
-        return len(self.table) - len(empty_rows(self.table))
+        return len(self.table) - len(self.empty)
+
+    @cached_property
+    def empty(self) -> Ints:
+        return empty_rows(self.table)
 
     def row_number(self, bad: Bools) -> int:
         return int(self.kept[np.argmax(bad)]) + 1
@@ -204,7 +208,7 @@ def select_rows(table: pd.DataFrame, spec: BaseSpec) -> Rows:
         chosen &= column.among(wanted)
     if not chosen.any():
         raise InputError("No row meets every condition in `where`.", field="where")
-    chosen[empty_rows(table)] = False
+    chosen[rows.empty] = False
     if not chosen.any():
         raise InputError("The data have no rows.", field="data")
     rows = rows.take(chosen)
@@ -214,6 +218,8 @@ def select_rows(table: pd.DataFrame, spec: BaseSpec) -> Rows:
 
 
 def refuse_summary_row(rows: Rows) -> None:
+    if rows.kinds[0] in "iuf":
+        return
     first_column, row = rows.column(0), int(rows.kept[-1]) + 1
     cell = first_column.iloc[row - 1]
     # "Total" may also be an arm, such as total against partial resection.
