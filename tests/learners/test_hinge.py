@@ -20,7 +20,7 @@ def test_the_eight_row_example_has_its_exact_solution():
 
 
 @pytest.mark.parametrize("lam", [1.0, 0.01, 0.001])
-@pytest.mark.parametrize(("patients", "columns"), [(300, 3), (200, 30), (40, 150)])
+@pytest.mark.parametrize(("patients", "columns"), [(300, 3), (200, 30), (40, 150), (90, 70), (1600, 4)])
 def test_the_solution_is_that_of_scikit_learns_svc(patients, columns, lam):
     rng = np.random.default_rng(columns)
     features = rng.normal(size=(patients, columns))

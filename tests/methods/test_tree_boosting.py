@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rxrule.learners import tree as growth
+from rxrule.learners.counter_random import make_key
 from rxrule.learners.tree_booster import resample_weights, tree_booster
-from rxrule.learners.tree_random import make_key
 from rxrule.methods import tree_boosting
 from rxrule.methods.registry import METHODS
 from rxrule.methods.tree_options import TreeOptions, tree_controls

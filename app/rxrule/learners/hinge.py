@@ -4,18 +4,20 @@ minimise  mean(weight * max(0, 1 - side * score)) + lam * |slopes|^2
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from rxrule.arrays import Bools, Floats
+from rxrule.learners.dual_ascent import dual_ascent
 from rxrule.learners.interior_point import Solution, interior_point
 
 OPTIMAL = 1e-9
-# The patients in a pilot sample are this multiple of patients^(2/3) * columns^(1/2), and a shortlist has twice as many.
-PILOT = 0.7
+# A pilot solution rounds the hinge's corner over each of these margins in turn.
+ROUNDINGS = (2.0, 1.0, 0.5, 0.25, 0.12, 0.06)
 MOST_SHORTLISTS = 4
-SMALLEST_TO_SHORTLIST = 3000
+SMALLEST_TO_SHORTLIST = 1500
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ def narrowed(features: Floats) -> Floats:
     return Span.of(features).coordinates if features.shape[1] > len(features) else features
 
 
+def _is_wide(patients: int, columns: int) -> bool:
+    return 3 * columns > 2 * patients
+
+
 @dataclass(frozen=True)
 class HingeProblem:
     """A problem that is set up once and solved for any penalty."""
@@ -56,8 +62,6 @@ class HingeProblem:
     sided: Floats
     # Sums to 1.
     weight: Floats
-    # With more columns than patients, `sided` holds coordinates in this span.
-    span: Span | None
 
     @classmethod
     def of(cls, features: Floats, gains: Floats) -> Self:
@@ -66,20 +70,40 @@ class HingeProblem:
         counts = size > 1e-14 * size.max(initial=0.0)
         if not counts.all():
             features, gains, size = features[counts], gains[counts], size[counts]
-        span = Span.of(features) if features.shape[1] > len(features) > 0 else None
-        columns = (span.coordinates if span else features).T
-        sided = np.empty((1 + len(columns), len(gains)))
+        sided = np.empty((1 + features.shape[1], len(gains)), order="F" if _is_wide(*features.shape) else "C")
         sided[0] = np.sign(gains)
-        np.multiply(columns, sided[0], out=sided[1:])
-        return cls(sided, size / size.sum(), span)
+        np.multiply(features.T, sided[0], out=sided[1:])
+        return cls(sided, size / size.sum())
 
     def solve(self, lam: float, tolerance: float = OPTIMAL) -> Solution:
         """Stop once the objective is certain to be within `tolerance` of the optimum, as a share of it."""
-        solution = self._solve_by_shortlist(lam, tolerance) or interior_point(self.sided, self.weight, lam, tolerance)
-        if not self.span:
-            return solution
+        columns, size = self.sided.shape
+        on_both_sides = abs(self.sided[0].sum()) < size
+        if not (on_both_sides and _is_wide(size, columns - 1)):
+            return self._solve_by_shortlist(lam, tolerance) or interior_point(self.sided, self.weight, lam, tolerance)
+        return dual_ascent(self.sided, self.weight, lam, tolerance) or self._solve_in_span(lam, tolerance)
+
+    @cached_property
+    def _span(self) -> Span:
+        return Span.of(self.sided[1:].T)
+
+    def _solve_in_span(self, lam: float, tolerance: float) -> Solution:
+        sided = np.ascontiguousarray(np.vstack([self.sided[0], self._span.coordinates.T]))
+        solution = interior_point(sided, self.weight, lam, tolerance)
         intercept, along_basis = solution.coefficients[0], solution.coefficients[1:]
-        return replace(solution, coefficients=np.r_[intercept, self.span.slopes(along_basis)])
+        return replace(solution, coefficients=np.r_[intercept, self._span.slopes(along_basis)])
+
+    def _pilot(self, lam: float) -> Floats:
+        """Nearly the optimum: a Newton step on each of ever sharper roundings of the hinge."""
+        coefficients, ridge = np.zeros(len(self.sided)), np.r_[0.0, np.full(len(self.sided) - 1, 2 * lam)]
+        for rounding in ROUNDINGS:
+            shortfall = (1 - coefficients @ self.sided) / rounding
+            # Only the patients on the bend add curvature.
+            rows = np.flatnonzero(np.abs(shortfall) < 1)
+            bending = self.sided.take(rows, axis=1) * np.sqrt(self.weight[rows] / (2 * rounding))
+            gradient = self.sided @ (self.weight * (shortfall.clip(-1, 1) + 1)) / 2 - ridge * coefficients
+            coefficients += np.linalg.solve(bending @ bending.T + np.diag(ridge + 1e-9), gradient)
+        return coefficients
 
     def _solve_by_shortlist(self, lam: float, tolerance: float) -> Solution | None:
         """Solve for the patients near a pilot solution's margin, pooling those inside it and dropping those beyond.
@@ -87,15 +111,12 @@ class HingeProblem:
         That can only lower the objective, so the smaller problem's bound holds for the whole one.
         """
         columns, size = self.sided.shape
-        pilot = int(PILOT * size ** (2 / 3) * columns**0.5)
-        if size < max(6 * pilot, SMALLEST_TO_SHORTLIST):
+        count = int(np.sqrt(size * columns)) + 4 * columns
+        if size < max(5 * count, SMALLEST_TO_SHORTLIST):
             return None
-        # Sampling in proportion to weight makes the best use of a small pilot.
-        drawn = np.searchsorted(np.cumsum(self.weight), (np.arange(pilot) + 0.5) / pilot)
-        rough = interior_point(self.sided.take(drawn, axis=1), np.full(pilot, 1 / pilot), lam, 1e-3)
-        excess = rough.coefficients @ self.sided - 1
+        excess = self._pilot(lam) @ self.sided - 1
         distance = np.abs(excess)
-        listed, inside = distance <= np.partition(distance, 2 * pilot)[2 * pilot], excess < 0
+        listed, inside = distance <= np.partition(distance, count)[count], excess < 0
         for _ in range(MOST_SHORTLISTS):
             if np.count_nonzero(listed) > size / 2:
                 break

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxrule.arrays import Floats
+from rxrule.learners.counter_random import make_key, uniform
 from rxrule.learners.forest import Forest, Router, add_trees, make_router, select
 from rxrule.learners.kernel import kernel, vector_kernel
 from rxrule.learners.rule import Rule, require
 from rxrule.learners.tree import LEAF, ROOT_LISTS, Controls, Grower, Store, grow, is_full, make_grower, make_store
-from rxrule.learners.tree_random import make_key, uniform
 from rxrule.learners.tree_split import Rows, unsigned
 
 # ada takes an error rate of 0 to be 1e-4.

@@ -6,10 +6,10 @@ import numpy as np
 
 from rxrule.arrays import Floats, Ints
 from rxrule.learners.boosting import Booster, Path, boost
+from rxrule.learners.counter_random import make_key, uniform
 from rxrule.learners.forest import Forest, Router, add_trees, make_router, select
 from rxrule.learners.kernel import inlined, kernel, vector_kernel
 from rxrule.learners.tree import Controls, Grower, Store, grow, is_full, make_grower, make_store
-from rxrule.learners.tree_random import make_key, uniform
 from rxrule.learners.tree_split import unsigned
 from rxrule.learners.vector_math import log
 from rxrule.trial.trial import Trial

@@ -153,4 +153,6 @@ def _fit_reference(trial: Trial, lam: float, steps: int) -> Fitted:
     return Fitted(rule, details | rule.in_own_units(columns), (warning,))
 
 
-METHOD = Method(OwlOptions, fit, many_arms=False, warm_up=({"solver": "pegasos", "n_iter": 1},))
+METHOD = Method(
+    OwlOptions, fit, many_arms=False, warm_up=({"solver": "pegasos", "n_iter": 1}, {"kernel": "gaussian", "lam": 1.0})
+)

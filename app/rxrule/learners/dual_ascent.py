@@ -1,0 +1,67 @@
+"""Coordinate ascent on the dual of the hinge problem (Hsieh et al. 2008), with the intercept as a multiplier.
+
+A pass costs only patients * columns. With about as many columns as patients, or more, the duality gap usually closes in
+tens or hundreds of passes. With few columns it crawls.
+"""
+
+import numpy as np
+
+from rxrule.arrays import Floats
+from rxrule.learners.counter_random import uniform
+from rxrule.learners.interior_point import Solution
+from rxrule.learners.kernel import inlined, vector_kernel
+
+PASSES_BETWEEN_CHECKS = 4
+
+
+def dual_ascent(sided: Floats, weight: Floats, lam: float, tolerance: float) -> Solution | None:
+    """As `interior_point`, but None once it has spent about half of what that would."""
+    coefficients, most_passes = np.zeros(len(sided)), 60 + min(sided.shape) // 2
+    objective, gap = _ascend(np.ascontiguousarray(sided.T), weight, lam, tolerance, most_passes, coefficients)
+    return Solution(coefficients, objective, max(gap, 0.0)) if gap <= tolerance * objective else None
+
+
+@inlined
+def _margin(sided: Floats, patient: int, coefficients: Floats) -> float:
+    total = 0.0
+    for column in range(len(coefficients)):
+        total += sided[patient, column] * coefficients[column]
+    return total
+
+
+@vector_kernel
+def _ascend(
+    sided: Floats, weight: Floats, lam: float, tolerance: float, most_passes: int, coefficients: Floats
+) -> tuple[float, float]:
+    """The objective and the gap. A patient's `pull` is their multiplier, from 0 to their weight."""
+    size, columns = sided.shape
+    pull, stiffness, order = np.zeros(size), np.empty(size), np.arange(size)
+    for patient in range(size):
+        stiffness[patient] = _margin(sided, patient, sided[patient]) - 1.0
+    # The intercept moves as one more column would, if that column were as strong as the others.
+    strength = max(stiffness.mean() / min(size, columns), 1e-3)
+    imbalance, objective, gap = 0.0, 1.0, 1.0
+    for done in range(1, most_passes + 1):
+        for place in range(size):
+            other = place + int(uniform(np.uint64(done * size + place)) * (size - place))
+            patient, order[other] = order[other], order[place]
+            order[place] = patient
+            wanted = 2 * lam * (1.0 - _margin(sided, patient, coefficients)) / (stiffness[patient] + strength)
+            move = min(max(pull[patient] + wanted, 0.0), weight[patient]) - pull[patient]
+            if move != 0.0:
+                pull[patient] += move
+                imbalance += move * sided[patient, 0]
+                move /= 2 * lam
+                for column in range(columns):
+                    coefficients[column] += move * sided[patient, column]
+                coefficients[0] += move * sided[patient, 0] * (strength - 1.0)
+        if done % PASSES_BETWEEN_CHECKS == 0:
+            ridge = lam * (coefficients[1:] ** 2).sum()
+            objective = ridge
+            for patient in range(size):
+                objective += weight[patient] * max(1.0 - _margin(sided, patient, coefficients), 0.0)
+            gap = objective - (pull.sum() - ridge - abs(imbalance * coefficients[0]))
+            if gap <= tolerance * objective:
+                break
+        coefficients[0] += strength * imbalance / (2 * lam)
+    return objective, gap
