@@ -12,6 +12,9 @@ def warm_up_serving() -> None:
     # `logistic_mle` has no kernel that `logistic_boosting` lacks, and its table would import statsmodels.
     _serve(*(DEMO_SPEC | {"method": name} for name in METHODS if name != "logistic_mle"))
     _serve(
+        DEMO_SPEC | {"method": "logistic_boosting", "evaluation": "cross_fit", "repeats": 2, "options": {"rounds": 2}}
+    )
+    _serve(
         *({"method": name, **{key: DEMO_SPEC[key] for key in ("outcome", "markers")}} for name in DIAGNOSTIC_METHODS)
     )
 

@@ -11,6 +11,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import httpx
@@ -107,14 +108,14 @@ class Server:
         assert model["status"] == "ready", model["error"] or model["status"]
         return model["id"]
 
-    def latencies(self, path, going_on):
+    def latencies(self, paths, going_on):
         """Of GETs, one after another on one connection. A bare socket, since a library would cost more than they do."""
-        self.call("GET", path)
-        request, seconds = f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode(), []
+        self.call("GET", paths[0])
+        requests, seconds = cycle(f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode() for path in paths), []
         with socket.create_connection(("127.0.0.1", self.client.base_url.port)) as connection:
             while going_on() or len(seconds) < 2:
                 sent = time.perf_counter()
-                connection.sendall(request)
+                connection.sendall(next(requests))
                 reply = connection.recv(65536)
                 while not reply.endswith(b"}"):
                     reply += connection.recv(65536)

@@ -25,7 +25,7 @@ async def health():
     return {}
 uvicorn.run(app, port=int(sys.argv[1]), log_level="error", access_log=False)
 """
-BATCH = 100_000
+BATCH, NEW_PATIENTS = 100_000, 200
 JSON = {"Content-Type": "application/json"}
 # The two servers are measured in turn, so that a slow spell of the machine falls on both.
 TURNS, TURN_SECONDS = 4, 0.3
@@ -41,8 +41,10 @@ class Fitted:
             self.model.save(file.name)
             self.id = run.server.call("POST", "/models/import", content=Path(file.name).read_bytes()).json()["id"]
         self.route = "/score" if method in DIAGNOSTIC_METHODS else "/recommend"
-        self.patient = trial[markers_of(trial)].head(1).to_dict("records")[0]
-        self.path = f"{self.route}?{urlencode({'model': self.id, **self.patient})}"
+        # Many, or the processor would learn one patient's way through the trees.
+        self.patients = draw(NEW_PATIENTS, markers)[markers_of(trial)].to_dict("records")
+        self.patient = self.patients[0]
+        self.paths = [f"{self.route}?{urlencode({'model': self.id, **patient})}" for patient in self.patients]
 
 
 def _models(run, shapes):
@@ -66,13 +68,13 @@ def single(run):
     with running("-c", EMPTY_SERVER) as empty:
         for method, shape, fitted in _models(run, [(300, 3), (5000, 3), (300, 30), (300, 2000)]):
             started = time.perf_counter()
-            for _ in range(200):
-                fitted.model.answer(fitted.patient)
-            python = f"{1e6 * (time.perf_counter() - started) / 200:.0f} µs"
+            for patient in fitted.patients:
+                fitted.model.answer(patient)
+            python = f"{1e6 * (time.perf_counter() - started) / NEW_PATIENTS:.0f} µs"
             ours, theirs = [], []
             for _ in range(TURNS):
-                ours += run.server.latencies(fitted.path, _for(TURN_SECONDS))
-                theirs += empty.latencies("/health", _for(TURN_SECONDS))
+                ours += run.server.latencies(fitted.paths, _for(TURN_SECONDS))
+                theirs += empty.latencies(["/health"], _for(TURN_SECONDS))
             rate = f"{len(ours) / TURNS / TURN_SECONDS:,.0f}"
             yield method, *shape, python, rate, f"{len(ours) / len(theirs):.2f}", _slowest(ours)
 
@@ -124,7 +126,7 @@ def company(run):
         if run.wants(what):
             with ThreadPoolExecutor(1) as pool:
                 busy = pool.submit(call)
-                latencies = server.latencies(fitted.path, lambda busy=busy: not busy.done())
+                latencies = server.latencies(fitted.paths, lambda busy=busy: not busy.done())
                 busy.result()
             yield what, len(latencies), _slowest(latencies), f"{1000 * max(latencies):.0f} ms"
 

@@ -34,9 +34,6 @@ def create_app(service: Service) -> FastAPI:
         responses=openapi.PROBLEMS,
     )
     app.state.service = service
-    # Routes are tried in order. As plain routes these two skip FastAPI's own parsing; the router's describe them.
-    app.add_route("/recommend", patients.recommend, ["GET"], include_in_schema=False)
-    app.add_route("/score", patients.score, ["GET"], include_in_schema=False)
     for part in (patients, models, datasets, aliases, evaluation, monitoring):
         app.include_router(part.router)
     problems.install(app)
@@ -50,5 +47,6 @@ def create_app(service: Service) -> FastAPI:
         access=Access(service.settings, service.engine),
         metrics=app.state.metrics,
         max_body_bytes=service.settings.max_body_bytes,
+        shortcuts={"/recommend": patients.recommend, "/score": patients.score},
     )
     return app

@@ -1,13 +1,16 @@
 """What surrounds every request: access, the size limit, the log line, the metric and the answer to a fault."""
 
 import logging
+import random
 import re
-import secrets
 import time
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from http import HTTPMethod
 
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rxrule.api.access import HEALTH, Access
@@ -33,6 +36,8 @@ class Guard:
     access: Access
     metrics: Metrics
     max_body_bytes: int
+    # By path, the GETs that are answered from here: routing would cost a good part of their time.
+    shortcuts: Mapping[str, Callable[[Request], Awaitable[Response]]]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -40,7 +45,7 @@ class Guard:
         started, status, received = time.perf_counter(), 0, 0
         headers = dict(scope["headers"])
         given = headers.get(b"x-request-id")
-        identifier = given.decode() if given and _UUID.fullmatch(given) else secrets.token_hex(16)
+        identifier = given.decode() if given and _UUID.fullmatch(given) else f"{random.getrandbits(128):032x}"
         request_id.set(identifier)
 
         async def receive_within_limit() -> Message:
@@ -61,7 +66,9 @@ class Guard:
 
         try:
             scope.setdefault("state", {})["role"] = await self.access.admit(scope["method"], scope["path"], headers)
-            await self.app(scope, receive_within_limit, send_and_note)
+            shortcut = self.shortcuts.get(scope["path"]) if scope["method"] == "GET" else None
+            answering = await shortcut(Request(scope)) if shortcut else self.app
+            await answering(scope, receive_within_limit, send_and_note)
         except Exception as error:
             response = response_to(error, scope["method"])
             if response.status_code == 500:

@@ -1,7 +1,7 @@
 """A patient in a query string, beside the parameters that say which model to ask and how."""
 
 from collections.abc import Collection
-from urllib.parse import parse_qsl
+from urllib.parse import unquote
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -19,7 +19,11 @@ def _how_to_send(marker: str) -> str:
 
 def read_query(query: bytes) -> dict[str, str]:
     values: dict[str, str] = {}
-    for name, value in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
+    # `parse_qsl` would take longer than the answer does.
+    for pair in filter(None, query.decode(errors="replace").replace("+", " ").split("&")):
+        name, _, value = pair.partition("=")
+        if "%" in pair:
+            name, value = unquote(name), unquote(value)
         if name in values:
             remedy = _how_to_send(name) if name in _RESERVED else "Give one value, or POST several patients."
             raise InputError(f'"{name}" is given twice. {remedy}', field=name)
@@ -44,8 +48,7 @@ def patient_in(values: dict[str, str], markers: Collection[str]) -> dict[str, st
     patient: dict[str, str | None] = {}
     for name, value in values.items():
         if name not in _RESERVED:
-            bare = name.removeprefix(_PREFIX)
-            marker = bare if bare in markers else name
+            marker = bare if (bare := name.removeprefix(_PREFIX)) in markers else name
             if marker in patient:
                 raise InputError(f'"{marker}" is given twice. Give one value.', field=marker)
             patient[marker] = value or None

@@ -15,6 +15,8 @@ from rxrule.learners.tree_split import Rows, others_go_high, unsigned
 # Patients are predicted in blocks that stay in the processor's cache.
 BLOCK = 2048
 THINNED_TREES = 8
+# Too few to gain from going down a tree in groups.
+FEW_PATIENTS = 16
 
 
 class Router(NamedTuple):
@@ -81,6 +83,36 @@ def add_trees(
                     total[unsigned(arm), rows[unsigned(side), at]] += value
 
 
+@kernel
+def _walk_trees(
+    split: Ints, number: Floats, child: Ints, starts: Ints, share: Floats, markers: Floats, zero: Floats, total: Floats
+) -> None:
+    """As `add_trees`, into patients by arms. A patient goes down all the trees in step, so that loads overlap."""
+    arms, width = total.shape[1], len(zero) + 1
+    predictors = np.empty(arms * width)
+    nodes, walking = np.empty(len(share), np.uint64), np.empty(len(share), np.uint64)
+    for i in range(len(markers)):
+        for arm in range(arms):
+            for other in range(arms):
+                for marker in range(len(zero)):
+                    predictors[other * width + marker] = markers[i, marker] if other == arm else zero[marker]
+                # An indicator's split goes by the arm, whatever its cut.
+                predictors[other * width + len(zero)] = np.inf if other == arm else -np.inf
+            count = unsigned(0)
+            for tree in range(len(share)):
+                nodes[tree], walking[count] = starts[tree], tree
+                count += unsigned(split[nodes[tree]] != LEAF)
+            while count:
+                before, count = count, unsigned(0)
+                for place in range(before):
+                    which = walking[count] = walking[place]
+                    node = nodes[which]
+                    nodes[which] = child[node] + (predictors[unsigned(split[node])] >= number[node])
+                    count += unsigned(split[nodes[which]] != LEAF)
+            for tree in range(len(share)):
+                total[i, arm] += share[tree] * number[nodes[tree]]
+
+
 def select(store: "Store | Forest", slots: Ints) -> tuple[Ints, Floats, Ints]:
     """`Forest`'s split, number and starts for the trees in `slots`."""
     sizes = store.starts[slots + 1] - store.starts[slots]
@@ -117,14 +149,17 @@ class Forest(Rule):
 
     def predict(self, markers: Floats) -> Floats:
         require(markers.shape[1] == len(self.zero), "the trees were grown on a different number of markers")
-        router = make_router(min(len(markers), BLOCK))
-        predicted = np.empty((len(markers), self.arms))
-        for start in range(0, len(markers), BLOCK):
-            values = np.array(markers[start : start + BLOCK].T, float, order="C")
-            total = np.zeros((self.arms, values.shape[1]))
-            add_trees(self._store, 0, self.share, values, self.zero, router, total)
-            predicted[start : start + BLOCK] = total.T
-        return np.clip(predicted, 0, 1) if self.binary else predicted
+        predicted = np.zeros((len(markers), self.arms))
+        if len(markers) <= FEW_PATIENTS:
+            _walk_trees(*self._store, self.share, np.ascontiguousarray(markers), self.zero, predicted)
+        else:
+            router = make_router(min(len(markers), BLOCK))
+            for start in range(0, len(markers), BLOCK):
+                values = np.array(markers[start : start + BLOCK].T, float, order="C")
+                total = np.zeros((self.arms, values.shape[1]))
+                add_trees(self._store, 0, self.share, values, self.zero, router, total)
+                predicted[start : start + BLOCK] = total.T
+        return predicted.clip(0.0, 1.0) if self.binary else predicted
 
     def check(self, columns: int, arms: int) -> None:
         floats = (self.number, self.share, self.zero)

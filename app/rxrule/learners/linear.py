@@ -1,6 +1,7 @@
 """The rule made of generalised linear models, one for each arm, averaged on the outcome's scale."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,12 +26,16 @@ class LinearRule(Rule):
         models, arms, _ = self.coefficients.shape
         # The kernel's inner loop runs over models. With one model there is nothing there to vectorise.
         if models == 1:
-            predictor = markers @ self.coefficients[0, :, 1:].T + self.coefficients[0, :, 0]
-            return 1 / (1 + np.exp(-np.maximum(predictor, -700))) if self.logistic else predictor
-        expected = np.empty((len(markers), arms))
-        by_column = np.ascontiguousarray(self.coefficients.transpose(1, 2, 0))
-        _average(by_column, self.share, self.logistic, np.ascontiguousarray(markers), expected)
+            expected = markers @ self.coefficients[0, :, 1:].T
+            _add_intercepts(self._by_column, self.logistic, expected)
+        else:
+            expected = np.empty((len(markers), arms))
+            _average(self._by_column, self.share, self.logistic, np.ascontiguousarray(markers), expected)
         return expected
+
+    @cached_property
+    def _by_column(self) -> Floats:
+        return np.ascontiguousarray(self.coefficients.transpose(1, 2, 0))
 
     def check(self, columns: int, arms: int) -> None:
         require(self.share.ndim == 1 and len(self.share) > 0, "a linear rule has no model")
@@ -61,6 +66,17 @@ class SelectedRule(Rule):
 
     def thinned(self) -> Self:
         return replace(self, linear=self.linear.thinned())
+
+
+@vector_kernel
+def _add_intercepts(by_column: Floats, logistic: bool, expected: Floats) -> None:
+    for i in range(len(expected)):
+        for arm in range(len(by_column)):
+            expected[i, arm] += by_column[arm, 0, 0]
+    if logistic:
+        cells = expected.ravel()
+        for cell in range(len(cells)):
+            cells[cell] = expit(cells[cell])
 
 
 @vector_kernel

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from rxrule.arrays import Floats
+from rxrule.learners.kernel import kernel
 
 # Arms closer than this differ only by rounding.
 TIE = 1e-9
@@ -50,10 +51,17 @@ class Rule(Stored, ABC):
 def utilities(rule: Rule, predicted: Floats, cost: Floats) -> Floats:
     """Patients by arms; `argmax(axis=1)` is the recommendation, and gives a tie to control."""
     # A score-only rule has already learned the cost from the trial's utilities.
-    if not rule.gives_outcomes:
-        return predicted
-    utility = predicted - cost
-    return np.where(np.abs(utility - utility[:, :1]) < TIE, utility[:, :1], utility)
+    return _net_of_cost(np.ascontiguousarray(predicted), cost) if rule.gives_outcomes else predicted
+
+
+@kernel
+def _net_of_cost(expected: Floats, cost: Floats) -> Floats:
+    utility = np.empty(expected.shape)
+    for i in range(len(expected)):
+        for arm in range(len(cost)):
+            net = expected[i, arm] - cost[arm]
+            utility[i, arm] = utility[i, 0] if arm and abs(net - utility[i, 0]) < TIE else net
+    return utility
 
 
 def require(condition: object, what: str) -> None:

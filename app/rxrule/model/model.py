@@ -11,6 +11,7 @@ from rxrule.arrays import Floats, Ints
 from rxrule.evaluation.assessment import Evaluation
 from rxrule.evaluation.compare import HeldOut
 from rxrule.evaluation.jackknife import Jackknife
+from rxrule.learners.kernel import kernel
 from rxrule.learners.rule import TIE, Rule, require, utilities
 from rxrule.model.base import FittedModel
 from rxrule.model.card import Card
@@ -35,6 +36,25 @@ class Advice(NamedTuple):
     benefit: Floats | None
     lower: Floats | None
     upper: Floats | None
+
+
+@kernel
+def _choices(utility: Floats) -> tuple[Ints, Ints, Floats]:
+    """`Advice`'s first three. For one patient, each NumPy call that this replaces would cost as much as all of it."""
+    size, arms = utility.shape
+    recommended, rival, score = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
+    for i in range(size):
+        best = 1
+        for arm in range(2, arms):
+            best = arm if utility[i, arm] > utility[i, best] else best
+        score[i] = utility[i, best] - utility[i, 0]
+        recommended[i], rival[i] = best if score[i] > 0 else 0, best - 1
+    return recommended, rival, score
+
+
+@kernel
+def _interval(benefit: Floats, reach: Floats, unit: float, limit: float) -> tuple[Floats, Floats]:
+    return np.maximum(benefit - reach * unit, -limit), np.minimum(benefit + reach * unit, limit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,13 +168,14 @@ class Model(FittedModel):
     def _advise(self, patients: Patients, intervals: bool) -> Advice:
         scale, values = self.card.data.outcome, patients.values
         # However far a caller extrapolates, nothing may overflow.
-        markers = self.layout.encode(values, self.scaling).clip(-1e12, 1e12)
+        markers = self.layout.encode(values, self.scaling)
+        if patients.warnings:
+            markers = markers.clip(-1e12, 1e12)
         predicted = self.rule.predict(markers)
         utility = utilities(self.rule, predicted, self._cost)
-        recommended, rival = utility.argmax(axis=1), utility[:, 1:].argmax(axis=1)
+        recommended, rival, score = _choices(utility)
         if patients.warnings:
             self._warn_of_deciding_gaps(patients, recommended)
-        score = utility[:, 1:].max(axis=1) - utility[:, 0]
         if not self.rule.gives_outcomes:
             return Advice(recommended, rival, score, None, None, None, None)
         expected, benefit = scale.natural(predicted), (predicted[:, 1:] - predicted[:, :1]) * scale.unit
@@ -166,9 +187,7 @@ class Model(FittedModel):
         lower = upper = None
         reach = (self.jackknife or self.rule).reach(markers) if intervals and len(values) else None
         if reach is not None:
-            lower, upper = benefit - reach * scale.unit, benefit + reach * scale.unit
-            if scale.binary:
-                lower, upper = np.maximum(lower, -1.0), np.minimum(upper, 1.0)
+            lower, upper = _interval(benefit, reach, scale.unit, 1.0 if scale.binary else np.inf)
         return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper)
 
     def _warn_of_deciding_gaps(self, patients: Patients, recommended: Ints) -> None:
