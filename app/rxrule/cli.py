@@ -1,6 +1,7 @@
 """The `rxrule` command. Heavy modules are imported by the subcommand that needs them."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -57,6 +58,8 @@ def _check_limits() -> None:
 
 
 def _run_service(arguments: argparse.Namespace) -> None:
+    # Until it is ready: a fifth of the start would go on searching the libraries for garbage.
+    gc.disable()
     if arguments.command == "worker":
         from rxrule.jobs.child import start_template
 

@@ -76,6 +76,7 @@ def serve(settings: Settings, *, demo: bool) -> None:
         # A report is drawn in a thread, and one patient's request must not wait long for its turn.
         sys.setswitchinterval(0.001)
         gc.freeze()
+        gc.enable()
 
         class Server(uvicorn.Server):
             def handle_exit(self, sig: int, frame: FrameType | None) -> None:

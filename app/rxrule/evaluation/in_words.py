@@ -1,19 +1,21 @@
 """Any rule in words: the tree of depth 2 that best imitates its recommendations."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Floats, Ints
+from rxrule.arrays import Bools, Floats, Ints
 from rxrule.evaluation.estimates import Result
 from rxrule.trial.cohort import Design
 from rxrule.trial.encoding import GAP
 from rxrule.trial.markers import CategoricalMarker, Marker
 from rxrule.trial.trial import Trial
 
+DEPTH = 2
 MOST_PATIENTS = 20_000
+# In standard deviations. Values this close differ only by rounding.
+SAME_VALUE = 1e-9
 
 
 class Branch(Result):
@@ -30,21 +32,17 @@ class InWords(Result):
 
 
 def put_in_words(trial: Trial, recommended: Ints, design: Design, markers: Sequence[Marker]) -> InWords:
-    from sklearn.tree import DecisionTreeClassifier
-
     step = -(-trial.size // MOST_PATIENTS)
     columns, recommended = trial.markers[::step], recommended[::step]
-    imitation = DecisionTreeClassifier(max_depth=2, min_samples_leaf=max(5, len(columns) // 50), random_state=0)
-    tree: Any = imitation.fit(columns, recommended).tree_
+    fewest = max(5, len(columns) // 50)
 
-    def branches(node: int, rows: Ints, conditions: list[str]) -> list[Branch]:
-        if tree.children_left[node] >= 0:
-            column = int(tree.feature[node])
-            low = columns[rows, column].astype(np.float32) <= tree.threshold[node]
+    def branches(depth: int, rows: Ints, conditions: list[str]) -> list[Branch]:
+        if depth and (split := purest_split(columns[rows], recommended[rows], fewest)):
+            column, low = split
             raw = trial.columns.centre[column] + trial.columns.scale[column] * columns[rows, column]
             under, over = _conditions(column, raw[low], raw[~low], design, markers)
-            parts = branches(tree.children_left[node], rows[low], _narrowed(conditions, under))
-            parts += branches(tree.children_right[node], rows[~low], _narrowed(conditions, over))
+            parts = branches(depth - 1, rows[low], _narrowed(conditions, under))
+            parts += branches(depth - 1, rows[~low], _narrowed(conditions, over))
             if len({part.recommendation for part in parts}) > 1:
                 return parts
         counts = np.bincount(recommended[rows])
@@ -53,10 +51,25 @@ def put_in_words(trial: Trial, recommended: Ints, design: Design, markers: Seque
             Branch(conditions=conditions, recommendation=design.arms[counts.argmax()], share=share, agreement=agreement)
         ]
 
-    found = branches(0, np.arange(len(columns)), [])
+    found = branches(DEPTH, np.arange(len(columns)), [])
     sentences = [f"If {' and '.join(branch.conditions)}: {branch.recommendation}." for branch in found]
     text = " ".join(sentences) if len(found) > 1 else f"For everyone: {found[0].recommendation}."
     return InWords(text=text, agreement=min(1.0, sum(part.share * part.agreement for part in found)), branches=found)
+
+
+def purest_split(columns: Floats, classes: Ints, fewest: int) -> tuple[int, Bools] | None:
+    """The column whose cut lowers Gini's impurity most, and who is below it. Each side has at least `fewest`."""
+    size, member = len(classes), np.unique(classes)[:, None] == classes
+    below, totals = np.arange(fewest, size - fewest + 1), member.sum(axis=1, keepdims=True)
+    best, found = (1 + 1e-12) * (totals**2).sum() / size, None
+    for column, values in enumerate(columns.T if len(below) and len(member) > 1 else ()):
+        order = np.argsort(values)
+        ordered, counts = values[order], member[:, order].cumsum(axis=1)[:, below - 1]
+        purity = (counts**2).sum(axis=0) / below + ((totals - counts) ** 2).sum(axis=0) / (size - below)
+        purity *= ordered[below] - ordered[below - 1] > SAME_VALUE
+        if purity.max() > best:
+            best, found = (1 + 1e-12) * purity.max(), (column, values < ordered[below[purity.argmax()]])
+    return found
 
 
 def _narrowed(conditions: list[str], further: str) -> list[str]:

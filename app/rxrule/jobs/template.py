@@ -19,6 +19,7 @@ def _warm() -> None:
     watch = threading.Thread(target=exit_with_worker, daemon=True)
     watch.start()
 
+    gc.disable()
     import rxrule.jobs.child
     import rxrule.jobs.tasks  # noqa: F401
     from rxrule.compiling import taking_turns
@@ -30,6 +31,7 @@ def _warm() -> None:
     watch.join()
     # The collector would otherwise touch, and so copy, every page in every child.
     gc.freeze()
+    gc.enable()
 
 
 _warm()

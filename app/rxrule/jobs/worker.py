@@ -1,5 +1,6 @@
 """A worker: it takes jobs, shows that it is alive, and takes over from workers that are not."""
 
+import gc
 import logging
 import multiprocessing.util
 import os
@@ -49,6 +50,8 @@ def run_worker(settings: Settings, worker: str, *, stop_with_stdin: bool = False
         with engine.begin() as connection:
             workers.beat(connection, worker)
         in_hand = queue.consume(engine, worker, partial(fits.run, settings=settings, threads=threads))
+        gc.freeze()
+        gc.enable()
         logger.info("Worker %s is taking jobs", worker)
         _keep_watch(fits, worker, in_hand, settings.takeover_seconds)
     except SystemExit:
