@@ -29,7 +29,7 @@ $(VENV)/requirements.txt: requirements.txt | $(BIN)/pip
 	@echo "Installing the pinned libraries into $(VENV)"
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --requirement requirements.txt
 	@# On every core and without the libraries' own tests, which is quicker than pip's way.
-	-@$(BIN)/python -m compileall -qq -j 0 -x 'site-packages/.*/tests/' $(VENV)/lib
+	-@$(BIN)/python -m compileall -qq -j 0 -x 'site-packages/.*/tests/' $(VENV)/lib app
 	@cp requirements.txt $@
 
 $(BIN)/rxrule: | $(BIN)/pip

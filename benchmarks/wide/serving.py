@@ -81,7 +81,7 @@ def single(run):
 
 def _batch_calls(server, fitted, patients):
     fields = {"model": fitted.id, "intervals": True}
-    body, file = json.dumps(fields | {"patients": patients.to_dict("records")}), FORMATS["csv"](patients)
+    body, file = json.dumps(fields | {"patients": patients.to_dict("records")}).encode(), FORMATS["csv"](patients)
     return {
         "JSON": partial(server.call, "POST", fitted.route, content=body, headers=JSON),
         "CSV": partial(server.call, "POST", fitted.route, data=fields | {"format": "csv"}, files={"file": file}),

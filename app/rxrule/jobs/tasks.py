@@ -1,5 +1,6 @@
 """What a child process can be asked to do. It has no connection to the database."""
 
+import gc
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,6 +17,8 @@ def nothing(*, progress: Progress) -> None:
 
 
 def call(*, function: Callable[[], Any], progress: Progress) -> Any:
+    # A large body is millions of objects with no cycle among them, and this process is about to end.
+    gc.disable()
     return function()
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Annotated, Any
 
 import numpy as np
@@ -100,9 +101,8 @@ class PatientSchema:
                 message = f"{quoted([name])} is not a marker of this model. Its markers are {self._names()}."
                 errors[index] = InputError(message, field=name)
         values = np.empty((len(patients), len(self.markers)))
-        numbers = _NUMBERS.validate_python(
-            [each.get(name, ABSENT) for each in patients for name in self._numeric_names]
-        )
+        cells = chain.from_iterable(map(patient.get, self._numeric_names, repeat(ABSENT)) for patient in patients)
+        numbers = _NUMBERS.validate_python(list(cells))
         values[:, self._numeric] = np.array(numbers, float).reshape(len(patients), len(self._numeric))
         for place in self._codes:
             name = self.markers[place].name
