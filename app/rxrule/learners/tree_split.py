@@ -50,7 +50,7 @@ def _between(below: float, above: float) -> float:
 
 
 @inlined
-def _best_step(steps: Floats, first: int, last: int, whole: float, least: float, bar: float) -> tuple[float, int]:
+def _best_step(steps: Floats, first: int, last: Any, whole: float, least: float, bar: float) -> tuple[float, int]:
     """The largest gain from a cut below one of these steps and, if it passes `bar`, the first step that gives it."""
     # As whole numbers, whose maximum the compiler can vectorise.
     largest = 0
