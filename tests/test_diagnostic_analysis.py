@@ -78,11 +78,12 @@ def test_the_score_plots_add_up_to_the_score(model):
 def test_a_patient_needs_only_the_markers_in_use_and_may_send_the_rest(model):
     patient = {"protein": 2.0, "grade": 3, "site": "head"}
     assert model.patients.json_schema()["required"] == list(patient)
-    same, unknown, short, gap = model.answers(
+    checked = model.patients.read(
         [patient | {"constant": 7}, patient | {"age": 7}, {"protein": 2.0, "site": "head"}, patient | {"protein": None}]
     )
+    same, *_, gap = model.as_objects(checked, intervals=False)
     assert same == model.answer(patient)
-    assert (unknown.field, short.field) == ("age", "grade")
+    assert {index: error.field for index, error in checked.errors.items()} == {1: "age", 2: "grade"}
     assert np.isfinite(gap["score"]) and "protein" in gap["warnings"][0]
 
 

@@ -34,4 +34,4 @@ def _serve(*specs: dict[str, Any]) -> None:
     for spec in specs:
         model = fit(trial, threads=1, **{"evaluation": "none", **spec})
         model.answer(DEMO_PATIENT)
-        model.answers([DEMO_PATIENT] * 100)
+        model.as_columns(model.patients.read([DEMO_PATIENT] * 100), intervals=True)

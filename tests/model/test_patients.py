@@ -54,8 +54,9 @@ def test_every_way_to_write_a_gap_gives_one_answer(model):
 
 
 def test_a_bad_row_of_a_batch_leaves_the_others_whole(model):
-    first, bad, last = model.answers([DEMO_PATIENT, DEMO_PATIENT | {"age": "old"}, DEMO_PATIENT])
-    assert isinstance(bad, rxrule.InputError)
+    patients = model.patients.read([DEMO_PATIENT, DEMO_PATIENT | {"age": "old"}, DEMO_PATIENT])
+    first, _, last = model.as_objects(patients, intervals=False)
+    assert list(patients.errors) == [1]
     assert first == last == model.answer(DEMO_PATIENT) | {"interval": None}
 
 
@@ -82,9 +83,7 @@ def test_the_published_schema_says_what_is_accepted(model):
     assert schema["properties"]["nodes"]["enum"] == ["negative", "positive"]
     assert {"type": "null"} in schema["properties"]["tumour_mm"]["anyOf"]
     oldest = schema["properties"]["age"]["maximum"]
-    within, beyond = model.answers([DEMO_PATIENT | {"age": age} for age in (oldest, oldest + 1)])
-    assert isinstance(within, dict)
-    assert isinstance(beyond, rxrule.InputError)
+    assert list(model.patients.read([DEMO_PATIENT | {"age": age} for age in (oldest, oldest + 1)]).errors) == [1]
 
 
 @pytest.mark.parametrize("interactions", [[], ["age:gene_score"]])

@@ -200,3 +200,14 @@ def test_no_patient_value_reaches_the_log(server, client):
     assert "GET /recommend 422" in server.log
     assert "61.2345" not in server.log
     assert "secret" not in server.log
+
+
+@pytest.mark.parametrize(("low", "high"), [("-", "+"), ("2", "2+"), ("a b", "a+b")])
+def test_a_level_with_a_plus_is_never_taken_for_another_or_for_a_gap(client, low, high):
+    trial = TRIAL.assign(nodes=TRIAL["nodes"].map({"negative": low, "positive": high}))
+    trial.loc[:4, "nodes"] = None
+    model = fit(client, SPEC | {"data": json.loads(trial.to_json(orient="records")), "categorical": ["nodes"]})["id"]
+    typed = client.get(f"/recommend?model={model}&age=52&tumour_mm=24&gene_score=38&nodes={high}").json()
+    assert ask(client, model, nodes=high).json() != ask(client, model, nodes=low).json()
+    # Where both readings are levels, a plus is a space, as a browser sends it.
+    assert typed == ask(client, model, nodes=low if " " in low else high).json()

@@ -9,7 +9,7 @@ import pyarrow.parquet
 import pytest
 
 import rxrule
-from rxrule.api.batches import answers_for, patients_in
+from rxrule.api.batches import patients_in
 from rxrule.errors import InputError
 from rxrule.trial.files import read_table
 from rxrule.trial.grids import table_from_grid
@@ -86,7 +86,10 @@ def test_unknown_is_a_gap_outside_the_range_and_refused_inside_it():
 
 def test_a_small_batch_of_a_labelled_scale_is_read_by_its_codes(model):
     table = labelled([0, 10, 99, 500], {0: "no pain", 10: "worst", 99: "Unknown", 500: "Other form"})
-    assert [patient["x"] for patient in patients_in(table, model, None, 9).markers] == [0, 10, None, "Other form"]
+    patients = patients_in(table, model, None, 9, allow_missing=True).patients
+    np.testing.assert_equal(patients.values[:3, 0], [0, 10, np.nan])
+    assert list(patients.errors) == [3]
+    assert 'not "Other form"' in str(patients.errors[3])
 
 
 @pytest.mark.parametrize(
@@ -95,14 +98,14 @@ def test_a_small_batch_of_a_labelled_scale_is_read_by_its_codes(model):
 def test_a_batch_echoes_ids_as_written(model, ids):
     text = "MRN,x\n" + "".join(f"{cell or ''},5\n" for cell in ids)
     for table in (read_table(text.encode()), table_from_grid([["MRN", "x"], *([cell, 5.0] for cell in ids)])):
-        assert [echo["id"] for echo in patients_in(table, model, None, 9).echoes] == ids
+        assert patients_in(table, model, None, 9).ids == ids
 
 
 def test_a_batch_refuses_a_summary_row_but_not_a_total_resection(model):
     with pytest.raises(InputError, match="summary"):
         patients_in(read_table(b"id,x\nA,5\nMean,5"), model, None, 9)
     surgical = rxrule.fit(TRIAL.assign(x=np.where(TRIAL["x"] > 5, "total", "partial")), **SPEC, **QUICK)
-    assert len(patients_in(read_table(b"x\npartial\nTotal"), surgical, None, 9).markers) == 2
+    assert len(patients_in(read_table(b"x\npartial\nTotal"), surgical, None, 9).rows) == 2
 
 
 @pytest.mark.parametrize("dictionary", [True, False])
@@ -110,9 +113,9 @@ def test_a_batch_refuses_a_summary_row_but_not_a_total_resection(model):
 def test_binary_parquet_cells_are_text(model, kind, dictionary):
     file = io.BytesIO()
     pyarrow.parquet.write_table(pa.table({"x": pa.array([b"\xff", b"5", None], kind)}), file, use_dictionary=dictionary)
-    patients = patients_in(read_table(file.getvalue()), model, None, 9)
-    assert patients.markers == [{"x": "ff"}, {"x": "5"}]
-    assert ["error" in answer for answer in answers_for(patients, "model", model)] == [True, False]
+    patients = patients_in(read_table(file.getvalue()), model, None, 9).patients
+    np.testing.assert_equal(patients.values[:, 0], [np.nan, 5])
+    assert 'not "ff"' in str(patients.errors[0])
 
 
 @pytest.mark.parametrize("stray", ["durg", "drg", "drugg", "drag", "Unknown"])

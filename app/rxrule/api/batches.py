@@ -63,7 +63,11 @@ def as_csv(question: Question) -> bytes:
 
 
 def _read(question: Question) -> Batch:
-    return _from_list(question) if question.source.filename is None else _from_file(question)
+    if question.source.filename is None:
+        return _from_list(question)
+    return patients_in(
+        question.source.table(), question.model, question.id_column, question.most_rows, **question.switches
+    )
 
 
 def _from_list(question: Question) -> Batch:
@@ -77,13 +81,12 @@ def _from_list(question: Question) -> Batch:
     return Batch(patients, range(1, len(listed) + 1))
 
 
-def _from_file(question: Question) -> Batch:
+def patients_in(table: pd.DataFrame, model: AnyModel, id_column: str | None, most: int, **switches: bool) -> Batch:
     """Columns that are not markers are ignored, and an empty row is nobody."""
-    table = question.source.table()
     rows = Rows(table, np.delete(np.arange(len(table)), empty_rows(table)), {})
-    _check_size(len(rows.kept), question.most_rows)
-    patients, ids = question.model.patients.read_rows(rows, **question.switches), None
-    if name := question.id_column or _likely_id(rows, question.model):
+    _check_size(len(rows.kept), most)
+    patients, ids = model.patients.read_rows(rows, **switches), None
+    if name := id_column or _likely_id(rows, model):
         ids = [
             cell if cell is None or isinstance(cell, str) else label(cell)
             for cell in plain_cells(rows.cells(name, "id"))

@@ -96,7 +96,7 @@ async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
     """On the event loop and without FastAPI's dependencies: either detour would cost more than the answer does."""
     values = read_query(request.scope["query_string"])
     model_id, model = await _model(request.app.state.service, values["model"], kind)
-    patient = patient_in(values, model.patients.names)
+    patient = patient_in(values, model.patients.levels)
     return answer({"model": model_id, **model.answer(patient, **switches_in(values))})
 
 

@@ -1,6 +1,6 @@
 """A patient in a query string, beside the parameters that say which model to ask and how."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from urllib.parse import unquote
 
 from pydantic import TypeAdapter, ValidationError
@@ -44,13 +44,17 @@ def switches_in(values: dict[str, str]) -> dict[str, bool]:
     return switches
 
 
-def patient_in(values: dict[str, str], markers: Collection[str]) -> dict[str, str | None]:
+def patient_in(values: dict[str, str], markers: Mapping[str, Collection[str]]) -> dict[str, str | None]:
+    """`markers` gives each one's levels."""
     patient: dict[str, str | None] = {}
     for name, value in values.items():
         if name not in _RESERVED:
             marker = bare if (bare := name.removeprefix(_PREFIX)) in markers else name
             if marker in patient:
                 raise InputError(f'"{marker}" is given twice. Give one value.', field=marker)
+            # A level such as "2+", typed as it stands, arrives as "2 ", which would pass for another or for a gap.
+            if " " in value and value not in (levels := markers.get(marker, ())) and value.replace(" ", "+") in levels:
+                value = value.replace(" ", "+")
             patient[marker] = value or None
     for name in _RESERVED:
         # Even where markers may be missing: a value meant for the marker would be taken for the parameter.

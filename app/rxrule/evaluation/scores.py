@@ -6,21 +6,17 @@ confounding change how the matrix is made and nothing else, and the method plays
 
 from dataclasses import replace
 
-import numpy as np
-
 from rxrule.arrays import Floats
 from rxrule.learners.outcome_model import fit_outcome_model
 from rxrule.trial.cohort import Cohort, Preparation
-from rxrule.trial.trial import Trial
+from rxrule.trial.trial import Trial, doubly_robust
 
 
 def held_out_scores(preparation: Preparation, training: Cohort, trial: Trial, held_out: Cohort) -> Floats:
     """Scores for `held_out` in the units of `Trial.outcome`, from models of `training` (as a Trial, `trial`) alone."""
     if held_out.follow_up is None:
         model = fit_outcome_model(replace(trial, markers=preparation.baseline(training)))
-        scores, outcome = model.predict(preparation.baseline(held_out)), held_out.outcome
+        expected, outcome = model.predict(preparation.baseline(held_out)), held_out.outcome
     else:
-        scores, outcome = preparation.through_censoring(held_out, held_out.follow_up)
-    received = np.arange(held_out.size), held_out.arm
-    scores[received] += (outcome - scores[received]) / preparation.chance_of_own_arm(held_out)
-    return scores
+        expected, outcome = preparation.through_censoring(held_out, held_out.follow_up)
+    return doubly_robust(expected, held_out.arm, outcome, 1 / preparation.chance_of_own_arm(held_out))

@@ -1,14 +1,13 @@
 """What treatment rules and diagnostic scores share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from rxrule.errors import InputError
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.trial.files import Source, load_table
 
@@ -36,18 +35,6 @@ class FittedModel(ABC):
         if checked.errors:
             raise checked.errors[0]
         return self.as_objects(checked, True)[0]
-
-    def answers(
-        self,
-        patients: Sequence[Mapping[str, Any]],
-        *,
-        intervals: bool = False,
-        extrapolate: bool = False,
-        allow_missing: bool = False,
-    ) -> list[dict[str, Any] | InputError]:
-        """In order, with the error in place of a patient who is refused."""
-        checked = self.patients.read(patients, extrapolate=extrapolate, allow_missing=allow_missing)
-        return [checked.errors.get(index, answer) for index, answer in enumerate(self.as_objects(checked, intervals))]
 
     def save(self, path: str | PathLike[str]) -> None:
         from rxrule.model.file import to_bytes

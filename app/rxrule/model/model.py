@@ -158,7 +158,7 @@ class Model(FittedModel):
 
     @cached_property
     def _cost(self) -> Floats:
-        return np.array([0.0, *[self.card.spec.threshold / self.card.data.outcome.unit] * (len(self.arms) - 1)])
+        return self.card.data.outcome.cost(self.card.spec.threshold, len(self.arms))
 
     @cached_property
     def _least_for_nnt(self) -> float:

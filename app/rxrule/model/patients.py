@@ -63,8 +63,9 @@ class PatientSchema:
     def __init__(self, markers: Sequence[Marker], missing: Mapping[str, list[str]], unused: Collection[str] = ()):
         """`unused` names may be sent, and are ignored."""
         self.markers = markers
-        self.names = frozenset(marker.name for marker in markers)
-        self._known = self.names.union(unused)
+        # By name. A numeric marker has none.
+        self.levels = {marker.name: frozenset(getattr(marker, "levels", ())) for marker in markers}
+        self._known = frozenset(self.levels).union(unused)
         self._unknown = [keys(missing.get(marker.name, ())) for marker in markers]
         numeric = {place: marker for place, marker in enumerate(markers) if isinstance(marker, NumericMarker)}
         self._numeric, self._numeric_names = np.array(list(numeric), np.int64), [each.name for each in numeric.values()]
@@ -93,7 +94,9 @@ class PatientSchema:
         config = ConfigDict(extra="forbid" if closed else "ignore")
         return dict(create_model("Patient", __config__=config, **fields).model_json_schema())
 
-    def read(self, patients: Sequence[Mapping[str, Any]], *, extrapolate: bool, allow_missing: bool) -> Patients:
+    def read(
+        self, patients: Sequence[Mapping[str, Any]], *, extrapolate: bool = False, allow_missing: bool = False
+    ) -> Patients:
         errors = {}
         for index, patient in enumerate(patients):
             if not patient.keys() <= self._known:
@@ -113,7 +116,7 @@ class PatientSchema:
 
         return self._judged(values, cell, errors, extrapolate, allow_missing)
 
-    def read_rows(self, rows: Rows, *, extrapolate: bool, allow_missing: bool) -> Patients:
+    def read_rows(self, rows: Rows, *, extrapolate: bool = False, allow_missing: bool = False) -> Patients:
         """Other columns are ignored, and NaN is a gap."""
         values, cells = np.empty((len(rows.kept), len(self.markers))), {}
         for place, marker in enumerate(self.markers):
@@ -125,7 +128,7 @@ class PatientSchema:
         check_last_row(rows, self.markers)
         return self._judged(values, lambda index, place: cells[place][index], {}, extrapolate, allow_missing)
 
-    def read_frame(self, frame: pd.DataFrame, *, extrapolate: bool, allow_missing: bool) -> Patients:
+    def read_frame(self, frame: pd.DataFrame, *, extrapolate: bool = False, allow_missing: bool = False) -> Patients:
         rows = Rows(frame, np.arange(len(frame)), {})
         return self.read_rows(rows, extrapolate=extrapolate, allow_missing=allow_missing)
 

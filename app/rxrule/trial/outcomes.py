@@ -38,6 +38,10 @@ class OutcomeScale(BaseModel):
     def unit(self) -> float:
         return abs(self.slope)
 
+    def cost(self, threshold: float, arms: int) -> Floats:
+        """As `Trial.cost`."""
+        return np.array([0.0, *[threshold / self.unit] * (arms - 1)])
+
     def natural(self, outcome: Amount) -> Amount:
         return self.offset + self.slope * outcome
 

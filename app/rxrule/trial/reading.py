@@ -63,7 +63,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
         raise InputError(f"{message}{spec.threshold / 100:g}.", field="threshold")
 
     refuse_leaks(rows, spec, spec.baseline_columns(), values)
-    cost = np.array([0.0, *[spec.threshold / scale.unit] * (len(arms) - 1)])
+    cost = scale.cost(spec.threshold, len(arms))
     squared = _columns_to_square(baseline_layout, values)
     design = Design(tuple(arms), scale, cost, layout, baseline_layout, squared, spec.propensity == "estimate")
     propensity = read_propensity(rows, spec, arms, arm, any_arm[any_arm >= 0])

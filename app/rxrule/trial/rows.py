@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from rxrule.trial.spec import BaseSpec
 LARGEST_NUMBER = 1e100
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 NUMBERS = TypeAdapter(list[Number])
-FEW_COLUMNS = 50
+FEW_COLUMNS, FEW_LABELS = 50, 12
 FEWEST_AT_A_SITE = 5
 TOTAL = re.compile(r"(grand )?totals?:?|(sum|mean|average):?", re.I)
 IDENTIFIER = re.compile(
@@ -246,7 +247,17 @@ def _check_patients(rows: Rows, spec: BaseSpec) -> None:
         if repeated.any():
             repeats.append((name, rows.row_number(codes == codes[np.argmax(repeated)]), rows.row_number(repeated)))
     for name, first, second in repeats:
-        remedy = "Choose one row for each patient with `where`"
+        remedy = f'Choose one row for each patient with `where`, as in {{"{_parting(rows, name)}": [VALUE]}}'
         remedy += "." if spec.id else ", or name the real patient column under `id`."
         message = f'Rows {first} and {second} have the same patient in column "{name}". {remedy}'
         raise InputError(message, field="id", column=name, row=second)
+
+
+def _parting(rows: Rows, patient_column: str) -> str:
+    """A column of a few labels that tells each patient's rows apart, such as the endpoint or the visit."""
+    patient = rows.labels(patient_column, "id").codes
+    for name, [place, *_] in islice(rows.places.items(), FEW_COLUMNS):
+        codes, labels = pd.factorize(rows.column(place).iloc[rows.kept].astype(str), use_na_sentinel=False)
+        if len(labels) <= FEW_LABELS and pd.Index(patient * FEW_LABELS + codes).is_unique:
+            return name
+    return "COLUMN"

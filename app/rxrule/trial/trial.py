@@ -107,14 +107,17 @@ class Trial:
 
     def scores(self, expected: Floats) -> Floats:
         """Doubly robust outcomes, patients by arms, around a model's `expected` outcomes (zeros give plain IPW)."""
-        scores = expected.copy()
-        received = np.arange(self.size), self.arm
-        scores[received] += self.inverse_probability * (self.outcome - expected[received])
-        return scores
+        return doubly_robust(expected, self.arm, self.outcome, self.inverse_probability)
 
     def folds(self, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
         """(training rows, held-out rows) for each fold, balanced on arm."""
         return split(self.patient, self.arm, count, rng)
+
+
+def doubly_robust(expected: Floats, arm: Ints, outcome: Floats, inverse_probability: Floats) -> Floats:
+    scores, received = expected.copy(), (np.arange(len(arm)), arm)
+    scores[received] += inverse_probability * (outcome - expected[received])
+    return scores
 
 
 def split(patient: Ints, stratum: Ints, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
