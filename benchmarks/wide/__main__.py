@@ -1,6 +1,6 @@
 """Time everything that a user calls: python -m benchmarks.wide [SECTION ...] [--only PATTERN]
 
-Linux only. All of it takes about an hour on two cores.
+Linux only. All of it takes over an hour on two cores.
 """
 
 import argparse
@@ -17,6 +17,11 @@ from rxrule.warm_up import warm_up
 
 SHAPE = ("patients", "markers")
 COSTS = (*SHAPE, "Python", "HTTP")
+FIRST_FIT = """
+import rxrule
+from rxrule.simulation.demo import DEMO_SPEC, demo_trial
+rxrule.fit(demo_trial(300), **DEMO_SPEC, evaluation="none")
+"""
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,9 @@ def start_up(_):
     for _ in range(3):
         with rxrule_serve() as server:
             yield "rxrule serve, to healthy", f"{server.start_up:.1f} s", f"{server.megabytes():.0f} MB"
-    first_fit = "import rxrule; from rxrule.simulation.demo import *; rxrule.fit(demo_trial(300), **DEMO_SPEC, evaluation='none')"  # noqa: E501
     yield (
         "Python, to a first fit",
-        f"{timed(lambda: subprocess.check_call([sys.executable, '-c', first_fit])):.1f} s",
+        f"{timed(lambda: subprocess.check_call([sys.executable, '-c', FIRST_FIT])):.1f} s",
         "",
     )
 
@@ -47,6 +51,7 @@ SECTIONS = {
     "outcomes": (fitting.outcomes, ("outcome", *COSTS)),
     "evaluations": (fitting.evaluations, ("evaluation", *COSTS)),
     "growth": (fitting.growth, ("method", *COSTS)),
+    "million": (fitting.million, ("method", *COSTS)),
     "files": (fitting.files, ("format", *COSTS)),
     "single": (serving.single, ("method", *SHAPE, "Python", "requests a second", "of an empty route's", "99%")),
     "batches": (serving.batches, ("method", *SHAPE, "Python", "HTTP, JSON", "HTTP, CSV")),
@@ -59,7 +64,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; all if none")
     parser.add_argument("--only", default="", help='a regular expression for the cases, such as "auto 5000 30$"')
-    parser.add_argument("--most-seconds", type=float, default=120, help="when to give up on a Python call")
+    parser.add_argument("--most-seconds", type=float, default=30, help="when to give up on a Python call")
     parser.add_argument("--no-http", action="store_true", help="for the sections that fit or read files")
     arguments = parser.parse_args()
     warm_up()

@@ -7,15 +7,16 @@ from pathlib import Path
 
 import rxrule
 from benchmarks.wide.inputs import DESIGNS, FORMATS, SHAPES, draw, spec
-from benchmarks.wide.measure import Cost, in_python
+from benchmarks.wide.measure import AN_HOUR, Cost, in_python
 from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
 from rxrule.trial.files import load_table
 
 # Writing a larger workbook takes minutes.
 MOST_WORKBOOK_CELLS = 1_500_000
+MILLION, LARGEST = 1_000_000, ("logistic_boosting", "auto")
 
 
-def _fits(run, shapes, cases):
+def _fits(run, shapes, cases, most_seconds=None):
     """Python fits a DataFrame, and HTTP a stored Parquet file."""
     for shape in shapes:
         wanted = {what: fields for what, fields in cases.items() if run.wants(what, *shape)}
@@ -25,7 +26,7 @@ def _fits(run, shapes, cases):
         dataset = run.server and run.server.upload(FORMATS["parquet"](trial))
         for what, fields in wanted.items():
             whole = spec(trial, **fields)
-            python = in_python(partial(rxrule.fit, trial, **whole), run.most_seconds)
+            python = in_python(partial(rxrule.fit, trial, **whole), most_seconds or run.most_seconds)
             served = run.server and isinstance(python, Cost)
             yield what, *shape, python, run.server.cost(partial(run.server.fit, dataset, whole)) if served else ""
 
@@ -51,8 +52,13 @@ def evaluations(run):
 
 
 def growth(run):
-    cases = {method: {"method": method, "evaluation": "none"} for method in ("logistic_boosting", "auto")}
-    return _fits(run, [(10_000, 10), (100_000, 10), (1_000_000, 10)], cases)
+    cases = {method: {"method": method, "evaluation": "none"} for method in LARGEST}
+    return _fits(run, [(10_000, 10), (100_000, 10), (MILLION, 10)], cases, AN_HOUR)
+
+
+def million(run):
+    """With the default evaluation."""
+    return _fits(run, [(MILLION, 10)], {method: {"method": method} for method in LARGEST}, AN_HOUR)
 
 
 def files(run):

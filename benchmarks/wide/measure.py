@@ -18,6 +18,7 @@ import httpx
 import psutil
 
 QUICK_SECONDS, QUICK_REPEATS = 0.5, 5
+AN_HOUR = 3600
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,8 @@ class Server:
     def upload(self, content):
         return self.call("POST", "/datasets", files={"file": ("trial", content)}).json()["id"]
 
-    def fit(self, dataset, spec, most_seconds=600):
-        model = self.call("POST", f"/fit?wait={most_seconds}", json={"dataset": dataset, **spec}).json()
+    def fit(self, dataset, spec):
+        model = self.call("POST", f"/fit?wait={AN_HOUR}", json={"dataset": dataset, **spec}).json()
         assert model["status"] == "ready", model["error"] or model["status"]
         return model["id"]
 
@@ -129,7 +130,7 @@ def running(*arguments):
     """Start Python with these arguments and a free port, and wait until it is healthy."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=3600, trust_env=False)
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=AN_HOUR, trust_env=False)
     with tempfile.TemporaryDirectory() as folder, client:
         environment = os.environ | {"RXRULE_DATABASE_URL": "sqlite:///rxrule.db", "RXRULE_LOG_LEVEL": "error"}
         started = time.perf_counter()
