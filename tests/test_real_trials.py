@@ -4,7 +4,10 @@ Unadjusted means must match R. `value_by_arm` adjusts for the markers, so it mus
 errors of the unadjusted value.
 """
 
+import pandas as pd
 import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
 
 import rxrule
 from rxrule.errors import InputError
@@ -109,3 +112,14 @@ def test_adtte_reads_its_censoring_flag_the_right_way_round(fit):
     risks = {"Placebo": 0.3738979, "Xanomeline High Dose": 0.9080794, "Xanomeline Low Dose": 0.8742309}
     assert_arm_values(model, risks)
     assert model.evaluation.best_overall == "Placebo"
+
+
+def test_the_coefficient_table_survives_a_marker_that_makes_some_outcomes_all_but_certain(data_folder):
+    study = pd.read_csv(data_folder / "wieand_pancreas.csv").assign(arm=lambda frame: frame.index % 2)
+    spec = {"treatment": "arm", "control": 0, "outcome": "status", "outcome_is": "bad", "markers": ["ca199", "ca125"]}
+    details = rxrule.fit(study, method="logistic_mle", evaluation="none", **spec).card.details
+    plain = smf.glm("status ~ (ca199 + ca125) * arm", study, family=sm.families.Binomial()).fit()
+    slope = details["coefficients"][1]
+    assert [slope["estimate"], slope["standard_error"]] == pytest.approx(
+        [plain.params["ca199"], plain.bse["ca199"]], rel=1e-3
+    )

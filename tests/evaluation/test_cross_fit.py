@@ -75,7 +75,7 @@ def test_a_rule_that_treats_everyone_gains_exactly_nothing_over_that_arm():
     assert found.share == {"0": 0, "1": 1}
     assert dict(found.gain["1"]) == {"estimate": 0, "lower": 0, "upper": 0}
     assert (found.verdict, found.best_overall, found.value) == ("one_arm_for_all", "1", found.value_by_arm["1"])
-    assert found.in_words.text == "For everyone: 1."
+    assert found.in_words.text == "For everyone: arm 1."
 
 
 def test_the_threshold_counts_against_treatment_in_the_gain_and_the_best_arm():

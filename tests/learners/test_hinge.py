@@ -67,3 +67,15 @@ def test_shortlisting_a_large_trial_does_not_change_the_optimum(kind, effect, la
     assert whole.gap < 1e-8
     attained = objective(features, gains, lam, solution.coefficients[0], solution.coefficients[1:])
     assert attained == pytest.approx(whole.objective, abs=1e-8)
+
+
+def test_wide_problems_reach_the_interior_point_optimum_however_lopsided_and_penalised():
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        features = rng.normal(size=[(4, 4), (20, 60), (60, 45), (30, 300)][seed % 4])
+        features = [features, 1.0 * (features > 1), 0 * features][seed % 3]
+        gains = rng.normal(size=len(features)) + rng.choice([0, 1, 3]) + features[:, 0] * rng.choice([0, 1, 10])
+        problem, lam = HingeProblem.of(features, gains), 10 ** rng.uniform(-6, 3)
+        found, best = problem.solve(lam), interior_point(np.ascontiguousarray(problem.sided), problem.weight, lam, 1e-9)
+        attained = objective(features, gains, lam, found.coefficients[0], found.coefficients[1:])
+        assert attained == pytest.approx(best.objective, abs=1e-7), seed

@@ -207,7 +207,10 @@ def test_a_level_with_a_plus_is_never_taken_for_another_or_for_a_gap(client, low
     trial = TRIAL.assign(nodes=TRIAL["nodes"].map({"negative": low, "positive": high}))
     trial.loc[:4, "nodes"] = None
     model = fit(client, SPEC | {"data": json.loads(trial.to_json(orient="records")), "categorical": ["nodes"]})["id"]
-    typed = client.get(f"/recommend?model={model}&age=52&tumour_mm=24&gene_score=38&nodes={high}").json()
+    typed = client.get(f"/recommend?model={model}&age=52&tumour_mm=24&gene_score=38&nodes={high}")
     assert ask(client, model, nodes=high).json() != ask(client, model, nodes=low).json()
-    # Where both readings are levels, a plus is a space, as a browser sends it.
-    assert typed == ask(client, model, nodes=low if " " in low else high).json()
+    if " " in low:
+        # This is how a browser sends the level with the space.
+        assert typed.json() == ask(client, model, nodes=low).json()
+    else:
+        assert "%2B" in refusal(typed)["detail"]

@@ -1,14 +1,19 @@
 """Batches, and inputs that are large enough to be read in a child process."""
 
+import gzip
 import io
 import json
+import os
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import rxrule
-from rxrule.api.aside import LARGE_BYTES
+from rxrule.api.aside import LARGE_BYTES, aside
+from rxrule.api.problems import response_to
+from rxrule.jobs.child import ChildDiedError
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 from tests.service.support import QUICK, fit, refusal
 
@@ -75,3 +80,24 @@ def test_a_large_trial_is_fitted_validated_and_refused_as_in_python(client):
         "/fit", content=json.dumps({"data": rows})[:-9], headers={"Content-Type": "application/json"}
     )
     assert "not valid JSON" in refusal(cut_short)["detail"]
+
+
+def test_a_score_stays_true_or_false_beside_a_refused_patient(client):
+    needed = client.get("/models/demo-score/schema").json()["required"]
+    asked = {"model": "demo-score", "patients": [{name: PATIENTS[0][name] for name in needed}, {}], "format": "csv"}
+    assert re.search(r",(true|false),", client.post("/score", json=asked).text)
+
+
+@pytest.mark.parametrize(
+    ("content", "here"), [(b"a,b", True), (gzip.compress(b"a,b"), False), (CSV.encode(), False)], ids=range(3)
+)
+def test_only_a_small_plain_input_is_worked_on_in_the_api_itself(content, here):
+    assert (aside(content, os.getpid) == os.getpid()) == here
+
+
+def test_a_child_that_dies_is_answered_with_a_remedy():
+    with pytest.raises(ChildDiedError) as caught:
+        aside(CSV.encode(), os._exit, 1)
+    response = response_to(caught.value, "POST")
+    assert response.status_code == 503
+    assert b"fewer rows" in response.body

@@ -32,7 +32,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Batch:
+class Received:
     patients: Patients
     # Counted from 1.
     rows: Sequence[int]
@@ -58,11 +58,13 @@ def as_csv(question: Question) -> bytes:
     batch = _read(question)
     errors = pd.Series({index: str(error) for index, error in batch.patients.errors.items()}, dtype=object)
     figures = pd.DataFrame(question.model.as_columns(batch.patients, question.intervals))
+    # So that a refused row is a gap among truth values, and does not turn them into text.
+    figures = figures.astype(dict.fromkeys(figures.select_dtypes(bool), "boolean"))
     echoes = pd.DataFrame({"row": batch.rows, "id": batch.ids, "model": question.model_id})
     return write_csv(echoes.join(figures.drop(errors.index)).assign(error=errors))
 
 
-def _read(question: Question) -> Batch:
+def _read(question: Question) -> Received:
     if question.source.filename is None:
         return _from_list(question)
     return patients_in(
@@ -70,7 +72,7 @@ def _read(question: Question) -> Batch:
     )
 
 
-def _from_list(question: Question) -> Batch:
+def _from_list(question: Question) -> Received:
     listed = from_json(question.source.content)
     _check_size(len(listed), question.most_rows)
     others = [index for index, patient in enumerate(listed) if not isinstance(patient, dict)]
@@ -78,10 +80,10 @@ def _from_list(question: Question) -> Batch:
         listed[index] = {}
     patients = question.model.patients.read(listed, **question.switches)
     patients.errors.update(dict.fromkeys(others, InputError("A patient is an object of markers.")))
-    return Batch(patients, range(1, len(listed) + 1))
+    return Received(patients, range(1, len(listed) + 1))
 
 
-def patients_in(table: pd.DataFrame, model: AnyModel, id_column: str | None, most: int, **switches: bool) -> Batch:
+def patients_in(table: pd.DataFrame, model: AnyModel, id_column: str | None, most: int, **switches: bool) -> Received:
     """Columns that are not markers are ignored, and an empty row is nobody."""
     rows = Rows(table, np.delete(np.arange(len(table)), empty_rows(table)), {})
     _check_size(len(rows.kept), most)
@@ -91,7 +93,7 @@ def patients_in(table: pd.DataFrame, model: AnyModel, id_column: str | None, mos
             cell if cell is None or isinstance(cell, str) else label(cell)
             for cell in plain_cells(rows.cells(name, "id"))
         ]
-    return Batch(patients, (rows.kept + 1).tolist(), ids)
+    return Received(patients, (rows.kept + 1).tolist(), ids)
 
 
 def _check_size(patients: int, most: int) -> None:

@@ -33,7 +33,7 @@ def media_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-def _parse_json(text: str | bytes, what: str, field: str | None = None) -> Any:
+def _parse_json(text: bytes, what: str, field: str | None = None) -> Any:
     try:
         return from_json(text)
     except ValueError as error:
@@ -52,7 +52,7 @@ def _json_fields(body: bytes) -> dict[str, Any]:
     return fields | {name: _packed(fields[name]) for name in _ROWS if name in fields}
 
 
-def _rows_in_text(text: str, name: str) -> Any:
+def _rows_in_text(text: bytes, name: str) -> Any:
     return _packed(_parse_json(text, f'"{name}"', name))
 
 
@@ -82,7 +82,8 @@ async def _form_fields(request: Request) -> dict[str, Any]:
     fields = {name: given[0] if len(given) == 1 else given for name, given in values.items()}
     for name in _ROWS:
         if isinstance(text := fields.get(name), str):
-            fields[name] = await run_in_threadpool(aside, text, _rows_in_text, text, name)
+            content = text.encode()
+            fields[name] = await run_in_threadpool(aside, content, _rows_in_text, content, name)
     return fields
 
 

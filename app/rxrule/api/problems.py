@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from rxrule.errors import InputError
+from rxrule.jobs.child import ChildDiedError
 from rxrule.store.database import UNAVAILABLE
 from rxrule.store.tables import NotFoundError
 
@@ -71,6 +72,9 @@ def response_to(error: Exception, method: str) -> Response:
             return respond(problem(400, "The connection closed before the body ended. Send it again."))
         case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
             return respond(problem(503, "The server's disk is full. Try again later."), _RETRY)
+        case ChildDiedError():
+            cause = "The process that worked on this request died, most likely killed for want of memory."
+            return respond(problem(503, f"{cause} Try again, or send fewer rows or columns."), _RETRY)
         case _ if isinstance(error, UNAVAILABLE):
             return respond(problem(503, "The database is away, busy or full. Try again shortly."), _RETRY)
         case _:

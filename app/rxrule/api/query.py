@@ -6,6 +6,7 @@ from urllib.parse import unquote
 from pydantic import TypeAdapter, ValidationError
 
 from rxrule.errors import InputError
+from rxrule.trial.cells import quoted
 
 SWITCHES = ("extrapolate", "allow_missing")
 _RESERVED = ("model", *SWITCHES)
@@ -54,7 +55,8 @@ def patient_in(values: dict[str, str], markers: Mapping[str, Collection[str]]) -
                 raise InputError(f'"{marker}" is given twice. Give one value.', field=marker)
             # A level such as "2+", typed as it stands, arrives as "2 ", which would pass for another or for a gap.
             if " " in value and value not in (levels := markers.get(marker, ())) and value.replace(" ", "+") in levels:
-                value = value.replace(" ", "+")
+                message = f'"{marker}" arrived as {quoted([value])}, since a + in a query is a space. Write + as %2B.'
+                raise InputError(message, field=marker)
             patient[marker] = value or None
     for name in _RESERVED:
         # Even where markers may be missing: a value meant for the marker would be taken for the parameter.

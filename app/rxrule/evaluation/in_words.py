@@ -7,6 +7,7 @@ from pydantic import Field
 
 from rxrule.arrays import Bools, Floats, Ints
 from rxrule.evaluation.estimates import Result
+from rxrule.trial.cells import arm_in_a_sentence
 from rxrule.trial.cohort import Design
 from rxrule.trial.encoding import GAP
 from rxrule.trial.markers import CategoricalMarker, Marker
@@ -52,8 +53,10 @@ def put_in_words(trial: Trial, recommended: Ints, design: Design, markers: Seque
         ]
 
     found = branches(DEPTH, np.arange(len(columns)), [])
-    sentences = [f"If {' and '.join(branch.conditions)}: {branch.recommendation}." for branch in found]
-    text = " ".join(sentences) if len(found) > 1 else f"For everyone: {found[0].recommendation}."
+    sentences = [
+        f"If {' and '.join(branch.conditions)}: {arm_in_a_sentence(branch.recommendation)}." for branch in found
+    ]
+    text = " ".join(sentences) if len(found) > 1 else f"For everyone: {arm_in_a_sentence(found[0].recommendation)}."
     return InWords(text=text, agreement=min(1.0, sum(part.share * part.agreement for part in found)), branches=found)
 
 
@@ -87,6 +90,8 @@ def _conditions(column: int, low: Floats, high: Floats, design: Design, markers:
         if isinstance(marker, CategoricalMarker):
             otherwise = marker.levels[0] if len(marker.levels) == 2 else f"not {marker.levels[shows]}"
             return f"{marker.name} is {otherwise}", f"{marker.name} is {marker.levels[shows]}"
+        if marker.two_codes:
+            return f"{marker.name} is {marker.range[0]:g}", f"{marker.name} is {marker.range[1]:g}"
     cut = _shortest_between(float(low.max()), float(high.min()))
     name = layout.names[column] + (" (centred)" if column >= len(layout.source) else "")
     return f"{name} < {cut}", f"{name} ≥ {cut}"

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from rxrule.arrays import Bools, Floats, Ints
 from rxrule.evaluation.estimates import Estimate, Result, mean_of
+from rxrule.trial.cells import arm_in_a_sentence
 from rxrule.trial.cohort import Cohort
 from rxrule.trial.outcomes import OutcomeScale
 
@@ -90,7 +91,8 @@ def judge(cohort: Cohort, scores: Floats, choice: Ints, recommended: Ints, overl
     # picked with every outcome in view, and its own figures would be flattered.
     leads = [contest.lead(net[:, :, arm] if (recommended == arm).all() else under_rule, arm, every) for arm in every]
     gains = [lead.scaled(scale.unit) for lead, _ in leads]
-    beaten = [name for name, (_, shown) in zip(arms, leads, strict=True) if shown]
+    named = [arm_in_a_sentence(name) for name in arms]
+    beaten = [name for name, (_, shown) in zip(named, leads, strict=True) if shown]
     verdict: Verdict = "inconclusive"
     statement = "These data show neither that this rule helps nor that one arm is best on average"
     if not _large_enough(cohort):
@@ -99,11 +101,11 @@ def judge(cohort: Cohort, scores: Floats, choice: Ints, recommended: Ints, overl
         verdict = "rule_helps"
         statement = (
             "In patients that it was not fitted to, this rule beat giving everyone any one arm, and beat the best of "
-            f"them, {arms[best]}, by {_amount(gains[best], scale)}"
+            f"them, {named[best]}, by {_amount(gains[best], scale)}"
         )
     elif all(contest.lead(net[:, :, best], arm, [best])[1] for arm in every if arm != best):
         verdict = "one_arm_for_all"
-        statement = f"The best arm overall is {arms[best]}, and choosing by patient was not shown to add to it"
+        statement = f"The best arm overall is {named[best]}, and choosing by patient was not shown to add to it"
     elif beaten and len(arms) > 2:
         statement += f", although the rule does beat giving everyone {' or '.join(beaten)}"
     if cost := cohort.design.cost[1] * scale.unit:

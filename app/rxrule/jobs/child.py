@@ -151,7 +151,7 @@ def _serve(pipe: Connection, task: str, most_bytes: float) -> None:
     except InputError as error:
         send("refusal", error)
     except MemoryError:
-        send("failure", f"The fit ran out of memory. {OUT_OF_MEMORY}", None)
+        send("refusal", InputError("The work ran out of memory. Give the service more, or use fewer rows or markers."))
     except Exception as error:
         reason = (
             f"The fit met a fault in rxrule itself ({type(error).__name__}), not in your request. Try another method, "

@@ -29,6 +29,18 @@ def _margin(sided: Floats, patient: int, coefficients: Floats) -> float:
     return total
 
 
+@inlined
+def _lower_bound(sided: Floats, pull: Floats, imbalance: float, lam: float) -> float:
+    """The dual objective, which is a bound only once the heavier side is scaled down to pull as hard as the other."""
+    total, pulled = pull.sum(), np.zeros(sided.shape[1])
+    shrink = (total - abs(imbalance)) / max(total + abs(imbalance), 1e-300)
+    for patient in range(len(pull)):
+        balanced = pull[patient] * (shrink if sided[patient, 0] * imbalance > 0 else 1.0)
+        for column in range(1, len(pulled)):
+            pulled[column] += balanced * sided[patient, column]
+    return float(total - abs(imbalance) - (pulled**2).sum() / (4 * lam))
+
+
 @vector_kernel
 def _ascend(
     sided: Floats, weight: Floats, lam: float, tolerance: float, most_passes: int, coefficients: Floats
@@ -38,8 +50,8 @@ def _ascend(
     pull, stiffness, order = np.zeros(size), np.empty(size), np.arange(size)
     for patient in range(size):
         stiffness[patient] = _margin(sided, patient, sided[patient]) - 1.0
-    # The intercept moves as one more column would, if that column were as strong as the others.
-    strength = max(stiffness.mean() / min(size, columns), 1e-3)
+    # The intercept moves as one more column would, if that column were as strong as the others and the penalty.
+    strength = max(stiffness.mean() / min(size, columns), 4 * lam, 1e-3)
     imbalance, objective, gap = 0.0, 1.0, 1.0
     for done in range(1, most_passes + 1):
         for place in range(size):
@@ -56,11 +68,10 @@ def _ascend(
                     coefficients[column] += move * sided[patient, column]
                 coefficients[0] += move * sided[patient, 0] * (strength - 1.0)
         if done % PASSES_BETWEEN_CHECKS == 0:
-            ridge = lam * (coefficients[1:] ** 2).sum()
-            objective = ridge
+            objective = lam * (coefficients[1:] ** 2).sum()
             for patient in range(size):
                 objective += weight[patient] * max(1.0 - _margin(sided, patient, coefficients), 0.0)
-            gap = objective - (pull.sum() - ridge - abs(imbalance * coefficients[0]))
+            gap = objective - _lower_bound(sided, pull, imbalance, lam)
             if gap <= tolerance * objective:
                 break
         coefficients[0] += strength * imbalance / (2 * lam)

@@ -34,15 +34,7 @@ def describe(trial: Trial, options: RegressionOptions, fitted: Fitted) -> dict[s
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         model = GLM(trial.natural_outcome[seen], design, family, var_weights=trial.weight[seen])
-        result = model.fit(
-            np.zeros(design.shape[1]),
-            # Its default, IRLS, takes a singular value decomposition at every step.
-            method="newton",
-            max_start_irls=0,
-            disp=False,
-            cov_type="HC0" if robust else "nonrobust",
-            use_t=not trial.binary,
-        )
+        result = model.fit(cov_type="HC0" if robust else "nonrobust", use_t=not trial.binary)
         # Fitted on standardised columns, which keeps it accurate in any units, and turned back here.
         places = np.append(0, kept + 1)
         to_units = np.column_stack([columns.in_own_units(row) for row in np.eye(1 + len(columns.names))[places]])[

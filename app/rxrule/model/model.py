@@ -154,7 +154,7 @@ class Model(FittedModel):
 
     def choose(self, values: Floats) -> Ints:
         """The recommended arms' places in `arms`, from raw marker values that need no checking."""
-        return np.asarray(utilities(self.rule, self.predict(values), self._cost).argmax(axis=1))
+        return _choices(utilities(self.rule, self.predict(values), self._cost))[0]
 
     @cached_property
     def _cost(self) -> Floats:

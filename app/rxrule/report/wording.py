@@ -8,7 +8,7 @@ from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.simulation.demo import SIMULATED
-from rxrule.trial.cells import NUMBER
+from rxrule.trial.cells import is_bare_code
 
 AnyCard = Card | DiagnosticCard
 
@@ -68,8 +68,7 @@ def percent(share: float, decimals: int = 0) -> str:
 
 
 def arm(card: Card, label: str) -> str:
-    """A bare code such as 1 or Y means nothing in a sentence without its column."""
-    return f"{card.spec.treatment} = {label}" if len(label) < 2 or NUMBER.fullmatch(label) else label
+    return f"{card.spec.treatment} = {label}" if is_bare_code(label) else label
 
 
 def arms(card: Card) -> list[str]:

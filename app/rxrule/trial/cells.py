@@ -75,6 +75,15 @@ def _misspells(text: str, other: str) -> bool:
     return first[1:] in (second, second[1:]) or first in (second[1:], second[:2][::-1] + second[2:])
 
 
+def is_bare_code(text: str) -> bool:
+    """Such as 1 or Y, which means nothing in a sentence by itself."""
+    return len(text) < 2 or bool(NUMBER.fullmatch(text))
+
+
+def arm_in_a_sentence(text: str) -> str:
+    return f"arm {text}" if is_bare_code(text) else text
+
+
 def quoted(labels: Iterable[str], most: int = 12) -> str:
     """Labels for a message."""
     shown = [f'"{text if len(text) <= 60 else text[:57] + "..."}"' for text in labels]

@@ -96,14 +96,14 @@ def _column(cells: list[Any]) -> "pd.Series[Any]":
         return pd.Series(cells, dtype=object)
 
 
-def _format(content: bytes) -> str:
+def format_of(content: bytes) -> str:
     return next((kind for kind, signature in SIGNATURES.items() if re.match(signature, content)), "text")
 
 
 def _read(content: bytes, sheet: str | None, limits: Limits) -> pd.DataFrame:
-    if (kind := _format(content)) in ("gzip", "xz"):
+    if (kind := format_of(content)) in ("gzip", "xz"):
         content = _unpack(content, kind, limits)
-        kind = _format(content)
+        kind = format_of(content)
     if kind == "excel":
         return table_from_grid(open_apart(kind, content, sheet, limits))
     if kind == "parquet":
