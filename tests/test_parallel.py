@@ -1,10 +1,11 @@
 import threading
+import time
 
 import pytest
 
 import rxrule
 from rxrule.model.file import to_bytes
-from rxrule.parallel import FEWEST_CELLS_TO_SHARE, in_threads, numerical_work
+from rxrule.parallel import FEWEST_CELLS_TO_SHARE, MOST_CELLS_AT_ONCE, in_threads, numerical_work
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 
 
@@ -26,3 +27,11 @@ def test_a_fit_that_is_shared_among_threads_is_the_same_fit(method, options):
     trial = demo_trial(FEWEST_CELLS_TO_SHARE // 4)
     spec = DEMO_SPEC | {"method": method, "options": options, "evaluation": "none"}
     assert to_bytes(rxrule.fit(trial, threads=3, **spec)) == to_bytes(rxrule.fit(trial, threads=1, **spec))
+
+
+def test_only_two_huge_pieces_are_in_memory_at_once():
+    with numerical_work(8):
+        used = set(
+            in_threads(lambda _: (time.sleep(0.01), threading.current_thread()), range(16), cells=MOST_CELLS_AT_ONCE)
+        )
+    assert len(used) == 2

@@ -69,7 +69,7 @@ class Analysis:
         with numerical_work(threads):
             if chunks is None:
                 chunks = []
-                for chunk in in_threads(self._run_chunk, range(self.chunks)):
+                for chunk in in_threads(self._run_chunk, range(self.chunks), cells=self.cohort.values.size):
                     chunks.append(chunk)
                     report(first_part * len(chunks) / self.chunks)
             draws = np.concatenate([np.load(io.BytesIO(chunk)) for chunk in chunks]) if chunks else None

@@ -14,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
 FEWEST_CELLS_TO_SHARE = 10_000
+# About 2 GB, so that a fit's memory does not grow with the machine's cores.
+MOST_CELLS_AT_ONCE = 25_000_000
 _allowed: ContextVar[int | None] = ContextVar("threads", default=None)
 _limits: list[Any] = []
 _limits_lock = threading.Lock()
@@ -24,22 +26,24 @@ def cores() -> int:
 
 
 def in_threads(
-    work: Callable[[Piece], Answer], pieces: Sequence[Piece], threads: int | None = None
+    work: Callable[[Piece], Answer], pieces: Sequence[Piece], threads: int | None = None, *, cells: int = 1
 ) -> Iterator[Answer]:
     """Answers in order. The kernels release the GIL, so threads are enough.
 
-    The pieces divide the threads between them, so that work within work never oversubscribes the cores.
+    The pieces divide the threads between them, so that work within work never oversubscribes the cores. Each is
+    taken to copy `cells` numbers a few times over, which limits how many run at once.
     """
     allowed = threads or _allowed.get() or cores()
+    at_once = min(allowed, len(pieces), max(2, MOST_CELLS_AT_ONCE // max(cells, 1)))
 
     def with_its_share(piece: Piece) -> Answer:
-        with _allowing(max(1, allowed // len(pieces))):
+        with _allowing(allowed // at_once):
             return work(piece)
 
-    if min(allowed, len(pieces)) <= 1:
+    if at_once <= 1:
         yield from map(with_its_share, pieces)
         return
-    pool = ThreadPoolExecutor(allowed)
+    pool = ThreadPoolExecutor(at_once)
     try:
         yield from pool.map(with_its_share, pieces)
     finally:

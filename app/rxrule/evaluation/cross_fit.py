@@ -90,7 +90,7 @@ def cross_fit(
         return rule.gives_outcomes
 
     folds, gives_outcomes = folds_of(cohort, repeats, seed), True
-    for done, gives in enumerate(in_threads(run, folds), 1):
+    for done, gives in enumerate(in_threads(run, folds, cells=cohort.values.size), 1):
         gives_outcomes &= gives
         progress(done / len(folds))
     return OutOfSample(scores, utility, below, through, gives_outcomes, refitted=True)
@@ -106,6 +106,7 @@ def judge_fixed_rule(cohort: Cohort, utility: Floats, *, gives_outcomes: bool, r
         preparation = learn(training)
         scores[repeat, rows] = held_out_scores(preparation, training, preparation.trial(training), cohort.take(rows))
 
-    list(in_threads(score, folds_of(cohort, repeats, seed), threads_for(cohort.values.size)))
+    cells = cohort.values.size
+    list(in_threads(score, folds_of(cohort, repeats, seed), threads_for(cells), cells=cells))
     utility, below, through = (np.broadcast_to(part, (repeats, *part.shape)) for part in (utility, *standing(utility)))
     return OutOfSample(scores, utility, below, through, gives_outcomes, refitted=False)
