@@ -17,6 +17,7 @@ OPTIMAL = 1e-9
 # A pilot solution rounds the hinge's corner over each of these margins in turn.
 ROUNDINGS = (2.0, 1.0, 0.5, 0.25, 0.12, 0.06)
 MOST_SHORTLISTS = 4
+MANY_COLUMNS = 500
 SMALLEST_TO_SHORTLIST = 1500
 
 
@@ -51,7 +52,8 @@ def narrowed(features: Floats) -> Floats:
 
 
 def _is_wide(patients: int, columns: int) -> bool:
-    return 3 * columns > 2 * patients
+    """Whether dual ascent is worth a try: an interior-point step costs the square of the columns."""
+    return columns > min(2 * patients / 3, MANY_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,13 @@ class HingeProblem:
         """Stop once the objective is certain to be within `tolerance` of the optimum, as a share of it."""
         columns, size = self.sided.shape
         on_both_sides = abs(self.sided[0].sum()) < size
-        if not (on_both_sides and _is_wide(size, columns - 1)):
-            return self._solve_by_shortlist(lam, tolerance) or interior_point(self.sided, self.weight, lam, tolerance)
-        return dual_ascent(self.sided, self.weight, lam, tolerance) or self._solve_in_span(lam, tolerance)
+        if on_both_sides and _is_wide(size, columns - 1):
+            if solution := dual_ascent(self.sided, self.weight, lam, tolerance):
+                return solution
+            if columns > size:
+                return self._solve_in_span(lam, tolerance)
+        solution = self._solve_by_shortlist(lam, tolerance)
+        return solution or interior_point(np.ascontiguousarray(self.sided), self.weight, lam, tolerance)
 
     @cached_property
     def _span(self) -> Span:
