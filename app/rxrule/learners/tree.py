@@ -76,7 +76,6 @@ class Grower(NamedTuple):
     # Nodes by arms.
     tallies: Records
     queue: Ints
-    steps: Floats
     controls: Controls
 
 
@@ -112,7 +111,6 @@ def make_grower(
         nodes=np.empty(most_nodes, NODE),
         tallies=np.empty((most_nodes, arms), TALLY),
         queue=np.empty(most_nodes, np.int64),
-        steps=np.empty((3, len(arm) + 1)),
         controls=controls,
     )
 
@@ -284,7 +282,6 @@ def grow(grower: Grower, weight: Floats, size: int, store: Store, slot: int) -> 
                 grower.outcome,
                 weight,
                 node,
-                grower.steps,
                 controls.min_leaf,
                 max(SMALLEST_GAIN * largest_gain / node.weight, NEGLIGIBLE**2),
             )

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from rxrule.arrays import Floats
 from rxrule.learners.kernel import inlined
-from rxrule.learners.vector_math import from_ordered_bits, ordered_bits
 
 # Unsigned, since a signed index is tested for counting from the end at every use.
 Rows = NDArray[np.uint32]
@@ -27,8 +26,6 @@ TIE = 1 + 1e-11
 NEGLIGIBLE = 1e-12
 # A cut lies this share of the gap under the midpoint, so a patient on the midpoint goes high in any units.
 NUDGE = 1e-6
-# The rows of the room in which one predictor's cuts are tried.
-VALUE, WEIGHT, EXCESS = range(3)
 
 
 class Split(NamedTuple):
@@ -50,24 +47,6 @@ def _between(below: float, above: float) -> float:
 
 
 @inlined
-def _best_step(steps: Floats, first: int, last: Any, whole: float, least: float, bar: float) -> tuple[float, int]:
-    """The largest gain from a cut below one of these steps and, if it passes `bar`, the first step that gives it."""
-    # As whole numbers, whose maximum the compiler can vectorise.
-    largest = 0
-    for step in range(unsigned(first), unsigned(max(first, last + 1))):
-        low, excess = steps[WEIGHT, step], steps[EXCESS, step]
-        allowed = (steps[VALUE, step - unsigned(1)] < steps[VALUE, step]) & (low > least) & (whole - low > least)
-        gain = excess * excess / (low * (whole - low))
-        steps[EXCESS, step] = gain = gain if allowed else 0.0
-        largest = max(largest, ordered_bits(gain))
-    gain, chosen = from_ordered_bits(largest), first
-    if gain > bar:
-        while steps[EXCESS, unsigned(chosen)] * TIE < gain:
-            chosen += 1
-    return gain, chosen
-
-
-@inlined
 def best_split(
     order: Rows,
     start: int,
@@ -77,7 +56,6 @@ def best_split(
     outcome: Floats,
     weight: Floats,
     node: Any,
-    steps: Floats,
     min_leaf: int,
     min_gain: float,
 ) -> Split:
@@ -115,34 +93,35 @@ def best_split(
                     is_below = values[column, order[column, unsigned(block + half)]] < zero[column]
                     block += (span - half) * is_below
                     span = half
-            # One step for each patient and one for the block, each with the sums of all that lie below it.
             low_weight = excess = 0.0
-            step = unsigned(0)
-            for side in range(2):
-                for at in range(unsigned(block if side else first), unsigned(end if side else block)):
+            begin, stop, passed = first, block, 0
+            while True:
+                for at in range(unsigned(begin), unsigned(stop)):
                     row = order[column, at]
-                    steps[VALUE, step], steps[WEIGHT, step], steps[EXCESS, step] = (
-                        values[column, row],
-                        low_weight,
-                        excess,
-                    )
+                    # Free of division and seldom true, so every other test waits behind it.
+                    if excess * excess > bar * low_weight * (whole - low_weight):
+                        position = np.int64(at)
+                        low_count = position - first + passed
+                        if min(low_count, size - low_count) >= min_leaf and min(low_weight, whole - low_weight) > least:
+                            below = zero[column]
+                            if position > begin:
+                                below = values[column, order[column, at - unsigned(1)]]
+                            if below < values[column, row]:
+                                gain = excess * excess / (low_weight * (whole - low_weight))
+                                cut = _between(below, values[column, row])
+                                best, bar = Split(gain, arm, marker, int(position), cut), gain * TIE
                     low_weight += weight[row]
                     excess += weight[row] * (outcome[row] - mean)
-                    step += unsigned(1)
-                if side or not others:
+                if passed == others:
                     break
-                steps[VALUE, step], steps[WEIGHT, step], steps[EXCESS, step] = zero[column], low_weight, excess
+                if min(block - first, size - block + first) >= min_leaf and min(low_weight, whole - low_weight) > least:
+                    gain = excess * excess / (low_weight * (whole - low_weight))
+                    if gain > bar:
+                        cut = _between(values[column, order[column, unsigned(block - 1)]], zero[column])
+                        best, bar = Split(gain, arm, marker, block, cut), gain * TIE
                 low_weight += block_weight
                 excess += block_excess
-                step += unsigned(1)
-            # The first and last steps that leave enough patients on each side.
-            below, above = block - first, end - block
-            lowest = min_leaf if min_leaf <= below else max(below + 1, min_leaf + 1 - others) if others else min_leaf
-            highest = min_leaf if min_leaf <= above else max(above + 1, min_leaf + 1 - others) if others else min_leaf
-            gain, chosen = _best_step(steps, lowest, np.int64(step) - highest, whole, least, bar)
-            if gain > bar:
-                cut = _between(steps[VALUE, chosen - 1], steps[VALUE, chosen])
-                best, bar = Split(gain, arm, marker, first + chosen - (chosen > below), cut), gain * TIE
+                begin, stop, passed = block, end, others
     return best
 
 
