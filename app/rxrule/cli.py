@@ -5,6 +5,10 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
 
 
 def _parser(command: str | None) -> argparse.ArgumentParser:
@@ -57,6 +61,17 @@ def _check_limits() -> None:
         sys.exit(f"rxrule: bad setting: {error}")
 
 
+def _migrate(engine: "Engine") -> None:
+    from rxrule.jobs import queue
+    from rxrule.store.database import UNAVAILABLE
+
+    try:
+        queue.migrate(engine)
+    except (*UNAVAILABLE, OSError) as error:
+        sys.exit(f"rxrule: cannot use the database {engine.url}. Check RXRULE_DATABASE_URL.\n{error.args[-1]}")
+    engine.dispose()
+
+
 def _run_service(arguments: argparse.Namespace) -> None:
     # Until it is ready: a fifth of the start would go on searching the libraries for garbage.
     gc.disable()
@@ -68,11 +83,9 @@ def _run_service(arguments: argparse.Namespace) -> None:
 
     from pydantic import ValidationError
 
-    from rxrule.jobs import queue
-    from rxrule.jobs.worker import new_worker_id, run_worker
     from rxrule.logs import configure_logs
     from rxrule.settings import Settings
-    from rxrule.store.database import UNAVAILABLE, connect
+    from rxrule.store.database import connect
 
     flags = {name: value for name, value in vars(arguments).items() if name in Settings.model_fields}
     try:
@@ -82,26 +95,24 @@ def _run_service(arguments: argparse.Namespace) -> None:
     if arguments.command in ("serve", "worker"):
         _check_limits()
     configure_logs(settings.log_level, settings.log_format)
-    if arguments.command == "worker" and arguments.local:
-        run_worker(settings, arguments.local, stop_with_stdin=True)
-
     engine = connect(settings.database_url)
-    try:
-        queue.migrate(engine)
-    except (*UNAVAILABLE, OSError) as error:
-        sys.exit(f"rxrule: cannot use the database {engine.url}. Check RXRULE_DATABASE_URL.\n{error.args[-1]}")
-    engine.dispose()
+    if arguments.command == "serve":
+        from rxrule.serve import serve
 
+        serve(settings, engine, _migrate, demo=arguments.demo)
+    elif arguments.command == "worker":
+        from rxrule.jobs.worker import run_worker
+        from rxrule.store.workers import new_id
+
+        if not arguments.local:
+            _migrate(engine)
+        run_worker(settings, engine, arguments.local or new_id(), local=bool(arguments.local))
+    else:
+        _migrate(engine)
     if arguments.command == "keys":
         from rxrule import key_command
 
         key_command.run(engine, arguments)
-    if arguments.command == "worker":
-        run_worker(settings, new_worker_id())
-    if arguments.command == "serve":
-        from rxrule.serve import serve
-
-        serve(settings, demo=arguments.demo)
 
 
 def main(words: Sequence[str] | None = None) -> None:

@@ -13,6 +13,7 @@ from numba.core.event import install_recorder
 from rxrule.interface import fit
 from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
+from rxrule.warm_up import DIAGNOSTIC_SPEC
 
 
 @contextmanager
@@ -48,9 +49,8 @@ def taking_turns() -> Iterator[None]:
 def compile_from_the_far_end() -> None:
     """On a first start, go through the methods backwards while a worker goes forwards, so that two cores compile."""
     trial = demo_trial(120)
-    diagnostic = {name: DEMO_SPEC[name] for name in ("outcome", "markers")}
     specs: list[dict[str, Any]] = [DEMO_SPEC | {"method": name} for name in reversed(METHODS)]
-    specs[1:1] = [diagnostic | {"method": name} for name in DIAGNOSTIC_METHODS]
+    specs[1:1] = [DIAGNOSTIC_SPEC | {"method": name} for name in DIAGNOSTIC_METHODS]
     with install_recorder("numba:compile") as compiled:
         fit(trial, threads=1, evaluation="none", **specs[0])
     if compiled.buffer:

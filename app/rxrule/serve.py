@@ -9,14 +9,16 @@ import logging
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 
+import sqlalchemy as sa
 import uvicorn
 
 from rxrule.jobs.local import LocalWorkers
 from rxrule.settings import Settings
-from rxrule.store.database import UNAVAILABLE, connect, erase_deleted
+from rxrule.store.database import UNAVAILABLE, erase_deleted
 
 logger = logging.getLogger(__name__)
 
@@ -40,19 +42,20 @@ def _address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if address.version == 6 else f"http://{host}:{port}"
 
 
-def serve(settings: Settings, *, demo: bool) -> None:
+def serve(settings: Settings, engine: sa.Engine, migrate: Callable[[sa.Engine], None], *, demo: bool) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     listener = _reserve_port(settings)
     # Access is decided by the address that was bound, whatever name stood for it.
     settings = settings.model_copy(update={"host": listener.getsockname()[0]})
-    engine = connect(settings.database_url)
-    # In case the last run was killed between a deletion and its erasure.
-    with suppress(*UNAVAILABLE):
-        erase_deleted(engine)
     local_workers = LocalWorkers(engine, settings.workers)
     try:
         logger.info("Starting. The first start compiles the numerical kernels; later ones take seconds")
         local_workers.start_first()
+        migrate(engine)
+        # In case the last run was killed between a deletion and its erasure.
+        with suppress(*UNAVAILABLE):
+            erase_deleted(engine)
+        local_workers.release_first()
 
         # Imported while the worker starts.
         from rxrule.api import demo as demo_models

@@ -6,6 +6,8 @@ from rxrule.interface import fit
 from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 
+DIAGNOSTIC_SPEC = {name: DEMO_SPEC[name] for name in ("outcome", "markers")} | {"options": {"rounds": 2, "folds": 2}}
+
 
 def warm_up_serving() -> None:
     """Serve a small model of every kind. That is all the API needs, and it spares the statistics libraries."""
@@ -14,9 +16,7 @@ def warm_up_serving() -> None:
     _serve(
         DEMO_SPEC | {"method": "logistic_boosting", "evaluation": "cross_fit", "repeats": 2, "options": {"rounds": 2}}
     )
-    _serve(
-        *({"method": name, **{key: DEMO_SPEC[key] for key in ("outcome", "markers")}} for name in DIAGNOSTIC_METHODS)
-    )
+    _serve(*(DIAGNOSTIC_SPEC | {"method": name} for name in DIAGNOSTIC_METHODS))
 
 
 def warm_up() -> None:

@@ -1,6 +1,7 @@
 """The workers that `rxrule serve` runs beside its API."""
 
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -9,11 +10,16 @@ from contextlib import suppress
 
 import sqlalchemy as sa
 
-from rxrule.jobs.worker import new_worker_id
 from rxrule.store import workers
 from rxrule.store.database import UNAVAILABLE
 
 logger = logging.getLogger(__name__)
+
+
+def _release(process: subprocess.Popen[bytes]) -> None:
+    assert process.stdin is not None
+    with suppress(BrokenPipeError):
+        os.write(process.stdin.fileno(), b"\n")
 
 
 class LocalWorkers:
@@ -29,6 +35,11 @@ class LocalWorkers:
         """One alone at first: the service is ready sooner, and the rest find the kernels compiled."""
         if self._count:
             self._spawn()
+
+    def release_first(self) -> None:
+        """Once the database is migrated."""
+        for process in self._processes.values():
+            _release(process)
 
     def await_first(self) -> None:
         for worker, process in self._processes.items():
@@ -52,11 +63,12 @@ class LocalWorkers:
             except subprocess.TimeoutExpired:
                 process.kill()
 
-    def _spawn(self) -> None:
-        worker = new_worker_id()
+    def _spawn(self) -> subprocess.Popen[bytes]:
+        worker = workers.new_id()
         command = [sys.executable, "-P", "-m", "rxrule.cli", "worker", "--local", worker]
         # Its own session keeps Ctrl-C from it, so that the server stops it in order.
         self._processes[worker] = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        return self._processes[worker]
 
     def _is_warm(self, worker: str) -> bool:
         with self._engine.connect() as connection:
@@ -72,6 +84,6 @@ class LocalWorkers:
                     with suppress(*UNAVAILABLE), self._engine.begin() as connection:
                         workers.forget(connection, worker)
             while len(self._processes) < self._count:
-                self._spawn()
+                _release(self._spawn())
             if self._stopping.wait(0.5):
                 return

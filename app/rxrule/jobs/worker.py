@@ -4,44 +4,41 @@ import gc
 import logging
 import multiprocessing.util
 import os
-import secrets
 import shutil
 import signal
-import socket
 import sys
 import threading
 import time
 from functools import partial
 from typing import NoReturn
 
+import sqlalchemy as sa
+
 from rxrule.jobs import queue
 from rxrule.jobs.child import await_template
 from rxrule.jobs.fits import KEEPS_DYING, Fits
 from rxrule.settings import Settings
 from rxrule.store import workers
-from rxrule.store.database import UNAVAILABLE, connect
+from rxrule.store.database import UNAVAILABLE
 
 logger = logging.getLogger(__name__)
 
-_MACHINE = f"{socket.gethostname()}/"
 
+def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: bool) -> NoReturn:
+    """Work until SIGTERM or SIGINT. Jobs in hand are then left to the next worker, which starts them again.
 
-def new_worker_id() -> str:
-    """Fresh at every start, so that a restarted worker's old jobs are seen to have no owner."""
-    return _MACHINE + secrets.token_hex(4)
-
-
-def run_worker(settings: Settings, worker: str, *, stop_with_stdin: bool = False) -> NoReturn:
-    """Work until SIGTERM or SIGINT. Jobs in hand are then left to the next worker, which starts them again."""
+    A `local` worker begins when a byte on its stdin says that the database is migrated, and stops when that closes.
+    """
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit())
-    if stop_with_stdin:
+    if local:
+        if not os.read(sys.stdin.fileno(), 1):
+            sys.exit()
         threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
-    engine = connect(settings.database_url)
     fits = Fits(engine, queue.Queue(engine))
 
     def threads() -> int:
-        jobs_here = sum(owner.startswith(_MACHINE) for owner in fits.queue.busy_workers())
+        jobs_here = sum(owner.startswith(workers.MACHINE) for owner in fits.queue.busy_workers())
         return max(1, settings.cores // max(1, jobs_here))
 
     status = 0

@@ -1,10 +1,20 @@
 """Which workers are alive. A worker has a row from when it is warm until it stops or falls silent."""
 
+import secrets
+import socket
+
 import sqlalchemy as sa
 
 from rxrule.store.tables import workers
 
 _UNIX_EPOCH_JULIAN_DAY = 2440587.5
+
+MACHINE = f"{socket.gethostname()}/"
+
+
+def new_id() -> str:
+    """Fresh at every start, so that a restarted worker's old jobs are seen to have no owner."""
+    return MACHINE + secrets.token_hex(4)
 
 
 def _now(connection: sa.Connection) -> sa.ColumnElement[float]:
