@@ -43,6 +43,13 @@ def model():
     return rxrule.fit(TRIAL, **SPEC, **QUICK)
 
 
+@pytest.mark.parametrize("labels", [["0X60", "0X61", "12"], ["0x10", "16"], ["10:30", "11:45"]])
+def test_labels_that_look_like_hexadecimal_or_a_time_stay_as_written(labels):
+    table = read_table("\n".join(["code,x", *(f"{label},{row}" for row, label in enumerate(labels))]).encode())
+    assert table["code"].tolist() == labels
+    assert numbers(table) == list(range(len(labels)))
+
+
 def test_between_commas_only_the_same_column_shows_a_decimal_comma():
     with pytest.raises(InputError, match=r"9000 or 9\.000"):
         numbers('x,sites\n"9,000","1,2"')

@@ -122,21 +122,31 @@ def _parse(body: str, header: Sequence[str], delimiter: str, decimal: str | None
     content = body.encode()
     names = list(map(str, range(len(header))))
 
-    try:
-        table = pyarrow.csv.read_csv(
+    def parse(as_text: list[str]) -> Any:
+        return pyarrow.csv.read_csv(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(column_names=names, block_size=min(len(content) + 1, 2**30), use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                column_types={names[place]: pa.string() for place in identifier_places(header)},
+                column_types=dict.fromkeys(as_text, pa.string()),
                 null_values=sorted(GAPS),
                 true_values=[],
                 false_values=[],
                 decimal_point=decimal or NO_DECIMAL_MARK,
             ),
         )
+
+    identifiers = [names[place] for place in identifier_places(header)]
+    try:
+        table = parse(identifiers)
     except pa.ArrowInvalid:
         return None
+    # The parser would turn the procedure code 0X60 into 96, and the label 10:30 into 10:30:00.
+    hexadecimal = any(letter in body and f"0{letter}" in body for letter in "xX")
+    if rewritten := [
+        field.name for field in table.schema if pa.types.is_time(field.type) or (hexadecimal and field.type == "int64")
+    ]:
+        table = parse(identifiers + rewritten)
     columns = []
     for column in table.columns:
         cells = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
