@@ -7,7 +7,8 @@ from numba import njit
 from scipy.special import expit
 
 from rxrule.learners.boosting import boundary_weights
-from rxrule.learners.glm import fit_glm, working_model
+from rxrule.learners.glm import fit_glm, principal_axes, regress, working_model
+from rxrule.learners.outcome_model import regress_by_gradients
 from rxrule.learners.vector_math import exp, inverse_cube_root, log
 from rxrule.learners.vector_math import expit as vector_expit
 from tests.support import make_trial
@@ -60,6 +61,18 @@ def test_each_round_equals_the_plain_loop_from_the_same_weights(arms, binary, th
         np.testing.assert_allclose(later, statsmodels_fit(trial, weight), atol=2e-7)
     np.testing.assert_allclose(path.rule().predict(trial.markers), np.mean(models[1:], axis=0), atol=1e-12)
     np.testing.assert_allclose(path.predicted, np.mean(models[1:], axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize("precision", [4.0, 1e3, 1e6])
+@pytest.mark.parametrize(("size", "columns", "arms"), [(600, 210, 2), (250, 400, 3), (430, 215, 2)])
+def test_a_wide_ridge_fit_by_gradients_is_newtons(size, columns, arms, precision, binary):
+    trial = random_trial(size, size, columns, arms, binary)
+    scale = np.where(np.arange(columns) < 3, 50.0, 1.0)
+    axes = principal_axes(trial.markers * scale)
+    newtons = regress(trial, axes, precision, scale).rule().predict(trial.markers)
+    found = regress_by_gradients(trial, axes, precision, scale).predict(trial.markers)
+    np.testing.assert_allclose(found, newtons, atol=2e-3)
 
 
 def test_a_patient_on_the_boundary_gets_the_cap_before_weights_are_normalised():

@@ -92,7 +92,7 @@ def regress(trial: Trial, axes: Axes, precision: float = 0.0, column_scale: Floa
     scale = padded / weight.sum()
     weight *= scale
     penalty = np.concatenate([[INTERCEPT_PRIOR**-2 * (precision > 0)], precision / axes.variance]) * scale
-    room = np.zeros((columns + 2, columns)), np.zeros((1, trial.arms, columns))
+    room = np.zeros((columns + 2, columns)), aligned(width), np.zeros((1, trial.arms, columns))
     problem = Problem(design, outcome, first_block, penalty, trial.binary, *room)
     steps = MOST_STEPS if precision == 0 else 4 * MOST_STEPS
     converged = [newton(problem, 0, arm, weight, at_zero, steps, LAST_STEP) for arm in range(trial.arms)]

@@ -14,7 +14,7 @@ import numpy as np
 from rxrule.arrays import Floats, Ints
 from rxrule.learners.boosting import Path, boost
 from rxrule.learners.kernel import vector_kernel
-from rxrule.learners.linear import LinearRule, SelectedRule
+from rxrule.learners.linear import LinearRule, SelectedRule, half_deviance
 from rxrule.learners.newton import BOOSTING_TOLERANCE
 from rxrule.learners.vector_math import expit
 from rxrule.parallel import in_threads, threads_for
@@ -147,9 +147,8 @@ def fit_lasso(trial: Trial, seed: int) -> Lasso:
 
 
 def _loss(fit: Lasso, rows: Ints) -> float:
-    predictor, outcome = fit.predictor[rows], fit.trial.outcome[rows]
-    each = np.logaddexp(0, predictor) - outcome * predictor if fit.trial.binary else (outcome - predictor) ** 2 / 2
-    return float(fit.trial.weight[rows] @ each)
+    trial = fit.trial
+    return float(trial.weight[rows] @ half_deviance(fit.predictor[rows], trial.outcome[rows], trial.binary))
 
 
 @vector_kernel

@@ -68,6 +68,11 @@ class SelectedRule(Rule):
         return replace(self, linear=self.linear.thinned())
 
 
+def half_deviance(predictor: Floats, outcome: Floats, logistic: bool) -> Floats:
+    """Each patient's, from their linear predictor."""
+    return np.asarray(np.logaddexp(0, predictor) - outcome * predictor if logistic else (outcome - predictor) ** 2 / 2)
+
+
 @vector_kernel
 def _add_intercepts(by_column: Floats, logistic: bool, expected: Floats) -> None:
     for i in range(len(expected)):

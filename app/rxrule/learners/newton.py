@@ -38,6 +38,8 @@ class Problem(NamedTuple):
     logistic: bool
     # Room for the lower triangle of the information matrix, then the rows GRADIENT and STEP.
     system: Floats
+    # Room for a number for each patient in a block.
+    scratch: Floats
     # Results: slots by arms by the design's columns.
     coefficients: Floats
 
@@ -59,7 +61,14 @@ def _plus(sums: Tile, scale: float, tile: Tile) -> Tile:
 
 @inlined
 def _predict(
-    design: Floats, block: int, coefficients: Floats, slot: int, arm: int, logistic: bool, expected: Floats
+    design: Floats,
+    block: int,
+    coefficients: Floats,
+    slot: int,
+    arm: int,
+    logistic: bool,
+    predictor: Floats,
+    expected: Floats,
 ) -> None:
     """Write one block's expected outcomes under one arm. Indexing whole arrays spares the cost of views."""
     _, columns, width = design.shape
@@ -70,10 +79,14 @@ def _predict(
         for i in range(np.uint64(width)):
             x = _tile(design, block, first, i)
             total = b0 * x[0] + b1 * x[1] + b2 * x[2] + b3 * x[3]
-            expected[arm, start + i] = total + expected[arm, start + i] if first else total
-    if logistic:
-        for i in range(np.uint64(width)):
-            expected[arm, start + i] = expit(expected[arm, start + i])
+            predictor[i] = total + predictor[i] if first else total
+    # One expit is a long chain of dependent steps. Two side by side keep the processor busy.
+    half = np.uint64(width // 2)
+    for i in range(half):
+        one, other = predictor[i], predictor[half + i]
+        if logistic:
+            one, other = expit(one), expit(other)
+        expected[arm, start + i], expected[arm, start + half + i] = one, other
 
 
 @inlined
@@ -85,21 +98,25 @@ def _add_derivatives(
     expected: Floats,
     arm: int,
     logistic: bool,
+    curvature: Floats,
     system: Floats,
 ) -> None:
     """Add one block to the information matrix and the gradient, a tile at a time, whose sums all stay in registers."""
     _, columns, width = design.shape
     start, curved = np.uint64(block * width), 1.0 * logistic
     for row in range(0, columns, TILE):
+        gradient = (0.0, 0.0, 0.0, 0.0)
+        for i in range(np.uint64(width)):
+            fitted = expected[arm, start + i]
+            curvature[i] = weight[start + i] * (1.0 - curved + fitted * (curved - curved * fitted))
+            gradient = _plus(gradient, weight[start + i] * (outcome[start + i] - fitted), _tile(design, block, row, i))
         for column in range(0, row + 1, TILE):
-            first = second = third = fourth = gradient = (0.0, 0.0, 0.0, 0.0)
+            first = second = third = fourth = (0.0, 0.0, 0.0, 0.0)
             if column == row:
                 for i in range(np.uint64(width)):
-                    x, fitted = _tile(design, block, row, i), expected[arm, start + i]
-                    curvature = weight[start + i] * (1.0 - curved + fitted * (curved - curved * fitted))
-                    first, second = _plus(first, curvature * x[0], x), _plus(second, curvature * x[1], x)
-                    third, fourth = _plus(third, curvature * x[2], x), _plus(fourth, curvature * x[3], x)
-                    gradient = _plus(gradient, weight[start + i] * (outcome[start + i] - fitted), x)
+                    x, bend = _tile(design, block, row, i), curvature[i]
+                    first, second = _plus(first, bend * x[0], x), _plus(second, bend * x[1], x)
+                    third, fourth = _plus(third, bend * x[2], x), _plus(fourth, bend * x[3], x)
                 system[row, row] += first[0]
                 for k in range(2):
                     system[row + 1, row + k] += second[k]
@@ -110,10 +127,9 @@ def _add_derivatives(
                     system[GRADIENT, row + k] += gradient[k]
                 continue
             for i in range(np.uint64(width)):
-                x, y, fitted = _tile(design, block, row, i), _tile(design, block, column, i), expected[arm, start + i]
-                curvature = weight[start + i] * (1.0 - curved + fitted * (curved - curved * fitted))
-                first, second = _plus(first, curvature * x[0], y), _plus(second, curvature * x[1], y)
-                third, fourth = _plus(third, curvature * x[2], y), _plus(fourth, curvature * x[3], y)
+                x, y, bend = _tile(design, block, row, i), _tile(design, block, column, i), curvature[i]
+                first, second = _plus(first, bend * x[0], y), _plus(second, bend * x[1], y)
+                third, fourth = _plus(third, bend * x[2], y), _plus(fourth, bend * x[3], y)
             for k in range(TILE):
                 system[row, column + k] += first[k]
                 system[row + 1, column + k] += second[k]
@@ -158,7 +174,7 @@ def newton(
 
     `expected` is arms by patients. It holds the expected outcomes at the starting coefficients, and is overwritten.
     """
-    design, outcome, first_block, penalty, logistic, system, beta = problem
+    design, outcome, first_block, penalty, logistic, system, scratch, beta = problem
     columns, promised = len(penalty), 0.0
     for taken in range(most_steps):
         for row in range(design.shape[1]):
@@ -168,8 +184,8 @@ def newton(
             system[row, row], system[GRADIENT, row] = penalty[row], -penalty[row] * beta[slot, arm, row]
         for block in range(first_block[arm], first_block[arm + 1]):
             if taken:
-                _predict(design, block, beta, slot, arm, logistic, expected)
-            _add_derivatives(design, block, outcome, weight, expected, arm, logistic, system)
+                _predict(design, block, beta, slot, arm, logistic, scratch, expected)
+            _add_derivatives(design, block, outcome, weight, expected, arm, logistic, scratch, system)
         slope = 0.0
         for column in range(columns):
             slope += system[GRADIENT, column] * system[STEP, column]
@@ -211,7 +227,7 @@ def _refit(problem: Problem, slot: int, weight: Floats, expected: Floats) -> boo
             moved += (beta[slot, arm, column] - beta[last, arm, column]) ** 2
     for block in range(len(design)):
         for arm in range(len(expected)):
-            _predict(design, block, beta, slot, arm, problem.logistic, expected)
+            _predict(design, block, beta, slot, arm, problem.logistic, problem.scratch, expected)
     return moved <= BOOSTING_TOLERANCE**2
 
 

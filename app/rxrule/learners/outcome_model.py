@@ -1,15 +1,18 @@
 """A ridge regression for each arm that needs no tuning, for adjustment rather than for a rule."""
 
 import numpy as np
+from scipy.special import expit
 
 from rxrule.arrays import Floats
-from rxrule.learners.glm import principal_axes, regress
-from rxrule.learners.linear import LinearRule
+from rxrule.learners.glm import INTERCEPT_PRIOR, Axes, principal_axes, regress
+from rxrule.learners.linear import LinearRule, half_deviance
 from rxrule.trial.trial import Trial
 
 PRIOR_VARIANCES = np.geomspace(1e-6, 4.0, 40)
 # Up to this many columns, one prior for all does not drown the few that matter.
 FEW_COLUMNS = 30
+# A Newton step costs the square of this.
+MOST_AXES_FOR_NEWTON = 200
 
 
 def fit_outcome_model(trial: Trial) -> LinearRule:
@@ -24,8 +27,36 @@ def fit_outcome_model(trial: Trial) -> LinearRule:
     axes = principal_axes(trial.markers * scale)
     z_scores = (by_column * scale) @ axes.loadings
     information = effective_size[:, None] * axes.variance * (noise if trial.binary else 1 / noise)
-    precision = 1 / likeliest_prior_variance(z_scores, information)
-    return regress(trial, axes, precision if trial.binary else precision * noise, scale).rule()
+    precision = (1 if trial.binary else noise) / likeliest_prior_variance(z_scores, information)
+    if len(axes.variance) > MOST_AXES_FOR_NEWTON:
+        return regress_by_gradients(trial, axes, precision, scale)
+    return regress(trial, axes, precision, scale).rule()
+
+
+def regress_by_gradients(trial: Trial, axes: Axes, precision: float, column_scale: Floats) -> LinearRule:
+    """The fit of `regress` by L-BFGS. On principal axes the curvature is nearly diagonal, so it takes few steps."""
+    from scipy.optimize import minimize
+
+    loadings = axes.loadings * column_scale[:, None]
+    penalty = np.append(INTERCEPT_PRIOR**-2, precision / axes.variance)
+
+    def fit_arm(arm: int) -> Floats:
+        markers, outcome, weight = (part[trial.arm == arm] for part in (trial.markers, trial.outcome, trial.weight))
+        standard_error = 1 / np.sqrt(weight.sum() * (0.2 if trial.binary else 1.0) + penalty)
+
+        def loss_and_gradient(in_standard_errors: Floats) -> tuple[float, Floats]:
+            beta = in_standard_errors * standard_error
+            predictor = beta[0] + markers @ (loadings @ beta[1:])
+            excess = weight * ((expit(predictor) if trial.binary else predictor) - outcome)
+            gradient = np.append(excess.sum(), excess @ markers @ loadings) + penalty * beta
+            loss = weight @ half_deviance(predictor, outcome, trial.binary) + penalty @ beta**2 / 2
+            return float(loss), gradient * standard_error
+
+        found = minimize(loss_and_gradient, 0 * penalty, jac=True, method="L-BFGS-B", options={"gtol": 1e-5, "ftol": 0})
+        beta = found.x * standard_error
+        return np.append(beta[0], loadings @ beta[1:])
+
+    return LinearRule(np.array([[fit_arm(arm) for arm in range(trial.arms)]]), np.ones(1), trial.binary)
 
 
 def prominence(z_scores: Floats) -> Floats:
