@@ -1,4 +1,4 @@
-"""A Markov chain over sums of terms: the prior, and the steps between one round of moves and the next.
+"""A Markov chain over sums of terms: the steps between one round of moves and the next.
 
 Sizes are on the scale of log-odds. A continuous outcome is stretched to the scale on which a patient tells as much.
 """
@@ -6,40 +6,26 @@ Sizes are on the scale of log-odds. A continuous outcome is stretched to the sca
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, gammaln
+from scipy.special import expit
 
 from rxrule.arrays import Floats, Ints
 from rxrule.learners.ramps import FLAT, MOST_RAMPS
 from rxrule.learners.term_dictionary import (
     CHOICES,
     FIRST_RAMP,
-    MARKER,
     ORDER,
     PATTERN,
     PROGNOSTIC,
-    SHAPE,
-    SHAPES,
     TERM_FIELDS,
     Dictionary,
     Sample,
     arm_patterns,
 )
-from rxrule.learners.term_moves import MOVE_SHARES, UNIFORMS, Prior, State, explore, lay_terms
+from rxrule.learners.term_moves import UNIFORMS, State, explore, lay_terms
+from rxrule.learners.term_prior import ARM_SCALE, INTERCEPT_SD, first_prior, next_prior
 
 MOST_TERMS = 80
 STRETCH = 2.0
-# The intercept's prior is normal. The arms' average effects, like all terms, have t priors on 4 degrees of freedom.
-INTERCEPT_SD, ARM_SCALE = 4.0, 0.4
-# The odds of one effect term against none. Later terms come ever more easily: see `_intensity`.
-FIRST_EFFECT_ODDS = 1.2
-TAILS = (1.0, 0.8)
-# Shares of the orders, and of the shapes, with how many terms' worth of belief they hold before the trial changes them.
-ORDER_SHARES, ORDER_BELIEF = np.array([0.78, 0.19, 0.03]), 5.0
-SHAPE_SHARES, SHAPE_BELIEF = np.array([0.38, 0.1, 0.07, 0.08, 0.23, 0.07, 0.07]), 6.0
-# The typical size of a prognostic term and of an effect term is log-normal.
-TYPICAL_SCALE, SCALE_SPREAD = np.array([0.27, 0.4]), 0.5
-SCALE_GRID = np.linspace(-4, 4, 33)
-NOVELTIES = 2.0 ** np.arange(1, 8)
 # Prognostic terms may be stronger on control than on treatment, or weaker: the chance of that, and its spread.
 TILT_CHANCE, TILT_SD = 0.4, 0.5
 # How far each draw moves the normal approximation to the likelihood, and the most log-odds that one patient asks for.
@@ -89,8 +75,7 @@ class Chain:
         tightness[0] = INTERCEPT_SD**-2
         self._state = State(terms, np.empty((0, 0)), tightness, np.ones(room), np.zeros(room), np.zeros((room, room)))
         self._intercepts = np.vstack([np.ones(patients.arms), np.eye(patients.arms)[1:] - 1 / patients.arms])
-        shares = np.tile(ORDER_SHARES, (2, 1)), np.tile(SHAPE_SHARES, (2, 1)), self._pattern_shares, MOVE_SHARES
-        self._prior = Prior(_intensity(room), *shares, TYPICAL_SCALE, NOVELTIES[3], proposed)
+        self._prior = first_prior(room, self._pattern_shares, proposed)
         self._coefficients = np.zeros(patients.arms)
         self.turn_to(patients)
 
@@ -116,10 +101,10 @@ class Chain:
         patterns, tilted = self._patterns[state.terms[:count, PATTERN]], self._tilt != 0
         patterns[: self._patients.arms] = self._intercepts
         self._update_likelihood(self._update_tilt(predictor))
-        self._update_prior()
+        self._prior = next_prior(self._prior, state, self._coefficients, self._pattern_shares, self._patients.arms, rng)
         ramps, centres = self._lay_terms()
         kept = slice(self._patients.arms - 1, count)
-        both = np.stack([mean, self._coefficients])[:, :, None] * patterns
+        both = np.array([mean, self._coefficients])[:, :, None] * patterns
         both[:, kept.start] = both[:, : kept.start + 1].sum(axis=1) - centres @ both
         both /= 1.0 if self._patients.binary else STRETCH
         return Draw(state.terms[kept].copy(), ramps[kept], both[0, kept], both[1, kept], tilted)
@@ -177,45 +162,6 @@ class Chain:
         self._tilt = float(min(max(drawn, -1.9), 1.9)) if self._rng.random() < expit(log_odds) else 0.0
         self._patterns[PROGNOSTIC] = 1 + self._tilt * contrast
         return np.asarray(untilted + self._tilt * column)
-
-    def _update_prior(self) -> None:
-        """Let the terms in use say which sizes, shapes and markers are likely in this trial."""
-        state, rng, free = self._state, self._rng, slice(self._patients.arms, self._count)
-        terms = state.terms[free]
-        role = (terms[:, PATTERN] != PROGNOSTIC).astype(np.int64)
-        scale = np.append(np.full(free.start - 1, ARM_SCALE), self._prior.scale[role])
-        squares = self._coefficients[1:] ** 2 * state.squared_size[1 : free.stop]
-        state.tightness[1 : free.stop] = rng.standard_gamma(2.5, len(scale)) / (2 * scale**2 + squares / 2)
-        scales = TYPICAL_SCALE[:, None] * np.exp(SCALE_SPREAD * SCALE_GRID)
-        counts, tightness = (np.bincount(role, each, 2)[:, None] for each in (None, state.tightness[free]))
-        fit = 4 * counts * np.log(scales) - 2 * tightness * scales**2 - SCALE_GRID**2 / 2
-        shape, marker = ramp_choices(terms, SHAPE), ramp_choices(terms, MARKER)
-        orders = np.bincount(role * MOST_RAMPS + terms[:, ORDER] - 1, minlength=2 * MOST_RAMPS)
-        shapes = np.bincount((role[:, None] * SHAPES + shape)[shape >= 0], minlength=2 * SHAPES)
-        patterns = np.bincount(terms[:, PATTERN], minlength=len(self._patterns))[1:]
-        uses = np.bincount(marker[marker >= 0])
-        uses, each = uses[uses > 0], NOVELTIES[:, None] / len(self._prior.proposed)
-        spread = gammaln(NOVELTIES) - gammaln(NOVELTIES + uses.sum()) + (gammaln(each + uses) - gammaln(each)).sum(1)
-        self._prior = self._prior._replace(
-            scale=scales[[0, 1], (fit + rng.gumbel(size=fit.shape)).argmax(axis=1)],
-            orders=_dirichlet(ORDER_BELIEF * ORDER_SHARES, orders.reshape(2, -1), rng),
-            shapes=_dirichlet(SHAPE_BELIEF * SHAPE_SHARES, shapes.reshape(2, -1), rng),
-            patterns=_dirichlet(3 * self._pattern_shares, patterns, rng),
-            novelty=NOVELTIES[(spread + rng.gumbel(size=len(spread))).argmax()],
-        )
-
-
-def _intensity(room: int) -> Floats:
-    """The number of terms in each role falls off as a power, so a trial that needs many can have them."""
-    count = np.arange(room)
-    odds = ((count + 2) / (count + 3)) ** np.array(TAILS)[:, None] * 0.95
-    odds[1, 0] = FIRST_EFFECT_ODDS
-    return np.asarray(np.log((count + 1) * odds))
-
-
-def _dirichlet(belief: Floats, counts: Ints, rng: np.random.Generator) -> Floats:
-    drawn = rng.standard_gamma(belief + counts) + 1e-9
-    return np.asarray(drawn / drawn.sum(axis=-1, keepdims=True))
 
 
 def _root(covariance: Floats) -> Floats:
