@@ -98,3 +98,13 @@ def test_three_arms_get_the_multinomial_logit_of_statsmodels():
     design = np.column_stack([np.ones(8000), baseline])
     theirs = softmax(design @ np.column_stack([np.zeros(3), MNLogit(arm, design).fit(disp=0).params]), axis=1)
     assert np.abs(predict_propensity(fit_propensity(baseline, arm, 3), baseline) - theirs).mean() < 0.005
+
+
+def test_among_many_columns_only_a_gap_beyond_chance_is_warned_of():
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(600, 300))).add_prefix("gene")
+    trial = study(600).join(noise)
+    trial["lopsided"] = trial["age"] + 0.8 * trial["arm"]
+    spec = SPEC | {"method": "tree", "evaluation": "none", "propensity": "chance"}
+    card = rxrule.fit(trial, **spec | {"markers": [*noise, "sickness", "lopsided"]}).card
+    assert sum(row.weighted > 0.25 for row in card.data.assignment.balance) > 1
+    assert 'After weighting, the arms still differ in "lopsided".' in card.warnings

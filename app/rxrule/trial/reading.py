@@ -179,6 +179,7 @@ def _warnings(summary: DataSummary, markers: list[Marker]) -> list[str]:
         warnings.append(
             f"{poor:.0%} of patients had almost no chance of some arm. For such patients the rule is a guess."
         )
-    if unbalanced := [row.column for row in summary.assignment.balance or () if row.weighted > 0.25]:
+    limit = summary.assignment.balance_limit or 0.0
+    if unbalanced := [row.column for row in summary.assignment.balance or () if row.weighted > limit]:
         warnings.append(f"After weighting, the arms still differ in {quoted(unbalanced)}.")
     return warnings

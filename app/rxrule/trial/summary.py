@@ -14,6 +14,7 @@ from rxrule.trial.propensity import LEAST_CHANCE, column_that_predicts_arm, shar
 from rxrule.trial.trial import split
 
 MOST_BALANCE_ROWS = 50
+NOTABLE_GAP = 0.25
 
 
 class ArmSummary(BaseModel):
@@ -41,6 +42,7 @@ class Assignment(BaseModel):
     )
     poor_overlap: float | None = Field(None, description="The share of patients with almost no chance of some arm.")
     balance: list[Balance] | None = Field(None, description="The least balanced columns first.")
+    balance_limit: float | None = Field(None, description="A weighted gap above this gets a warning.")
 
 
 class DataSummary(BaseModel):
@@ -96,7 +98,14 @@ def check_assignment(cohort: Cohort, seed: int) -> Assignment:
             Balance(column=names[index], unweighted=before[index], weighted=after[index])
             for index in np.argsort(-after, kind="stable")[:MOST_BALANCE_ROWS]
         ],
+        balance_limit=max(NOTABLE_GAP, _largest_gap_by_chance(len(names), cohort, weight)),
     )
+
+
+def _largest_gap_by_chance(columns: int, cohort: Cohort, weight: Floats) -> float:
+    """Among many columns, the worst is about √(2 log p) standard errors out even under the true propensity."""
+    variances = np.bincount(cohort.arm, weight**2) / np.bincount(cohort.arm, weight) ** 2
+    return float(np.sqrt(2 * np.log(columns) * np.sort(variances)[-2:].sum()))
 
 
 def _gaps(columns: Floats, cohort: Cohort, weight: Floats) -> Floats:
