@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -62,12 +63,14 @@ def _check_limits() -> None:
 
 
 def _migrate(engine: "Engine") -> None:
+    from sqlalchemy.exc import DatabaseError
+
     from rxrule.jobs import queue
     from rxrule.store.database import UNAVAILABLE
 
     try:
         queue.migrate(engine)
-    except (*UNAVAILABLE, OSError) as error:
+    except (*UNAVAILABLE, DatabaseError, OSError) as error:
         sys.exit(f"rxrule: cannot use the database {engine.url}. Check RXRULE_DATABASE_URL.\n{error.args[-1]}")
     engine.dispose()
 
@@ -75,6 +78,8 @@ def _migrate(engine: "Engine") -> None:
 def _run_service(arguments: argparse.Namespace) -> None:
     # Until it is ready: a fifth of the start would go on searching the libraries for garbage.
     gc.disable()
+    if arguments.command in ("serve", "worker"):
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     if arguments.command == "worker":
         from rxrule.jobs.child import start_template
 
@@ -102,11 +107,11 @@ def _run_service(arguments: argparse.Namespace) -> None:
         serve(settings, engine, _migrate, demo=arguments.demo)
     elif arguments.command == "worker":
         from rxrule.jobs.worker import run_worker
-        from rxrule.store.workers import new_id
+        from rxrule.store.workers import new_worker_id
 
         if not arguments.local:
             _migrate(engine)
-        run_worker(settings, engine, arguments.local or new_id(), local=bool(arguments.local))
+        run_worker(settings, engine, arguments.local or new_worker_id(), local=bool(arguments.local))
     else:
         _migrate(engine)
     if arguments.command == "keys":

@@ -6,7 +6,6 @@ The port opens only once the API and a worker are warm, so no request ever waits
 import gc
 import ipaddress
 import logging
-import signal
 import socket
 import sys
 from collections.abc import Callable
@@ -43,7 +42,6 @@ def _address(listener: socket.socket) -> str:
 
 
 def serve(settings: Settings, engine: sa.Engine, migrate: Callable[[sa.Engine], None], *, demo: bool) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     listener = _reserve_port(settings)
     # Access is decided by the address that was bound, whatever name stood for it.
     settings = settings.model_copy(update={"host": listener.getsockname()[0]})

@@ -50,6 +50,11 @@ def test_labels_that_look_like_hexadecimal_or_a_time_stay_as_written(labels):
     assert numbers(table) == list(range(len(labels)))
 
 
+def test_an_x_in_a_note_leaves_long_whole_numbers_apart():
+    table = read_table(f"record,note\n{10**17},10x20 mm\n{10**17 + 1},none".encode())
+    assert table["record"].tolist() == [10**17, 10**17 + 1]
+
+
 def test_between_commas_only_the_same_column_shows_a_decimal_comma():
     with pytest.raises(InputError, match=r"9000 or 9\.000"):
         numbers('x,sites\n"9,000","1,2"')

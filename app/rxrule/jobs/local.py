@@ -64,7 +64,7 @@ class LocalWorkers:
                 process.kill()
 
     def _spawn(self) -> subprocess.Popen[bytes]:
-        worker = workers.new_id()
+        worker = workers.new_worker_id()
         command = [sys.executable, "-P", "-m", "rxrule.cli", "worker", "--local", worker]
         # Its own session keeps Ctrl-C from it, so that the server stops it in order.
         self._processes[worker] = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)

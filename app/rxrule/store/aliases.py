@@ -1,17 +1,14 @@
 """Names for models. An alias moves only when told to, and keeps its model from being deleted."""
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
-from rxrule.store.database import newest_first
+from rxrule.store.database import insert, newest_first
 from rxrule.store.tables import NotFoundError, aliases
 
 
 def point(connection: sa.Connection, alias: str, model: str) -> None:
-    insert = sqlite.insert(aliases) if connection.dialect.name == "sqlite" else postgresql.insert(aliases)
-    connection.execute(
-        insert.values(id=alias, model=model).on_conflict_do_update(index_elements=["id"], set_={"model": model})
-    )
+    adding = insert(connection, aliases).values(id=alias, model=model)
+    connection.execute(adding.on_conflict_do_update(index_elements=["id"], set_={"model": model}))
 
 
 def resolve(connection: sa.Connection, name: str) -> str:

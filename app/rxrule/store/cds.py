@@ -8,9 +8,8 @@ from hashlib import sha256
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
-from rxrule.store.database import newest_first
+from rxrule.store.database import insert, newest_first
 from rxrule.store.tables import Moment, NotFoundError, Words, metadata
 
 # A token is remembered for this long after it expires, in case another machine's clock is behind.
@@ -47,9 +46,8 @@ def _digest(*parts: str) -> str:
 
 
 def _add_if_new(connection: sa.Connection, table: sa.Table, **values: Any) -> bool:
-    insert = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
-    added = connection.execute(insert.values(values).on_conflict_do_nothing().returning(*table.primary_key))
-    return bool(added.all())
+    adding = insert(connection, table).values(values).on_conflict_do_nothing()
+    return bool(connection.execute(adding.returning(*table.primary_key)).all())
 
 
 def publish(connection: sa.Connection, name: str, binding: dict[str, Any]) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from rxrule.store.tables import NotFoundError
 
@@ -93,6 +94,11 @@ def migrate(engine: sa.Engine) -> None:
     with begin_alone(engine) as connection:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
+
+
+def insert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    """One that can say what to do on a conflict."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 def find(connection: sa.Connection, table: sa.Table, identifier: str, *columns: sa.ColumnElement[Any]) -> sa.RowMapping:

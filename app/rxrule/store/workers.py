@@ -12,7 +12,7 @@ _UNIX_EPOCH_JULIAN_DAY = 2440587.5
 MACHINE = f"{socket.gethostname()}/"
 
 
-def new_id() -> str:
+def new_worker_id() -> str:
     """Fresh at every start, so that a restarted worker's old jobs are seen to have no owner."""
     return MACHINE + secrets.token_hex(4)
 

@@ -143,10 +143,14 @@ def _parse(body: str, header: Sequence[str], delimiter: str, decimal: str | None
         return None
     # The parser would turn the procedure code 0X60 into 96, and the label 10:30 into 10:30:00.
     hexadecimal = any(letter in body and f"0{letter}" in body for letter in "xX")
-    if rewritten := [
+    suspects = [
         field.name for field in table.schema if pa.types.is_time(field.type) or (hexadecimal and field.type == "int64")
-    ]:
-        table = parse(identifiers + rewritten)
+    ]
+    if suspects:
+        as_written = parse(identifiers + suspects)
+        for name in suspects:
+            if pc.any(pc.match_substring_regex(as_written[name], "[xX:]")).as_py():
+                table = table.set_column(int(name), name, as_written[name])
     columns = []
     for column in table.columns:
         cells = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
