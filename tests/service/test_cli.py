@@ -29,6 +29,12 @@ def test_a_database_that_cannot_be_opened_is_reported_in_a_line(tmp_path):
     assert "RXRULE_DATABASE_URL" in complaint(tmp_path, "serve", database_url="sqlite:///no/such/folder.db")
 
 
+def test_a_file_that_is_no_database_is_reported_and_left_alone(tmp_path):
+    (tmp_path / "rxrule.db").write_text("arm,outcome\n" * 100)
+    assert "file is not a database" in complaint(tmp_path, "serve", "--port", "0")
+    assert (tmp_path / "rxrule.db").read_text() == "arm,outcome\n" * 100
+
+
 def test_a_port_in_use_is_reported_in_a_line(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in complaint(tmp_path, "serve", "--port", str(taken.getsockname()[1]))
