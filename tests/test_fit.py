@@ -60,6 +60,7 @@ def test_a_markers_units_do_not_change_the_rule(method):
 
 
 @every_method
+@pytest.mark.usefixtures("threads_at_any_size")
 def test_a_saved_model_gives_the_same_answers_and_the_same_bytes(method, tmp_path):
     frame, spec = scenario_trial(size=200)
     model = quick(frame, spec, method=method, evaluation="cross_fit", repeats=2)

@@ -23,6 +23,7 @@ def test_work_within_work_uses_the_threads_allowed_and_no_more(threads, pieces, 
 
 
 @pytest.mark.parametrize(("method", "options"), [("auto", {}), ("owl", {}), ("logistic_boosting", {"tune": True})])
+@pytest.mark.usefixtures("threads_at_any_size")
 def test_a_fit_that_is_shared_among_threads_is_the_same_fit(method, options):
     trial = demo_trial(FEWEST_CELLS_TO_SHARE // 4)
     spec = DEMO_SPEC | {"method": method, "options": options, "evaluation": "none"}

@@ -66,7 +66,7 @@ class Analysis:
         spec, report = self.card.spec, progress or (lambda _: None)
         resampled = 0 if chunks is not None or not self.chunks else spec.resamples * (1 + self._inner_resamples)
         first_part = resampled / (resampled + FOLDS * spec.repeats)
-        with numerical_work(threads):
+        with numerical_work(1 if self.cohort.values.size < self.method.fewest_cells_to_share else threads):
             if chunks is None:
                 chunks = []
                 for chunk in in_threads(self._run_chunk, range(self.chunks), cells=self.cohort.values.size):

@@ -80,6 +80,7 @@ def test_the_bootstrap_takes_the_flattery_out_of_a_useless_rule():
     assert abs(np.mean(corrected)) < np.mean(flattering) / 2
 
 
+@pytest.mark.usefixtures("threads_at_any_size")
 def test_chunks_run_anywhere_and_in_any_order_give_the_same_model():
     frame, spec = scenario_trial(size=120)
     spec |= {"method": "logistic_mle", "evaluation": "double_bootstrap", "resamples": 20, "inner_resamples": 5}

@@ -66,4 +66,4 @@ def _independent(markers: Floats) -> list[int]:
     return kept
 
 
-METHOD = Method(RegressionOptions, fit, describe, warm_up=({"penalty": "lasso"},))
+METHOD = Method(RegressionOptions, fit, describe, warm_up=({"penalty": "lasso"},), fewest_cells_to_share=15_000)

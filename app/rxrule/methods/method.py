@@ -43,3 +43,5 @@ class Method(Generic[MethodOptions]):
     many_arms: bool = True
     # Options that reach kernels which the defaults do not, so that start-up compiles those too.
     warm_up: tuple[dict[str, Any], ...] = ()
+    # With fewer patients × markers than this its refits are mostly Python, and are slower on two threads than on one.
+    fewest_cells_to_share: int = 0

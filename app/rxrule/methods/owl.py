@@ -154,5 +154,9 @@ def _fit_reference(trial: Trial, lam: float, steps: int) -> Fitted:
 
 
 METHOD = Method(
-    OwlOptions, fit, many_arms=False, warm_up=({"solver": "pegasos", "n_iter": 1}, {"kernel": "gaussian", "lam": 1.0})
+    OwlOptions,
+    fit,
+    many_arms=False,
+    warm_up=({"solver": "pegasos", "n_iter": 1}, {"kernel": "gaussian", "lam": 1.0}),
+    fewest_cells_to_share=40_000,
 )

@@ -17,4 +17,4 @@ def fit(trial: Trial, options: TreeOptions, seed: int) -> Fitted:
     return Fitted(booster(0, 0.0, 1.0).rule(), warnings=cautions(options))
 
 
-METHOD = Method(TreeOptions, fit)
+METHOD = Method(TreeOptions, fit, fewest_cells_to_share=10_000)
