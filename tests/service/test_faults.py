@@ -112,7 +112,8 @@ def test_while_postgresqls_disk_is_full_clients_get_503_and_no_accepted_fit_is_l
             accepted.append(response.json()["id"])
         refusal(response, 503)
         assert response.headers["retry-after"]
-        until(lambda: "waiting for the database" in server.log)
+        # If the disk filled before a job was taken, it is the job engine that fails to write.
+        until(lambda: "waiting for the database" in server.log or "UPDATE dbos.workflow_status" in server.log)
         filler.unlink()
         assert [ended(server.client, model)["evaluation"] for model in accepted] == [undisturbed()] * len(accepted)
         assert server.client.get("/models").json()["total"] == len(accepted)
