@@ -32,6 +32,10 @@ class Axes:
     loadings: Floats
     variance: Floats
 
+    def penalty(self, precision: float) -> Floats:
+        """The prior's precision for the intercept and each axis, given that for the markers' slopes. 0 is no prior."""
+        return np.append(INTERCEPT_PRIOR**-2 * (precision > 0), precision / self.variance)
+
 
 def principal_axes(markers: Floats) -> Axes:
     size, columns = markers.shape
@@ -91,7 +95,7 @@ def regress(trial: Trial, axes: Axes, precision: float = 0.0, column_scale: Floa
     # Boosting keeps the weights at mean 1, so the prior is scaled to match.
     scale = padded / weight.sum()
     weight *= scale
-    penalty = np.concatenate([[INTERCEPT_PRIOR**-2 * (precision > 0)], precision / axes.variance]) * scale
+    penalty = axes.penalty(precision) * scale
     room = np.zeros((columns + 2, columns)), aligned(width), np.zeros((1, trial.arms, columns))
     problem = Problem(design, outcome, first_block, penalty, trial.binary, *room)
     steps = MOST_STEPS if precision == 0 else 4 * MOST_STEPS

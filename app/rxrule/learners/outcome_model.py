@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from rxrule.arrays import Floats
-from rxrule.learners.glm import INTERCEPT_PRIOR, Axes, principal_axes, regress
+from rxrule.learners.glm import Axes, principal_axes, regress
 from rxrule.learners.linear import LinearRule, half_deviance
 from rxrule.trial.trial import Trial
 
@@ -38,7 +38,7 @@ def regress_by_gradients(trial: Trial, axes: Axes, precision: float, column_scal
     from scipy.optimize import minimize
 
     loadings = axes.loadings * column_scale[:, None]
-    penalty = np.append(INTERCEPT_PRIOR**-2, precision / axes.variance)
+    penalty = axes.penalty(precision)
 
     def fit_arm(arm: int) -> Floats:
         markers, outcome, weight = (part[trial.arm == arm] for part in (trial.markers, trial.outcome, trial.weight))
