@@ -1,4 +1,4 @@
-FROM python:3.11-slim
+FROM python:3.15-slim
 
 ENV PYTHONUNBUFFERED=1 NUMBA_CACHE_DIR=/var/cache/rxrule
 RUN useradd --uid 10001 --create-home rxrule && install -d -o rxrule /data "$NUMBA_CACHE_DIR"
@@ -7,7 +7,7 @@ RUN useradd --uid 10001 --create-home rxrule && install -d -o rxrule /data "$NUM
 COPY pyproject.toml requirements.txt README.md LICENSE /source/
 COPY app /source/app
 COPY migrations /source/migrations
-RUN pip install --no-cache-dir --constraint /source/requirements.txt /source
+RUN pip install --no-cache-dir --only-binary :all: --constraint /source/requirements.txt /source
 
 USER rxrule
 WORKDIR /data

@@ -1,17 +1,26 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-KERNEL_SOURCES = $(shell grep -rlE --include='*.py' 'learners\.kernel|numba' app)
+# Wheels only, so that a library with no build for this Python fails in seconds, and not after compiling for minutes.
+INSTALL := $(BIN)/pip install --disable-pip-version-check --no-compile --only-binary :all: --constraint requirements.txt
+# On every core and without the libraries' own tests, which is quicker than pip's way.
+BYTECODE := $(BIN)/python -m compileall -qq -j 0 -x 'site-packages/.*/tests/' $(VENV)/lib app
+PROGRESS := grep --line-buffered -oE '^(Collecting [A-Za-z0-9_.-]+|Installing collected packages)'
 
-.PHONY: run test lint install fresh-kernels
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
+.PHONY: run test test-all lint install
 .NOTPARALLEL:
 
 # Options go in ARGS, as in: make run ARGS="--port 8080"
-run: install fresh-kernels
+run: $(VENV)/installed
 	@RXRULE_LOG_FORMAT=$${RXRULE_LOG_FORMAT:-text} exec $(BIN)/rxrule serve --demo $(ARGS)
 
-test: install fresh-kernels
-	$(BIN)/pytest $(ARGS)
+# `test` leaves out the long statistical and fault tests.
+test: SELECTED := -m "not slow"
+test test-all: install
+	@$(BIN)/rxrule compile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(SELECTED) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -19,22 +28,18 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: $(VENV)/requirements.txt $(BIN)/rxrule
+install: $(VENV)/installed-dev
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rxrule needs Python 3.11 or later: name one, as in make run PYTHON=python3.12")'
-	$(PYTHON) -m venv $(VENV)
+# Made afresh when it is missing or was made for another Python.
+$(VENV)/python-3.15:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("rxrule needs Python 3.15 or later: name one, as in make run PYTHON=python3.15")'
+	$(PYTHON) -m venv --clear $(VENV)
+	@touch $@
 
-$(VENV)/requirements.txt: requirements.txt | $(BIN)/pip
+$(VENV)/installed: EXTRAS :=
+$(VENV)/installed-dev: EXTRAS := [dev]
+$(VENV)/installed $(VENV)/installed-dev: requirements.txt pyproject.toml $(VENV)/python-3.15
 	@echo "Installing the pinned libraries into $(VENV)"
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --requirement requirements.txt
-	@# On every core and without the libraries' own tests, which is quicker than pip's way.
-	-@$(BIN)/python -m compileall -qq -j 0 -x 'site-packages/.*/tests/' $(VENV)/lib app
-	@cp requirements.txt $@
-
-$(BIN)/rxrule: | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
-
-# numba notices a change to a kernel's own file, but not to a kernel that it calls in another.
-fresh-kernels:
-	@find app -name '*.nb[ic]' ! -newer "$$(ls -t $(KERNEL_SOURCES) | head -n 1)" -delete
+	@$(INSTALL) --editable '.$(EXTRAS)' | { $(PROGRESS) || true; }
+	-@$(BYTECODE)
+	@touch $(VENV)/installed $@

@@ -66,7 +66,12 @@ def rows(size, replicates):
             scenarios = (*SCENARIOS.values(), *RARE_EVENTS.values())
             found = np.array([errors(scenario, size, replicates, method, options) for scenario in scenarios])
             means, largest_error = found.mean(axis=1), found.std(axis=1, ddof=1).max(axis=0) / np.sqrt(replicates)
-            yield name, *map(cell, means, published), *map(cell, means[len(published) :]), cell(largest_error)
+            yield (
+                name,
+                *map(cell, means, published, strict=False),
+                *map(cell, means[len(published) :]),
+                cell(largest_error),
+            )
 
 
 def main():

@@ -1,4 +1,4 @@
-"""The `rxrule` command. Heavy modules are imported by the subcommand that needs them."""
+"""The `rxrule` command. Its imports are lazy, so a subcommand loads only what it needs."""
 
 import argparse
 import gc
@@ -6,10 +6,24 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from sqlalchemy import Engine
+lazy from pydantic import ValidationError
+lazy from sqlalchemy import Engine
+lazy from sqlalchemy.exc import DatabaseError
+
+lazy from rxrule import key_command
+lazy from rxrule.errors import InputError
+lazy from rxrule.jobs import queue
+lazy from rxrule.jobs.child import start_template
+lazy from rxrule.jobs.worker import run_worker
+lazy from rxrule.logs import configure_logs
+lazy from rxrule.serve import serve
+lazy from rxrule.settings import Settings
+lazy from rxrule.simulation.command import add_arguments, run
+lazy from rxrule.store.database import UNAVAILABLE, connect
+lazy from rxrule.store.workers import new_worker_id
+lazy from rxrule.trial.limits import Limits
+lazy from rxrule.warm_up import warm_up
 
 
 def _parser(command: str | None) -> argparse.ArgumentParser:
@@ -46,28 +60,19 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
 
     simulate = commands.add_parser("simulate", help="run the simulation study of Kang, Janes and Huang (2014)")
     if command == "simulate":
-        from rxrule.simulation.command import add_arguments
-
         add_arguments(simulate)
     return parser
 
 
 def _check_limits() -> None:
     """At the start, since they are otherwise first read in the middle of a request."""
-    from rxrule.trial.limits import Limits
-
     try:
         Limits.from_environment()
     except ValueError as error:
         sys.exit(f"rxrule: bad setting: {error}")
 
 
-def _migrate(engine: "Engine") -> None:
-    from sqlalchemy.exc import DatabaseError
-
-    from rxrule.jobs import queue
-    from rxrule.store.database import UNAVAILABLE
-
+def _migrate(engine: Engine) -> None:
     try:
         queue.migrate(engine)
     except (*UNAVAILABLE, DatabaseError, OSError) as error:
@@ -81,16 +86,8 @@ def _run_service(arguments: argparse.Namespace) -> None:
     if arguments.command in ("serve", "worker"):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     if arguments.command == "worker":
-        from rxrule.jobs.child import start_template
-
         # First, so that it warms during the imports below.
         start_template()
-
-    from pydantic import ValidationError
-
-    from rxrule.logs import configure_logs
-    from rxrule.settings import Settings
-    from rxrule.store.database import connect
 
     flags = {name: value for name, value in vars(arguments).items() if name in Settings.model_fields}
     try:
@@ -102,40 +99,26 @@ def _run_service(arguments: argparse.Namespace) -> None:
     configure_logs(settings.log_level, settings.log_format)
     engine = connect(settings.database_url)
     if arguments.command == "serve":
-        from rxrule.serve import serve
-
         serve(settings, engine, _migrate, demo=arguments.demo)
     elif arguments.command == "worker":
-        from rxrule.jobs.worker import run_worker
-        from rxrule.store.workers import new_worker_id
-
         if not arguments.local:
             _migrate(engine)
         run_worker(settings, engine, arguments.local or new_worker_id(), local=bool(arguments.local))
     else:
         _migrate(engine)
     if arguments.command == "keys":
-        from rxrule import key_command
-
         key_command.run(engine, arguments)
 
 
 def main(words: Sequence[str] | None = None) -> None:
-    from rxrule.errors import InputError
-
     words = sys.argv[1:] if words is None else words
     arguments = _parser(words[0] if words else None).parse_args(words)
     try:
         if arguments.command == "simulate":
-            from rxrule.simulation.command import run
-
             run(arguments)
         elif arguments.command == "compile":
-            from rxrule.compiling import taking_turns
-            from rxrule.warm_up import warm_up
-
-            with taking_turns():
-                warm_up()
+            configure_logs("info", "text")
+            warm_up()
         else:
             _run_service(arguments)
     except InputError as error:

@@ -7,12 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-Piece = TypeVar("Piece")
-Answer = TypeVar("Answer")
 FEWEST_CELLS_TO_SHARE = 10_000
 # About 2 GB, so that a fit's memory does not grow with the machine's cores.
 MOST_CELLS_AT_ONCE = 25_000_000
@@ -22,10 +20,10 @@ _limits_lock = threading.Lock()
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def in_threads(
+def in_threads[Piece, Answer](
     work: Callable[[Piece], Answer], pieces: Sequence[Piece], threads: int | None = None, *, cells: int = 1
 ) -> Iterator[Answer]:
     """Answers in order. The kernels release the GIL, so threads are enough.

@@ -18,6 +18,11 @@ import uvicorn
 from rxrule.jobs.local import LocalWorkers
 from rxrule.settings import Settings
 from rxrule.store.database import UNAVAILABLE, erase_deleted
+lazy from rxrule.api import demo as demo_models
+lazy from rxrule.api.app import create_app
+lazy from rxrule.api.aside import prepare_children
+lazy from rxrule.api.service import Service
+lazy from rxrule.warm_up import warm_up_serving
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +52,7 @@ def serve(settings: Settings, engine: sa.Engine, migrate: Callable[[sa.Engine], 
     settings = settings.model_copy(update={"host": listener.getsockname()[0]})
     local_workers = LocalWorkers(engine, settings.workers)
     try:
-        logger.info("Starting. The first start compiles the numerical kernels; later ones take seconds")
+        logger.info("Starting")
         local_workers.start_first()
         migrate(engine)
         # In case the last run was killed between a deletion and its erasure.
@@ -55,20 +60,10 @@ def serve(settings: Settings, engine: sa.Engine, migrate: Callable[[sa.Engine], 
             erase_deleted(engine)
         local_workers.release_first()
 
-        # Imported while the worker starts.
-        from rxrule.api import demo as demo_models
-        from rxrule.api.app import create_app
-        from rxrule.api.aside import prepare_children
-        from rxrule.api.service import Service
-        from rxrule.compiling import compile_from_the_far_end, taking_turns
-        from rxrule.warm_up import warm_up_serving
-
+        # The API's lazy imports load here, while the worker starts.
         service = Service(settings, engine)
         app = create_app(service)
-        with taking_turns():
-            if settings.workers:
-                compile_from_the_far_end()
-            warm_up_serving()
+        warm_up_serving(backwards=True)
         local_workers.await_first()
         if demo:
             demo_models.add(service, wait=settings.workers > 0)

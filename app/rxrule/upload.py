@@ -1,12 +1,11 @@
 """A trial as it was sent. The API and the workers read the same bytes in the same way."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from pydantic_core import from_json
+lazy from pandas import DataFrame
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
+lazy from rxrule.trial.files import read_table, table_from_rows
 
 
 @dataclass(frozen=True)
@@ -16,10 +15,7 @@ class Upload:
     filename: str | None = None
     sheet: str | None = None
 
-    def table(self) -> "DataFrame":
-        # Imported here because a worker's main process passes uploads on without reading them.
-        from rxrule.trial.files import read_table, table_from_rows
-
+    def table(self) -> DataFrame:
         if self.filename is None:
             return table_from_rows(from_json(self.content))
         return read_table(self.content, self.filename, self.sheet)

@@ -6,7 +6,7 @@ In a thread it would hold the interpreter for up to a second at a time, and one 
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from rxrule.jobs.child import run_in_child, start_template
 from rxrule.parallel import cores
@@ -15,7 +15,6 @@ from rxrule.trial.files import format_of
 # A child takes some milliseconds to start, which is about what an input of this size costs.
 LARGE_BYTES = 2**17
 
-Answer = TypeVar("Answer")
 _turns = threading.Semaphore(2 * cores())
 
 
@@ -23,7 +22,7 @@ def prepare_children() -> None:
     start_template("rxrule.api.app")
 
 
-def aside(content: bytes, function: Callable[..., Answer], *arguments: Any) -> Answer:
+def aside[Answer](content: bytes, function: Callable[..., Answer], *arguments: Any) -> Answer:
     """Call a module's function, which works on `content`. This blocks, so it is not for the event loop."""
     # A few packed bytes can hold a large table.
     if len(content) < LARGE_BYTES and format_of(content) == "text":

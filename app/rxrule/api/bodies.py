@@ -1,7 +1,7 @@
 """Reading requests and writing answers. JSON and forms become the same mapping of fields."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ValidationError
@@ -20,8 +20,6 @@ JSON, MULTIPART, URLENCODED = "application/json", "multipart/form-data", "applic
 _MAX_FORM_FIELDS = 100_000
 # The fields that list patients.
 _ROWS = ("data", "patients")
-
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
 def answer(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -56,7 +54,7 @@ def _rows_in_text(text: bytes, name: str) -> Any:
     return _packed(_parse_json(text, f'"{name}"', name))
 
 
-def validated(shape: type[Shape], fields: Mapping[str, Any]) -> Shape:
+def validated[Shape: BaseModel](shape: type[Shape], fields: Mapping[str, Any]) -> Shape:
     try:
         return shape.model_validate(fields)
     except ValidationError as error:

@@ -11,7 +11,7 @@ from pandas import DataFrame
 from starlette.exceptions import HTTPException
 
 from rxrule.analysis import prepare
-from rxrule.api.aside import Answer, aside
+from rxrule.api.aside import aside
 from rxrule.api.cache import ModelCache
 from rxrule.api.idempotency import Receipt
 from rxrule.jobs.fits import Fits
@@ -42,7 +42,7 @@ class Service:
         with self.engine.connect() as connection:
             return str(models.summary(connection, model)["status"])
 
-    def on_table(self, source: Upload | str, function: Callable[..., Answer], *arguments: Any) -> Answer:
+    def on_table[Answer](self, source: Upload | str, function: Callable[..., Answer], *arguments: Any) -> Answer:
         """`function(table, *arguments)`, for an upload or a stored dataset."""
         if isinstance(source, str):
             with self.engine.connect() as connection:
@@ -118,7 +118,7 @@ class Service:
         return None
 
 
-def _on_table(upload: Upload, function: Callable[..., Answer], arguments: tuple[Any, ...]) -> Answer:
+def _on_table[Answer](upload: Upload, function: Callable[..., Answer], arguments: tuple[Any, ...]) -> Answer:
     return function(upload.table(), *arguments)
 
 

@@ -143,7 +143,7 @@ class Binding(Part):
         parts: list[Any] = [*self.patients.having, *self.patients.not_having, *self.markers.values()]
         return list(dict.fromkeys([PATIENT, *(part.query for part in parts)]))
 
-    def for_model(self, model: AnyModel) -> "Binding":
+    def for_model(self, model: AnyModel) -> Binding:
         """With just the markers that the model uses. Raises InputError unless it fits the model's marker schema."""
         used = [marker.name for marker in model.card.markers]
         # A score uses only some of its candidates, and the next model under an alias may use others.

@@ -69,9 +69,9 @@ def _verify(token: str, unverified: dict[str, Any], audience: str, settings: Cds
         raise _refusal(f"The JWT's `typ` must be JWT, and its `alg` one of {', '.join(key.algorithms)}.")
     try:
         jwt.decode(token, key.load(), key.algorithms, audience=audience, leeway=_CLOCK_SKEW_SECONDS)
-    except (jwt.InvalidAudienceError, jwt.MissingRequiredClaimError):
+    except jwt.InvalidAudienceError, jwt.MissingRequiredClaimError:
         raise _refusal(f"The JWT's `aud` must be {audience}.") from None
-    except (jwt.ExpiredSignatureError, jwt.ImmatureSignatureError):
+    except jwt.ExpiredSignatureError, jwt.ImmatureSignatureError:
         raise _refusal("The JWT has expired or is not valid yet. Send a new one, and check the clock.") from None
     except jwt.PyJWTError:
         raise _refusal("The JWT is not valid under its issuer's key. Check which key signed it.") from None

@@ -9,11 +9,13 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 from rxrule.errors import InputError
 
 # By type of key. The specification forbids `none` and HMAC.
-_ALGORITHMS = {
-    "RSA": ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
-    "EC": ["ES256", "ES384", "ES512"],
-    "OKP": ["EdDSA"],
-}
+_ALGORITHMS = frozendict(
+    {
+        "RSA": ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
+        "EC": ["ES256", "ES384", "ES512"],
+        "OKP": ["EdDSA"],
+    }
+)
 _FEWEST_RSA_BITS = 2048
 _ORIGIN = r"https?://[^\s/?#*@]+"
 
@@ -40,7 +42,7 @@ class PublicKey(BaseModel):
             raise ValueError("give the public half of an RSA, EC or OKP signing key")
         try:
             key = self.load()
-        except (PyJWTError, TypeError):
+        except PyJWTError, TypeError:
             raise ValueError("this is not a valid JSON Web Key") from None
         if self.kty == "RSA" and key.key_size < _FEWEST_RSA_BITS:
             raise ValueError(f"an RSA key needs at least {_FEWEST_RSA_BITS} bits")

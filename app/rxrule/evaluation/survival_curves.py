@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydantic import Field
+lazy from statsmodels.duration.survfunc import CumIncidenceRight
 
 from rxrule.arrays import Floats, Ints
 from rxrule.evaluation.estimates import Result
@@ -36,8 +37,6 @@ def survival_curves(cohort: Cohort, follow_up: FollowUp, group: Ints, chance: Fl
 
 
 def _curve(follow_up: FollowUp, weight: Floats, recommended: str, arm: str) -> SurvivalCurve:
-    from statsmodels.duration.survfunc import CumIncidenceRight
-
     grid = np.linspace(0, follow_up.horizon, POINTS)
     grid = grid[grid <= follow_up.time.max()]
     incidence, error = np.zeros((2, len(grid)))

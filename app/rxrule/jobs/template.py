@@ -4,6 +4,9 @@ import gc
 import os
 import signal
 import threading
+from importlib import import_module
+
+lazy from rxrule.warm_up import warm_up
 
 
 def _warm() -> None:
@@ -20,13 +23,9 @@ def _warm() -> None:
     watch.start()
 
     gc.disable()
-    import rxrule.jobs.child
-    import rxrule.jobs.tasks  # noqa: F401
-    from rxrule.compiling import taking_turns
-    from rxrule.warm_up import warm_up
-
-    with taking_turns():
-        warm_up()
+    for module in ("rxrule.jobs.child", "rxrule.jobs.tasks"):
+        import_module(module)
+    warm_up()
     warm.set()
     watch.join()
     # The collector would otherwise touch, and so copy, every page in every child.

@@ -113,7 +113,7 @@ def _walk_trees(
                 total[i, arm] += share[tree] * number[nodes[tree]]
 
 
-def select(store: "Store | Forest", slots: Ints) -> tuple[Ints, Floats, Ints]:
+def select(store: Store | Forest, slots: Ints) -> tuple[Ints, Floats, Ints]:
     """`Forest`'s split, number and starts for the trees in `slots`."""
     sizes = store.starts[slots + 1] - store.starts[slots]
     starts = np.concatenate(([0], np.cumsum(sizes)))

@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+lazy from scipy.linalg import solve_triangular
+lazy from scipy.linalg.lapack import dpstrf
 
 from rxrule.arrays import Bools, Floats
 from rxrule.learners.dual_ascent import dual_ascent
@@ -32,16 +34,12 @@ class Span:
 
     @classmethod
     def of(cls, features: Floats) -> Self:
-        from scipy.linalg.lapack import dpstrf
-
         factor, order, rank, _ = dpstrf(features @ features.T, lower=True)
         factor, order = np.tril(factor[:, :rank]), order - 1
         return cls(factor[np.argsort(order)], features[order[:rank]], factor[:rank])
 
     def slopes(self, along_basis: Floats) -> Floats:
         """The shortest slopes on the features that give the same scores."""
-        from scipy.linalg import solve_triangular
-
         slopes: Floats = solve_triangular(self.triangle, along_basis, trans="T", lower=True) @ self.spanning
         return slopes
 

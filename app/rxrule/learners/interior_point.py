@@ -7,6 +7,7 @@ The duality gap certifies the answer.
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.linalg.lapack import dpotrf
 
 from rxrule.arrays import Floats
 from rxrule.learners.kernel import vector_kernel
@@ -30,8 +31,6 @@ class Solution:
 
 def interior_point(sided: Floats, weight: Floats, lam: float, tolerance: float) -> Solution:
     """`sided` is columns by patients: each patient's side times (1, features). `weight` is positive."""
-    from scipy.linalg.lapack import dpotrf
-
     columns, size = sided.shape
     coefficients = np.zeros(columns)
     for_treatment = sided[0] > 0

@@ -5,28 +5,31 @@ the cache call differently optimised copies, whose last digits differ, and boost
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numba import njit
 
 from rxrule.arrays import Floats
+from rxrule.learners.cache import caching
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+
+def _cached[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
+    with caching():
+        return cast(Function, njit(cache=True, nogil=True, forceinline=True, error_model="numpy", **options)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with strict floating-point order, for code whose ties and comparisons must be exact."""
-    return cast(Function, njit(cache=True, nogil=True, forceinline=True, error_model="numpy")(function))
+    return _cached(function)
 
 
-def vector_kernel(function: Function) -> Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with sums free to be reordered, so that loops vectorise. NaN and infinity keep their meaning."""
-    flags = {"reassoc", "contract", "nsz", "arcp"}
-    return cast(Function, njit(cache=True, nogil=True, forceinline=True, error_model="numpy", fastmath=flags)(function))
+    return _cached(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Paste into each calling kernel, which keeps that kernel cacheable even when it passes another as an argument."""
     return cast(Function, njit(inline="always", nogil=True, error_model="numpy")(function))
 

@@ -5,6 +5,7 @@ from itertools import combinations
 from math import comb
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from rxrule.arrays import Floats, Ints
 from rxrule.learners.line_sweep import anneal
@@ -108,8 +109,6 @@ def _total(design: Floats, gains: Floats, coefficients: Floats) -> float:
 
 def _most_central(design: Floats, coefficients: Floats) -> Floats:
     """Of the rules that treat the same patients, the one with the widest margin (least-distance programming)."""
-    from scipy.optimize import nnls
-
     sided = design * np.sign(coefficients @ design)
     margin = (coefficients @ sided).min()
     target = np.r_[np.zeros(len(design)), 1.0]

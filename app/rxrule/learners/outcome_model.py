@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import expit
+lazy from scipy.optimize import minimize
 
 from rxrule.arrays import Floats
 from rxrule.learners.glm import Axes, principal_axes, regress
@@ -35,8 +36,6 @@ def fit_outcome_model(trial: Trial) -> LinearRule:
 
 def regress_by_gradients(trial: Trial, axes: Axes, precision: float, column_scale: Floats) -> LinearRule:
     """The fit of `regress` by L-BFGS. On principal axes the curvature is nearly diagonal, so it takes few steps."""
-    from scipy.optimize import minimize
-
     loadings = axes.loadings * column_scale[:, None]
     penalty = axes.penalty(precision)
 

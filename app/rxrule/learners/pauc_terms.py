@@ -43,7 +43,7 @@ class Stumps(Shape):
     cuts: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "Stumps":
+    def of(cls, values: Floats) -> Stumps:
         distinct = np.unique(values)
         above = np.arange(1, len(distinct))
         if len(above) > MOST_STUMPS:
@@ -64,7 +64,7 @@ class Levels(Shape):
     codes: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "Levels":
+    def of(cls, values: Floats) -> Levels:
         codes, counts = np.unique(values, return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[:MOST_STUMPS]
         return cls(np.sort(codes[commonest]) if len(codes) > 2 else codes[1:])
@@ -92,7 +92,7 @@ class Spline(Shape):
     bowl: Floats
 
     @classmethod
-    def of(cls, values: Floats, knots: int, *, log_skewed: bool) -> "Spline":
+    def of(cls, values: Floats, knots: int, *, log_skewed: bool) -> Spline:
         """For a marker that is not constant."""
         low, middle, high, *spread = np.quantile(values, [0.05, 0.5, 0.95, *np.linspace(0, 1, knots)])
         skewed = log_skewed and spread[0] >= 0 and high - middle > SKEWED * (middle - low)

@@ -19,7 +19,7 @@ class Stored:
     """
 
     kind: ClassVar[str]
-    kinds: ClassVar[dict[str, type["Stored"]]] = {}
+    kinds: ClassVar[dict[str, type[Stored]]] = {}
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)

@@ -4,6 +4,8 @@ import warnings
 from typing import Any
 
 import numpy as np
+lazy from statsmodels.genmod.families import Binomial, Gaussian
+lazy from statsmodels.genmod.generalized_linear_model import GLM
 
 from rxrule.arrays import Floats
 from rxrule.methods.method import Fitted, Method
@@ -18,9 +20,6 @@ def fit(trial: Trial, options: RegressionOptions, seed: int) -> Fitted:
 
 def describe(trial: Trial, options: RegressionOptions, fitted: Fitted) -> dict[str, Any]:
     """The coefficient table, for the outcome and the markers as the data have them. Arm 0 is the reference."""
-    from statsmodels.genmod.families import Binomial, Gaussian
-    from statsmodels.genmod.generalized_linear_model import GLM
-
     if fitted.details["estimator"] != "maximum_likelihood" or trial.size <= trial.arms * (1 + trial.markers.shape[1]):
         return {"coefficients": None, "log_likelihood": None}
     columns = trial.columns

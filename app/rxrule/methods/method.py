@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -15,9 +15,6 @@ class Options(BaseModel):
     """A method's options. Field descriptions and bounds appear in OpenAPI."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-MethodOptions = TypeVar("MethodOptions", bound=Options)
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class Fitted:
 
 
 @dataclass(frozen=True)
-class Method(Generic[MethodOptions]):
+class Method[MethodOptions: Options]:
     options: type[MethodOptions]
     # (trial, options, seed). Deterministic, safe to call from several threads, and never fails on a resample.
     fit: Callable[[Trial, MethodOptions, int], Fitted]

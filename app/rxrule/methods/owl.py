@@ -119,7 +119,7 @@ def _fit_reference(trial: Trial, lam: float, steps: int) -> Fitted:
     """The procedure of the R function `Owltrn`, with its figures under its names."""
     columns, used = trial.columns, ~trial.columns.redundant
     design = np.column_stack([np.ones(trial.size), (columns.centre + columns.scale * trial.markers)[:, used]])
-    sided = np.ascontiguousarray(design * (2 * trial.arm - 1)[:, None])
+    sided = np.ascontiguousarray(design * (2 * trial.arm - 1)[:, None], float)
     reward, shift = _shifted_reward(trial)
     weight = reward * trial.inverse_probability
     weight /= weight.mean() or 1.0

@@ -32,10 +32,12 @@ METHODS: dict[str, Method[Any]] = {
     "aipwe": aipwe.METHOD,
     "owl": owl.METHOD,
 }
-DIAGNOSTIC_METHODS = {
-    "pauc_boost": pauc_boost.METHOD,
-    "auc_boost": auc_boost.METHOD,
-}
+DIAGNOSTIC_METHODS = frozendict(
+    {
+        "pauc_boost": pauc_boost.METHOD,
+        "auc_boost": auc_boost.METHOD,
+    }
+)
 
 
 def read_options(spec: Spec) -> Options:

@@ -10,6 +10,8 @@ import pandas as pd
 
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.trial.files import Source, load_table
+lazy from rxrule.model.file import to_bytes
+lazy from rxrule.report import render
 
 
 class FittedModel(ABC):
@@ -37,14 +39,10 @@ class FittedModel(ABC):
         return self.as_objects(checked, True)[0]
 
     def save(self, path: str | PathLike[str]) -> None:
-        from rxrule.model.file import to_bytes
-
         Path(path).write_bytes(to_bytes(self))
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write the report: one self-contained HTML file."""
-        from rxrule.report import render
-
         Path(path).write_bytes(render(self.card).encode())
 
     def _frame(self, patients: Source, intervals: bool, extrapolate: bool, allow_missing: bool) -> pd.DataFrame:

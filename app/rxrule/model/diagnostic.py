@@ -48,7 +48,7 @@ class ScorePlot(BaseModel):
     lowest: float
 
     @classmethod
-    def of(cls, term: Term, name: str, levels: list[str]) -> "ScorePlot":
+    def of(cls, term: Term, name: str, levels: list[str]) -> ScorePlot:
         shape = term.shape
         axis: dict[str, Any]
         if isinstance(shape, Spline):

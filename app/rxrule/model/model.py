@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,7 @@ from rxrule.model.card import Card
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.trial.encoding import Layout, Scaling, lay_out
 from rxrule.trial.files import Source, load_table
-
-if TYPE_CHECKING:
-    from rxrule.model.validation import Validation
+lazy from rxrule.model.validation import Validation, validate
 
 MOST_GAPS_TRIED = 20
 
@@ -134,10 +132,8 @@ class Model(FittedModel):
             answers.append(answer)
         return answers
 
-    def validate(self, data: Source, **changes: Any) -> "Validation":
+    def validate(self, data: Source, **changes: Any) -> Validation:
         """Evaluate this rule, unchanged, on a second trial. `changes` to the spec say how that trial is coded."""
-        from rxrule.model.validation import validate
-
         return validate(self, load_table(data, changes.pop("sheet", None)), changes)
 
     def check(self) -> None:

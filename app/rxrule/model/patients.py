@@ -21,7 +21,7 @@ from rxrule.trial.rows import Number, Rows
 
 # How many of the trial's ranges a value may lie outside it before it is taken for a slip.
 FARTHEST = 5
-ABSENT = object()
+ABSENT = sentinel("ABSENT")
 # Stands for a cell that needs a closer look, so that the usual ones cost no Python.
 UNREAD = np.inf
 

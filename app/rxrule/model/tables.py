@@ -13,7 +13,7 @@ from rxrule.trial.rows import Rows, refuse_summary_row
 from rxrule.trial.value_labels import amounts_of
 
 
-def plain_cells(cells: "pd.Series[Any]") -> list[Any]:
+def plain_cells(cells: pd.Series[Any]) -> list[Any]:
     return cells.astype(object).where(cells.notna(), None).tolist()
 
 

@@ -5,17 +5,25 @@ import threading
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from xml.etree import ElementTree
+
+lazy import matplotlib
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.backends.backend_svg import FigureCanvasSVG
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.lines import Line2D
+lazy from matplotlib.ticker import MaxNLocator
+lazy from matplotlib.transforms import IdentityTransform
 
 from rxrule.report.wording import printable
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 # Lengths are in points.
 WIDTH, MARGIN, LINE, FONT_SIZE = 360, 16, 15, 10.5
-INK, MUTED, GRID, ACCENT = "#1c2733", "#55626f", "#e3e8ed", "#0b62a4"
+INK = "#1c2733"
+MUTED = "#55626f"
+GRID = "#e3e8ed"
+ACCENT = "#0b62a4"
 COLOURS = ("#55626f", ACCENT, "#c8500a", "#00805e", "#a8478a", "#8a6d00")
 DASHES = ("--", "-", "-.", ":")
 SVG = "http://www.w3.org/2000/svg"
@@ -73,8 +81,6 @@ class Panel:
     as mathematics or markup, and none needs a font on this machine."""
 
     def __init__(self, title: str):
-        from matplotlib.figure import Figure
-
         self.figure = Figure(dpi=72)
         self.title = title
         self.texts: dict[str, tuple[str, str]] = {}
@@ -89,7 +95,7 @@ class Panel:
         height: float = 170,
         left: float = 48,
         footer: float = 0,
-    ) -> "Axes":
+    ) -> Axes:
         """Lay out, from the top: the title, what is measured, the key, the plot, its x label and room for a footer."""
         across = 3 if len(key) > 2 and all(shortened(label, WIDTH / 3 - 32) == label for label, _ in key) else 2
         top = LINE * (1 + bool(measure) + -(-len(key) // across)) + 14
@@ -108,8 +114,6 @@ class Panel:
 
     def sample(self, style: Style, x: float, y: float) -> None:
         """A short stretch of line, level with text at `y`."""
-        from matplotlib.lines import Line2D
-
         line = Line2D([x + 2, x + 12, x + 22], [y + 3.5] * 3, markevery=[1], transform=self._points, **style)
         self.figure.add_artist(line)
 
@@ -126,14 +130,10 @@ class Panel:
 
     @property
     def _points(self) -> Any:
-        from matplotlib.transforms import IdentityTransform
-
         return IdentityTransform()
 
 
 def number_ticks(axis: Any, factor: float = 1, suffix: str = "", *, grid: bool = False, most: int = 5) -> None:
-    from matplotlib.ticker import MaxNLocator
-
     def write(value: float, _: int) -> str:
         return f"{value * factor:z,.6g}{suffix}".replace("-", "−")
 
@@ -152,9 +152,6 @@ class Chart:
     draw: Callable[[Panel], None]
 
     def svg(self) -> str:
-        import matplotlib
-        from matplotlib.backends.backend_svg import FigureCanvasSVG
-
         # Starting from the defaults keeps a caller's own style out. The salt keeps ids apart within one page.
         defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
         buffer = io.StringIO()

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from rxrule.arrays import Floats
 from rxrule.evaluation.estimates import Estimate
@@ -14,9 +15,6 @@ from rxrule.evaluation.survival_curves import POINTS, SurvivalCurve
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.panel import ACCENT, INK, LINE, MARGIN, MUTED, WIDTH, Chart, Panel, Style, arm_style, number_ticks
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_IMPORTANT = 15
 # The curves of a smaller group are noise, and show single patients' times.
@@ -131,13 +129,13 @@ def _columns(figures: Sequence[Estimate | None]) -> Floats:
     return np.array([(part.estimate, part.lower, part.upper) if part else (np.nan,) * 3 for part in figures]).T
 
 
-def _band(axes: "Axes", x: Sequence[float], figures: Sequence[Estimate | None], style: Style) -> None:
+def _band(axes: Axes, x: Sequence[float], figures: Sequence[Estimate | None], style: Style) -> None:
     estimate, lower, upper = _columns(figures)
     axes.fill_between(x, lower, upper, color=style["color"], alpha=0.14, linewidth=0)
     axes.plot(x, estimate, **style)
 
 
-def _by_percentile(axes: "Axes", points: Sequence[Point], style: Style) -> None:
+def _by_percentile(axes: Axes, points: Sequence[Point], style: Style) -> None:
     _band(axes, [point.percentile for point in points], [point.observed for point in points], style)
     axes.set_xlim(0, 100)
 
@@ -146,7 +144,7 @@ def _difference_ticks(card: Card, axis: Any, most: int = 7) -> None:
     number_ticks(axis, 100 if card.data.outcome.binary else 1, grid=True, most=most)
 
 
-def _benefit_area(card: Card, panel: Panel, x_label: str, key: list[tuple[str, Style]]) -> "Axes":
+def _benefit_area(card: Card, panel: Panel, x_label: str, key: list[tuple[str, Style]]) -> Axes:
     threshold = card.spec.threshold
     key = [*key, ("Threshold", THRESHOLD)] if threshold else key
     axes = panel.plot_area(f"Benefit, in {wording.unit(card)}", x_label, key)

@@ -15,7 +15,9 @@ from rxrule.trial.baseline import Baseline
 
 NOTHING = "–"
 MOST_BALANCE_ROWS = 12
-REASONS = {"not_selected": "outside the selection", "no_arm": "with no arm", "no_outcome": "with no outcome"}
+REASONS = frozendict(
+    {"not_selected": "outside the selection", "no_arm": "with no arm", "no_outcome": "with no outcome"}
+)
 
 
 @dataclass(frozen=True)

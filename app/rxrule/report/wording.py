@@ -13,17 +13,21 @@ from rxrule.trial.cells import is_bare_code
 AnyCard = Card | DiagnosticCard
 
 NOTICE = "This is a research tool, not a medical device. It does not replace clinical judgement."
-HEADINGS = {
-    "rule_helps": "Choosing by this rule beats giving everyone the same arm",
-    "one_arm_for_all": "One arm did best on average, and the rule is not shown to add to it",
-    "inconclusive": "This rule is not shown to help",
-    "not_evaluated": "This rule has not been evaluated",
-}
-SCORE_HEADINGS = {
-    "better_than_chance": "This score does better than chance",
-    "inconclusive": "This score is not shown to do better than chance",
-    "not_evaluated": "This score has not been evaluated",
-}
+HEADINGS = frozendict(
+    {
+        "rule_helps": "Choosing by this rule beats giving everyone the same arm",
+        "one_arm_for_all": "One arm did best on average, and the rule is not shown to add to it",
+        "inconclusive": "This rule is not shown to help",
+        "not_evaluated": "This rule has not been evaluated",
+    }
+)
+SCORE_HEADINGS = frozendict(
+    {
+        "better_than_chance": "This score does better than chance",
+        "inconclusive": "This score is not shown to do better than chance",
+        "not_evaluated": "This score has not been evaluated",
+    }
+)
 _TIME_UNIT = "(minutes|hours|days|weeks|months|years)"
 # What XML forbids, and the marks that would reverse the text after a label, figures included.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -1,7 +1,7 @@
 """Tables 2 and 3 of Kang, Janes and Huang (2014), as published."""
 
 METHOD_ORDER = ("logistic_mle", "logistic_boosting", "ipwe", "aipwe", "tree", "tree_boosting", "adaboost")
-BEST_THETA = {1: 0.1268, 2: 0.1243, 3: 0.1341, 4: 0.0657, 5: 0.0950, 6: 0.1393, 7: 0.1419}
+BEST_THETA = frozendict({1: 0.1268, 2: 0.1243, 3: 0.1341, 4: 0.0657, 5: 0.0950, 6: 0.1393, 7: 0.1419})
 # (patients, scenario) -> mean θ, its standard deviation, and the mean misclassification rate, in METHOD_ORDER.
 TABLES = {
     (500, 1): (

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
+lazy from scipy.stats.qmc import Sobol
 
 from rxrule.arrays import Floats, Ints
 
@@ -50,8 +51,6 @@ class Scenario:
 
     def test_set(self, size: int = 8192, seed: int = 0) -> TestSet:
         """Scrambled Sobol points; `size` should be a power of two."""
-        from scipy.stats.qmc import Sobol
-
         markers = self.markers(Sobol(DIMENSIONS, seed=seed).random(size))
         return TestSet(_frame(markers), self.risk(markers.T, 0) - self.risk(markers.T, 1))
 
@@ -105,15 +104,17 @@ def _flipped_outliers(y: Floats, t: Ints | int) -> Floats:
     return np.where(y[0] >= 8, 1 - _linear(y, t), _linear(y, t))
 
 
-SCENARIOS = {
-    1: Scenario(_normal, _linear),
-    2: Scenario(_with_outliers, _linear),
-    3: Scenario(_normal, _wrong_link),
-    4: Scenario(_square, _wrong_link_and_main_effects),
-    5: Scenario(_normal, _quadratic),
-    6: Scenario(_normal, _product),
-    7: Scenario(_with_outliers, _flipped_outliers),
-}
+SCENARIOS = frozendict(
+    {
+        1: Scenario(_normal, _linear),
+        2: Scenario(_with_outliers, _linear),
+        3: Scenario(_normal, _wrong_link),
+        4: Scenario(_square, _wrong_link_and_main_effects),
+        5: Scenario(_normal, _quadratic),
+        6: Scenario(_normal, _product),
+        7: Scenario(_with_outliers, _flipped_outliers),
+    }
+)
 
 
 def spec_for(trial: pd.DataFrame) -> dict[str, Any]:

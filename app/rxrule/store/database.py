@@ -11,6 +11,8 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
+lazy from alembic import command
+lazy from alembic.config import Config
 
 from rxrule.store.tables import NotFoundError
 
@@ -83,9 +85,6 @@ def erase_deleted(engine: sa.Engine) -> None:
 
 def migrate(engine: sa.Engine) -> None:
     """Bring our tables up to date."""
-    from alembic import command
-    from alembic.config import Config
-
     package = Path(__file__).parents[1]
     # A wheel carries the migrations inside the package; a checkout has them at its root.
     folder = package / "migrations" if (package / "migrations").is_dir() else package.parents[1] / "migrations"

@@ -94,7 +94,7 @@ def _numbers(values: Floats, names: list[str]) -> list[dict[str, Any]]:
     return facts
 
 
-def _text(cells: "pd.Series[Any]", name: str, most_levels: int) -> dict[str, Any]:
+def _text(cells: pd.Series[Any], name: str, most_levels: int) -> dict[str, Any]:
     try:
         # The top rows settle the type of a column of names or dates, which would be slow to read in full.
         column = as_labels(cells.iloc[: 50 * most_levels])

@@ -28,7 +28,7 @@ class Scaling(Stored):
     centre: Floats
     scale: Floats
 
-    def check(self, layout: "Layout") -> None:
+    def check(self, layout: Layout) -> None:
         require(self.fill.shape == layout.source.shape, "the values for gaps have the wrong shape")
         require(self.centre.shape == self.scale.shape == (layout.width,), "the scaling has the wrong shape")
         require((self.scale > 0).all(), "a scale is not positive")

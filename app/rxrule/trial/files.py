@@ -23,16 +23,18 @@ from rxrule.trial.value_labels import labelled_table
 
 Source = pd.DataFrame | str | PathLike[str] | Sequence[Mapping[str, Any]] | Mapping[str, Any]
 
-SIGNATURES = {
-    "gzip": rb"\x1f\x8b",
-    "xz": rb"\xfd7zXZ\x00",
-    "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
-    "parquet": rb"PAR1[\x00-\x08\x10-\x1f]",
-    "xport": rb"HEADER RECORD\*{7}LIB",
-    "sas7bdat": rb"\x00{12}\xc2\xea\x81\x60",
-    "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
-    "sav": rb"\$FL[23]",
-}
+SIGNATURES = frozendict(
+    {
+        "gzip": rb"\x1f\x8b",
+        "xz": rb"\xfd7zXZ\x00",
+        "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+        "parquet": rb"PAR1[\x00-\x08\x10-\x1f]",
+        "xport": rb"HEADER RECORD\*{7}LIB",
+        "sas7bdat": rb"\x00{12}\xc2\xea\x81\x60",
+        "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+        "sav": rb"\$FL[23]",
+    }
+)
 # In order of preference: the library's own ranking can take short UTF-8 for Windows text.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 JSON_START = re.compile(r'\s*(\[\s*[\[\]{]|\{\s*["}])')
@@ -89,10 +91,10 @@ def load_table(source: Source, sheet: str | None = None) -> pd.DataFrame:
     return table_from_rows([source] if isinstance(source, Mapping) else source)
 
 
-def _column(cells: list[Any]) -> "pd.Series[Any]":
+def _column(cells: list[Any]) -> pd.Series[Any]:
     try:
         return pd.Series(cells)
-    except (OverflowError, ValueError, TypeError):
+    except OverflowError, ValueError, TypeError:
         return pd.Series(cells, dtype=object)
 
 

@@ -13,10 +13,15 @@ import sys
 import zipfile
 from typing import Any
 
+lazy import pyreadstat
+lazy from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
 from rxrule.errors import InputError
 from rxrule.trial.limits import Limits, variable
 
-FORMAT_NAMES = {"excel": "Excel", "xport": "SAS transport", "sas7bdat": "SAS", "dta": "Stata", "sav": "SPSS"}
+FORMAT_NAMES = frozendict(
+    {"excel": "Excel", "xport": "SAS transport", "sas7bdat": "SAS", "dta": "Stata", "sav": "SPSS"}
+)
 # A worksheet is held as a full rectangle, so two far-apart cells can cost far more than any honest file of its size.
 WORKBOOK_BASE_BYTES, WORKBOOK_BYTES_PER_BYTE = 2**29, 60
 
@@ -55,8 +60,6 @@ def open_apart(kind: str, content: bytes, sheet: str | None, limits: Limits) -> 
 
 
 def _worksheet_rows(content: bytes, name: str | None, limits: Limits) -> list[list[Any]]:
-    from python_calamine import CalamineWorkbook, CellError
-
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheet = _choose_sheet(book, name)
     limits.check_shape(sheet.height - 1, sheet.width)
@@ -74,8 +77,6 @@ def _worksheet_rows(content: bytes, name: str | None, limits: Limits) -> list[li
 
 
 def _choose_sheet(book: Any, name: str | None) -> Any:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
     worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     choices = "Name one under `sheet`: " + ", ".join(f'"{sheet.name}"' for sheet in worksheets[:30]) + "."
     if name:
@@ -97,14 +98,12 @@ def _choose_sheet(book: Any, name: str | None) -> Any:
 
 
 def _labelled_columns(kind: str, content: bytes, limits: Limits) -> tuple[Any, Any, Any]:
-    import pyreadstat
-
     def read(**options: Any) -> Any:
         return getattr(pyreadstat, f"read_{kind}")(io.BytesIO(content), output_format="dict", **options)
 
     try:
         return _read_within(read, {}, limits)
-    except (UnicodeDecodeError, pyreadstat.ReadstatError):
+    except UnicodeDecodeError, pyreadstat.ReadstatError:
         # SAS transport and older Stata files do not say how their text is encoded.
         return _read_within(read, {"encoding": "windows-1252"}, limits)
 

@@ -11,11 +11,13 @@ _STYLE = (
 # Added to a worksheet's true numbers among typed text: they have one reading, and say nothing of how text was typed.
 EXACT = "e0"
 # By decimal mark.
-STYLES = {
-    ".": re.compile(_STYLE.format(mark=r"\.", other=",", group=_GROUP), re.ASCII),
-    ",": re.compile(_STYLE.format(mark=",", other=r"\.", group=_GROUP), re.ASCII),
-}
-OTHER_MARK = {".": ",", ",": "."}
+STYLES = frozendict(
+    {
+        ".": re.compile(_STYLE.format(mark=r"\.", other=",", group=_GROUP), re.ASCII),
+        ",": re.compile(_STYLE.format(mark=",", other=r"\.", group=_GROUP), re.ASCII),
+    }
+)
+OTHER_MARK = frozendict({".": ",", ",": "."})
 
 
 def readings(text: str) -> dict[str, str]:

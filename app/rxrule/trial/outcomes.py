@@ -1,7 +1,7 @@
 """Reading the outcome, and the scale on which more of it is always better."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,7 +17,6 @@ from rxrule.trial.spec import BaseSpec, TreatmentSpec
 OBVIOUS_CODINGS = (("0", "1"), ("false", "true"), ("no", "yes"))
 MOST_CODES = 4
 OutcomeType = Literal["binary", "continuous", "risk", "restricted_mean"]
-Amount = TypeVar("Amount", float, Floats)
 
 
 class OutcomeScale(BaseModel):
@@ -42,7 +41,7 @@ class OutcomeScale(BaseModel):
         """As `Trial.cost`."""
         return np.array([0.0, *[threshold / self.unit] * (arms - 1)])
 
-    def natural(self, outcome: Amount) -> Amount:
+    def natural[Amount: (float, Floats)](self, outcome: Amount) -> Amount:
         return self.offset + self.slope * outcome
 
     def standard(self, natural: Floats) -> Floats:

@@ -48,7 +48,7 @@ class Labelled:
         return dict(zip(self.levels, sizes.tolist(), strict=True))
 
 
-def as_labels(cells: "pd.Series[Any]", missing: Sequence[str] = ()) -> Labelled:
+def as_labels(cells: pd.Series[Any], missing: Sequence[str] = ()) -> Labelled:
     """Spellings of one label become one level, under the commonest. Levels are sorted, numbers by value."""
     codes, values = pd.factorize(cells.to_numpy() if isinstance(cells.dtype, np.dtype) else cells)
     texts = [label(value) for value in values.tolist()]
@@ -138,16 +138,16 @@ class Rows:
         return places[0]
 
     @cached_property
-    def _columns(self) -> dict[int, "pd.Series[Any]"]:
+    def _columns(self) -> dict[int, pd.Series[Any]]:
         return {}
 
-    def column(self, place: int) -> "pd.Series[Any]":
+    def column(self, place: int) -> pd.Series[Any]:
         """Remembered, because on a small trial pandas takes longer to hand over a column than a check takes."""
         if place not in self._columns:
             self._columns[place] = self.table.iloc[:, place]
         return self._columns[place]
 
-    def cells(self, name: str, field: str) -> "pd.Series[float]":
+    def cells(self, name: str, field: str) -> pd.Series[float]:
         column = self.column(self.place(name, field))
         if column.dtype.kind == "O" and field != "id" and (doubt := notes_of(self.table).ambiguous.get(name)):
             row, text = doubt[0] + 1, doubt[1]

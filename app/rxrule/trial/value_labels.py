@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,6 @@ HINTS_AT_UNKNOWN = re.compile(
 NINES = re.compile(r"9+[789]")
 # Up to this share of a coded column may lack a label, as a slip would.
 UNLABELLED_SHARE = 0.1
-AnySpec = TypeVar("AnySpec", bound=BaseSpec)
 
 
 def labelled_table(
@@ -40,7 +39,7 @@ def labelled_table(
     return notes.attach(pd.DataFrame(table))
 
 
-def _apply_labels(cells: "pd.Series[Any]", labels: dict[Any, str]) -> tuple["pd.Series[Any]", dict[Any, str]]:
+def _apply_labels(cells: pd.Series[Any], labels: dict[Any, str]) -> tuple[pd.Series[Any], dict[Any, str]]:
     """The column, and the labels that now stand in it for their codes."""
     unlabelled = cells[cells.notna() & ~cells.isin(labels)]
     unknown = [code for code, text in labels.items() if HINTS_AT_UNKNOWN.search(text)]
@@ -82,7 +81,7 @@ def amounts_of(table: pd.DataFrame, name: str, low: float, high: float) -> dict[
     return amounts
 
 
-def with_labels(spec: AnySpec, table: pd.DataFrame) -> AnySpec:
+def with_labels[AnySpec: BaseSpec](spec: AnySpec, table: pd.DataFrame) -> AnySpec:
     """The spec with each code replaced by the value label that stands for it in the table."""
     value_labels = notes_of(table).value_labels
     if not value_labels:

@@ -19,7 +19,7 @@ def write_csv(table: pd.DataFrame) -> bytes:
     """UTF-8 with a byte-order mark, which Excel needs. Text that could start a formula gets an apostrophe."""
     safe = cache(_as_text)
 
-    def written(cells: "pd.Series[Any]") -> Any:
+    def written(cells: pd.Series[Any]) -> Any:
         if cells.dtype.kind in "iufb":
             return pa.array(cells)
         texts = (" ".join(cell) if isinstance(cell, list) else str(cell) for cell in cells.tolist())

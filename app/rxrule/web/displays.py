@@ -21,7 +21,7 @@ class Axis:
     high: float
 
     @classmethod
-    def around(cls, values: Iterable[float], margin: float = 0.0) -> "Axis":
+    def around(cls, values: Iterable[float], margin: float = 0.0) -> Axis:
         low, *_, high = sorted([0.0, 0.0, *values])
         room = margin * (high - low) if high > low else 1.0
         return cls(low - room, high + room)

@@ -25,7 +25,7 @@ class Form:
     errors: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fields: Mapping[str, Any]) -> "Form":
+    def of(cls, fields: Mapping[str, Any]) -> Form:
         lists = {name: given if isinstance(given, list) else [given] for name, given in fields.items()}
         texts = {name: [value for value in given if isinstance(value, str)] for name, given in lists.items()}
         return cls({_unix_lines(name): list(map(_unix_lines, given)) for name, given in texts.items()})

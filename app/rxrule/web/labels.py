@@ -6,58 +6,66 @@ from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.report import wording
 
 # In the order of the form, and by their names in the spec, which is how errors refer to them.
-FIELDS = {
-    "treatment": "Arm column",
-    "control": "Control arm",
-    "outcome": "Outcome column",
-    "outcome_type": "Kind of outcome",
-    "event": "Event",
-    "outcome_is": "Direction",
-    "time": "Follow-up time column",
-    "horizon": "Horizon",
-    "measure": "Judge by",
-    "censored": "Censoring",
-    "markers": "Markers",
-    "categorical": "Codes",
-    "adjust_for": "Adjust only",
-    "interactions": "Products of markers",
-    "where": "Rows to use",
-    "missing": "Codes for unknown",
-    "id": "Patient column",
-    "propensity": "Chance of each arm",
-    "method": "Method",
-    "threshold": "Threshold",
-    "evaluation": "Evaluation",
-    "repeats": "Repeats of the cross-fit",
-    "resamples": "Bootstrap resamples",
-    "inner_resamples": "Inner resamples",
-    "seed": "Seed",
-    "sheet": "Worksheet",
-    "extrapolate": "Accept values far outside the trial's range",
-}
-VERDICTS = {
-    "rule_helps": "Rule helps",
-    "one_arm_for_all": "One arm best on average",
-    "better_than_chance": "Better than chance",
-    "inconclusive": "Inconclusive",
-    "not_evaluated": "Not evaluated",
-}
-STATUSES = {
-    401: "A key is needed",
-    403: "Not allowed",
-    404: "Not found",
-    405: "Not found",
-    409: "Not possible at present",
-    413: "The file is too large",
-    422: "That cannot be done",
-    500: "Something went wrong",
-}
-EVALUATIONS = {
-    "cross_fit": "Cross-fitting",
-    "bootstrap": "Cross-fitting and the bootstrap",
-    "double_bootstrap": "Cross-fitting and the double bootstrap (slow)",
-    "none": "None: the model gets no verdict",
-}
+FIELDS = frozendict(
+    {
+        "treatment": "Arm column",
+        "control": "Control arm",
+        "outcome": "Outcome column",
+        "outcome_type": "Kind of outcome",
+        "event": "Event",
+        "outcome_is": "Direction",
+        "time": "Follow-up time column",
+        "horizon": "Horizon",
+        "measure": "Judge by",
+        "censored": "Censoring",
+        "markers": "Markers",
+        "categorical": "Codes",
+        "adjust_for": "Adjust only",
+        "interactions": "Products of markers",
+        "where": "Rows to use",
+        "missing": "Codes for unknown",
+        "id": "Patient column",
+        "propensity": "Chance of each arm",
+        "method": "Method",
+        "threshold": "Threshold",
+        "evaluation": "Evaluation",
+        "repeats": "Repeats of the cross-fit",
+        "resamples": "Bootstrap resamples",
+        "inner_resamples": "Inner resamples",
+        "seed": "Seed",
+        "sheet": "Worksheet",
+        "extrapolate": "Accept values far outside the trial's range",
+    }
+)
+VERDICTS = frozendict(
+    {
+        "rule_helps": "Rule helps",
+        "one_arm_for_all": "One arm best on average",
+        "better_than_chance": "Better than chance",
+        "inconclusive": "Inconclusive",
+        "not_evaluated": "Not evaluated",
+    }
+)
+STATUSES = frozendict(
+    {
+        401: "A key is needed",
+        403: "Not allowed",
+        404: "Not found",
+        405: "Not found",
+        409: "Not possible at present",
+        413: "The file is too large",
+        422: "That cannot be done",
+        500: "Something went wrong",
+    }
+)
+EVALUATIONS = frozendict(
+    {
+        "cross_fit": "Cross-fitting",
+        "bootstrap": "Cross-fitting and the bootstrap",
+        "double_bootstrap": "Cross-fitting and the double bootstrap (slow)",
+        "none": "None: the model gets no verdict",
+    }
+)
 
 
 def message(text: str) -> str:
