@@ -17,7 +17,7 @@ from scipy.special import expit, softmax
 
 import rxrule
 from benchmarks.timing import print_table
-from rxrule.trial.propensity import column_that_predicts_arm
+from rxrule.cohort.propensity import column_that_predicts_arm
 
 NEW_PATIENTS = 4000
 

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 import rxrule
 from benchmarks.timing import print_table
-from rxrule.parallel import in_threads
+from rxrule.kernels.threads import in_threads
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
 MARKERS = 8

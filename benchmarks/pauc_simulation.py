@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 import rxrule
-from rxrule.learners.roc import partial_auc
+from rxrule.kernels.pauc.roc import partial_auc
 
 MARKERS = ["a", "b", "c", "d"]
 METHODS = ("pauc_boost", "auc_boost")

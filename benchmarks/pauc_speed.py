@@ -10,7 +10,7 @@ import pandas as pd
 
 import rxrule
 from benchmarks.timing import processor_seconds
-from rxrule.learners.pauc_path import boost_path
+from rxrule.kernels.pauc.path import boost_path
 
 LEARNERS, ROUNDS = 20, 3
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import rxrule
-from rxrule.learners.roc import partial_auc
+from rxrule.kernels.pauc.roc import partial_auc
 
 CLINICAL = ["age", "diameter(mm)", "grade", "Angioinvasion", "ERp", "PRp", "Lymphocytic Infiltrate"]
 FIRST_GENE = 12

@@ -10,10 +10,10 @@ import time
 from contextlib import ExitStack
 from multiprocessing import get_context
 
-from rxrule.jobs import queue
-from rxrule.settings import Settings
+from rxrule.service.jobs import queue
+from rxrule.service.settings import Settings
+from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
-from rxrule.store.database import connect
 from tests.service.processes import Server, Worker, until
 from tests.service.support import fit
 

@@ -14,13 +14,13 @@ from sklearn.svm import SVC, LinearSVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import print_table, processor_seconds, run_r
-from rxrule.learners.glm import fit_glm
-from rxrule.learners.hinge import HingeProblem
-from rxrule.learners.score_rules import LinearScore
+from rxrule.cohort.trial import Columns, Trial
+from rxrule.kernels.glm.regression import fit_glm
+from rxrule.kernels.hinge.problem import HingeProblem
 from rxrule.methods.registry import METHODS
 from rxrule.methods.value_search import treatment_gains
+from rxrule.rules.scores import LinearScore
 from rxrule.simulation.scenarios import SCENARIOS
-from rxrule.trial.trial import Columns, Trial
 
 # scikit-learn has reached the same objective once it is within this share of the optimum.
 SAME_OBJECTIVE = 1e-5

@@ -2,10 +2,10 @@
 
 from alembic import context
 
-import rxrule.store.cds  # noqa: F401  Its tables join the metadata.
-from rxrule.settings import Settings
-from rxrule.store.database import connect
-from rxrule.store.tables import is_ours, metadata
+import rxrule.service.store.cds  # noqa: F401  Its tables join the metadata.
+from rxrule.service.settings import Settings
+from rxrule.service.store.database import connect
+from rxrule.service.store.tables import is_ours, metadata
 
 
 def run(connection):

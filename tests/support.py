@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rxrule.cohort.trial import Columns, Trial
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
-from rxrule.trial.trial import Columns, Trial
 
 
 def make_trial(markers, arm, outcome, *, weight=None, threshold=0.0):

@@ -4,8 +4,8 @@ import time
 import pytest
 
 import rxrule
+from rxrule.kernels.threads import FEWEST_CELLS_TO_SHARE, MOST_CELLS_AT_ONCE, in_threads, numerical_work
 from rxrule.model.file import to_bytes
-from rxrule.parallel import FEWEST_CELLS_TO_SHARE, MOST_CELLS_AT_ONCE, in_threads, numerical_work
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 
 

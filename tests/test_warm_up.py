@@ -9,8 +9,8 @@ import sys
 from numba.core.dispatcher import Dispatcher
 import rxrule
 from benchmarks.wide.inputs import DESIGNS, draw, markers_of, spec
-from rxrule import warm_up
-from rxrule.analysis import prepare
+from rxrule.service import warm_up
+from rxrule.fitting.analysis import prepare
 from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
 from rxrule.model.drivers import drivers
 from rxrule.model.file import from_bytes, to_bytes

@@ -5,14 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from rxrule.analysis import prepare
+from rxrule.diagnostic.model import DiagnosticModel
 from rxrule.errors import InputError
-from rxrule.evaluation import compare as comparing
 from rxrule.evaluation.cross_fit import Progress
-from rxrule.model.diagnostic import DiagnosticModel
+from rxrule.fitting import compare as comparing
+from rxrule.fitting.analysis import prepare
+from rxrule.fitting.validation import evaluate_rule
 from rxrule.model.file import AnyModel, from_bytes
 from rxrule.model.model import Model
-from rxrule.model.validation import evaluate_rule
 from rxrule.trial.files import Source, load_table
 from rxrule.trial.spec import parse_spec
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from benchmarks.timing import print_table
 from benchmarks.wide import fitting, serving
 from benchmarks.wide.measure import Server, rxrule_serve, timed
-from rxrule.warm_up import warm_up
+from rxrule.service.warm_up import warm_up
 
 SHAPE = ("patients", "markers")
 COSTS = (*SHAPE, "Python", "HTTP")

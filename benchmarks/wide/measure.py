@@ -149,4 +149,4 @@ def running(*arguments):
 
 
 def rxrule_serve():
-    return running("-m", "rxrule.cli", "serve", "--port")
+    return running("-m", "rxrule.cli.main", "serve", "--port")

@@ -5,14 +5,14 @@ import pytest
 from fastapi.testclient import TestClient
 
 import rxrule
-from rxrule.api.app import create_app
-from rxrule.api.service import Service
-from rxrule.jobs import queue
+from rxrule.http.api.service import Service
+from rxrule.http.app import create_app
 from rxrule.model.file import to_bytes
-from rxrule.settings import Settings
+from rxrule.service.jobs import queue
+from rxrule.service.settings import Settings
+from rxrule.service.store import cds, models
+from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
-from rxrule.store import cds, models
-from rxrule.store.database import connect
 from tests.service.conftest import DATABASES, new_database
 
 HOSTILE_ARM = "[click](https://example.org) <b>**now**</b> " + "and again " * 12 + "end"

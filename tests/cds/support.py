@@ -3,8 +3,8 @@
 from copy import deepcopy
 from datetime import date
 
-from rxrule.cds import examples
-from rxrule.cds.binding import Binding
+from rxrule.http.cds import examples
+from rxrule.http.cds.binding import Binding
 
 PATIENT_ID = "simulated-1"
 SYSTEM = "https://example.org/codes"

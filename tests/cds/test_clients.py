@@ -8,10 +8,10 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from jwt.algorithms import ECAlgorithm, RSAAlgorithm
 
-from rxrule.cds import examples
-from rxrule.cds.settings import from_environment
 from rxrule.errors import InputError
-from rxrule.store import cds, keys
+from rxrule.http.cds import examples
+from rxrule.http.cds.settings import from_environment
+from rxrule.service.store import cds, keys
 from tests.cds.conftest import api_on
 from tests.cds.support import binding, demo_call
 

@@ -9,11 +9,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from rxrule.cds import examples
-from rxrule.cds.cards import escaped
+from rxrule.http.cds import examples
+from rxrule.http.cds.cards import escaped
 from rxrule.report import wording
-from rxrule.simulation.demo import DEMO_PATIENT, SIMULATED
-from rxrule.store import cds
+from rxrule.service.store import cds
+from rxrule.simulation.demo import DEMO_PATIENT
+from rxrule.trial.simulated import SIMULATED
 from tests.cds.conftest import HOSTILE_ARM
 from tests.cds.support import binding, bundle, card_from, demo_call, key_of, members, outcome, publish, resource_of
 

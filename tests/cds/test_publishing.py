@@ -2,7 +2,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from rxrule.store import cds, tables
+from rxrule.service.store import cds, tables
 from tests.cds.conftest import store
 from tests.cds.support import binding, card_from, demo_call, publish
 

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 import pytest
 from pydantic import TypeAdapter
 
-from rxrule.cds.binding import PATIENT, Population, Source
-from rxrule.cds.readings import Unknown, doubts_about, read
-from rxrule.cds.record import PrefetchError, read_record
+from rxrule.http.cds.binding import PATIENT, Population, Source
+from rxrule.http.cds.readings import Unknown, doubts_about, read
+from rxrule.http.cds.record import PrefetchError, read_record
 from tests.cds.support import PATIENT_ID, SYSTEM, about, bundle, concept, outcome
 
 NOW = datetime(2025, 6, 15, 12, tzinfo=UTC)

@@ -5,11 +5,11 @@ from scipy.special import expit
 
 import rxrule
 from benchmarks.honesty import summarise
-from rxrule.analysis import prepare
 from rxrule.evaluation.cross_fit import cross_fit, standing
 from rxrule.evaluation.estimates import mean_of
 from rxrule.evaluation.ranking import autoc_weights, qini_weights
-from rxrule.learners.glm import fit_glm
+from rxrule.fitting.analysis import prepare
+from rxrule.kernels.glm.regression import fit_glm
 from rxrule.trial.spec import parse_spec
 from tests.support import scenario_trial
 

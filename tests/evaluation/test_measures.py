@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 import rxrule
-from rxrule.analysis import prepare
+from rxrule.cohort.cohort import learn
 from rxrule.evaluation.bootstrap import OPTIMISM, THETA, Resampling
 from rxrule.evaluation.measures import apparent, measure
-from rxrule.learners.glm import fit_glm
+from rxrule.fitting.analysis import prepare
+from rxrule.kernels.glm.regression import fit_glm
 from rxrule.model.file import to_bytes
-from rxrule.trial.cohort import learn
 from rxrule.trial.spec import parse_spec
 from tests.support import make_trial, scenario_trial
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rxrule.learners.tree_adaboost import draw_bag
+from rxrule.kernels.trees.adaboost import draw_bag
 from rxrule.methods import adaboost
-from tests.learners.tree_problems import crossing_trial, fit
+from tests.kernels.tree_problems import crossing_trial, fit
 
 # For each seed: ada's risk under treatment for the first four patients.
 ADA = [

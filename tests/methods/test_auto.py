@@ -6,8 +6,8 @@ import pytest
 from scipy.special import expit
 
 import rxrule
-from rxrule.learners import term_average
-from rxrule.methods.auto import METHOD, AutoOptions
+from rxrule.methods.auto import average as term_average
+from rxrule.methods.auto.method import METHOD, AutoOptions
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 from tests.support import make_trial
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import rxrule
-from rxrule.learners.score_rules import KernelScore, LinearScore, RandomFeatures
 from rxrule.methods.registry import METHODS
+from rxrule.rules.scores import KernelScore, LinearScore, RandomFeatures
 from tests.support import make_trial
 
 each_method = pytest.mark.parametrize("method", ["ipwe", "aipwe", "owl"])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from rxrule.learners.score_rules import RandomFeatures
 from rxrule.methods.owl import METHOD, OwlOptions
+from rxrule.rules.scores import RandomFeatures
 from tests.support import make_trial
 
 # The example on the reference page of the R function Owltrn.

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from rxrule.learners.pauc_terms import Levels, Spline, Stumps
-from rxrule.learners.roc import partial_auc
-from rxrule.methods import auc_boost, pauc_boost
-from rxrule.methods.pauc_boost import ScoreOptions, scores_of
-from rxrule.trial.study import Study
+from rxrule.diagnostic import auc_boost, pauc_boost
+from rxrule.diagnostic.pauc_boost import ScoreOptions, scores_of
+from rxrule.diagnostic.study import Study
+from rxrule.diagnostic.terms import Levels, Spline, Stumps
+from rxrule.kernels.pauc.roc import partial_auc
 
 METHODS = [pauc_boost.METHOD, auc_boost.METHOD]
 WINDOW = (0, 0.1)

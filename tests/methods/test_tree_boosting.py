@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rxrule.learners import tree as growth
-from rxrule.learners.counter_random import make_key
-from rxrule.learners.tree_booster import resample_weights, tree_booster
+from rxrule.kernels.counter_random import make_key
+from rxrule.kernels.trees import growing as growth
+from rxrule.kernels.trees.boosting import resample_weights, tree_booster
 from rxrule.methods import tree_boosting
 from rxrule.methods.registry import METHODS
 from rxrule.methods.tree_options import TreeOptions, tree_controls
-from tests.learners.tree_problems import crossing_trial, fit
+from tests.kernels.tree_problems import crossing_trial, fit
 from tests.support import make_trial
 
 

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit
 
 from rxrule.methods import adaboost, tree, tree_boosting
-from tests.learners.tree_problems import crossing, crossing_trial, fit
+from tests.kernels.tree_problems import crossing, crossing_trial, fit
 from tests.support import make_trial
 
 every_method = pytest.mark.parametrize("method", [tree, tree_boosting, adaboost])

@@ -4,7 +4,8 @@ import pytest
 import rxrule
 from rxrule.model.file import from_bytes, to_bytes
 from rxrule.report import figure_names, figure_svg, methods_text, render, tables, wording
-from rxrule.simulation.demo import DEMO_SPEC, SIMULATED, demo_trial
+from rxrule.simulation.demo import DEMO_SPEC, demo_trial
+from rxrule.trial.simulated import SIMULATED
 from tests.report.conftest import SPECS
 from tests.report.test_report import Page, texts_in
 

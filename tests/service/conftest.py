@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 import sqlalchemy as sa
 
-from rxrule.settings import Settings
+from rxrule.service.settings import Settings
 from tests.service.processes import Server
 
 POSTGRES = os.environ.get("RXRULE_TEST_POSTGRES")

@@ -9,8 +9,8 @@ import signal
 import sys
 import time
 
-from rxrule.jobs import queue
-from rxrule.store.database import connect
+from rxrule.service.jobs import queue
+from rxrule.service.store.database import connect
 
 
 def say(*words):

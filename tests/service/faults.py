@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import rxrule
+from rxrule.service.store.models import UNFINISHED
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
-from rxrule.store.models import UNFINISHED
 from tests.service.processes import Server, is_gone, kill, until
 from tests.service.support import ended, submit
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from rxrule.settings import Settings
+from rxrule.service.settings import Settings
 
 # Long enough for a slow machine to compile every kernel.
 STARTING_SECONDS = 900

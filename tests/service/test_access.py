@@ -8,15 +8,15 @@ import pytest
 from fastapi.testclient import TestClient
 
 import rxrule
-from rxrule.api.app import create_app
-from rxrule.api.service import Service
-from rxrule.cli import main
-from rxrule.jobs import queue
+from rxrule.cli.main import main
+from rxrule.http.api.service import Service
+from rxrule.http.app import create_app
 from rxrule.model.file import to_bytes
-from rxrule.settings import Settings
+from rxrule.service.jobs import queue
+from rxrule.service.settings import Settings
+from rxrule.service.store import keys
+from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
-from rxrule.store import keys
-from rxrule.store.database import connect
 from tests.service.support import refusal
 
 SPEC = DEMO_SPEC | {"method": "logistic_mle", "evaluation": "none"}
@@ -67,7 +67,7 @@ def test_on_any_other_address_only_health_answers_without_a_key(url):
 def test_a_key_is_stored_hashed_holds_its_role_and_can_be_revoked(url, tmp_path, monkeypatch, capsys):
     model, client = imported(api(url)), api(url, allowed_hosts="rx.example.org")
     monkeypatch.setenv("RXRULE_DATABASE_URL", url)
-    monkeypatch.setattr("rxrule.logs.configure_logs", lambda *_: None)
+    monkeypatch.setattr("rxrule.cli.main.configure_logs", lambda *_: None)
     main(["keys", "create", "ward", "--role", "recommend"])
     main(["keys", "list"])
     key, identifier = capsys.readouterr().out.split()[:2]

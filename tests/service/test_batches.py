@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import rxrule
-from rxrule.api.aside import LARGE_BYTES, aside
-from rxrule.api.problems import response_to
-from rxrule.jobs.child import ChildDiedError
+from rxrule.http.api.aside import LARGE_BYTES, aside
+from rxrule.http.api.problems import response_to
+from rxrule.service.jobs.child import ChildDiedError
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 from tests.service.support import QUICK, fit, refusal
 

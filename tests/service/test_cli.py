@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from rxrule.logs import describe_fault
-from rxrule.settings import Settings
+from rxrule.service.logs import describe_fault
+from rxrule.service.settings import Settings
 from tests.service.processes import Command
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from rxrule.jobs.queue import RESTARTS
-from rxrule.settings import Settings
+from rxrule.service.jobs.queue import RESTARTS
+from rxrule.service.settings import Settings
 from tests.service.faults import FIT, survive, undisturbed
 from tests.service.processes import Command, Server, until
 from tests.service.support import ended, refusal, submit

@@ -7,11 +7,11 @@ import pytest
 import sqlalchemy as sa
 
 import rxrule
-from rxrule.jobs.fits import KEEPS_DYING, Fits
-from rxrule.jobs.queue import RESTARTS, Queue
+from rxrule.service.jobs.fits import KEEPS_DYING, Fits
+from rxrule.service.jobs.queue import RESTARTS, Queue
+from rxrule.service.store import models
+from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_PATIENT, demo_trial
-from rxrule.store import models
-from rxrule.store.database import connect
 from tests.service.processes import Server, Worker, fitting_children, is_gone, kill, until
 from tests.service.support import ENDLESS, QUICK, ended, fit, jobs_table, refusal, submit
 

@@ -13,9 +13,9 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from rxrule.service.store import keys
+from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_PATIENT
-from rxrule.store import keys
-from rxrule.store.database import connect
 from tests.service.conftest import DATABASES, new_database
 from tests.service.faults import FIT, undisturbed
 from tests.service.processes import Server, Worker, is_gone, kill, until
@@ -106,7 +106,7 @@ def test_each_request_has_a_json_log_line_with_its_answers_id(site):
         assert datetime.fromisoformat(line.pop("time")).tzinfo
         assert line.pop("message") == f"GET {line['route']} 404 {line.pop('ms')} ms"
         assert re.fullmatch(r"/models/{\w+}", line.pop("route"))
-        facts = {"level": "info", "logger": "rxrule.api", "method": "GET", "status": 404}
+        facts = {"level": "info", "logger": "rxrule.http.api", "method": "GET", "status": 404}
         assert line == facts | {"process": site.local.process.pid, "request_id": identifier}
 
 

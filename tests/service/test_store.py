@@ -6,13 +6,13 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from rxrule.jobs import queue
-from rxrule.jobs.fits import Fits
-from rxrule.store import datasets, models, tables, workers
-from rxrule.store.database import connect
-from rxrule.store.models import FitResult
-from rxrule.store.tables import NotFoundError
-from rxrule.upload import Upload
+from rxrule.service.jobs import queue
+from rxrule.service.jobs.fits import Fits
+from rxrule.service.store import datasets, models, tables, workers
+from rxrule.service.store.database import connect
+from rxrule.service.store.models import FitResult
+from rxrule.service.store.tables import NotFoundError
+from rxrule.service.upload import Upload
 from tests.service.support import jobs_table
 
 RESULT = FitResult("{}", b"model", b"scores")

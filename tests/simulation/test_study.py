@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rxrule.cli import main
+from rxrule.cli.main import main
 from rxrule.simulation.published import BEST_THETA, METHOD_ORDER, TABLES
 from rxrule.simulation.scenarios import SCENARIOS
 from rxrule.simulation.study import run_study

@@ -16,10 +16,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rxrule
+from rxrule.cohort.reading import read_cohort
 from rxrule.errors import InputError
 from rxrule.trial.columns import describe_columns
 from rxrule.trial.files import load_table, read_table, table_from_rows
-from rxrule.trial.reading import read_cohort
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import parse_spec
 

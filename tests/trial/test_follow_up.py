@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 import rxrule
+from rxrule.cohort.censoring import augmented_outcome, censoring_weights, fit_censoring, fit_events, outlook
 from rxrule.errors import InputError
 from rxrule.evaluation.survival_curves import _curve
-from rxrule.trial.follow_up import FollowUp, augmented_outcome, censoring_weights, fit_censoring, fit_events, outlook
+from rxrule.outcomes.follow_up import FollowUp
 
 # Ties of every kind, at zero and at the horizon of 5. The status is 0 for censoring and 2 for a competing event.
 TIME = np.array([0, 0, 1, 1, 1, 2, 2, 3, 3, 3, 4, 5, 5, 6, 7, 8.0])

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rxrule.cohort.reading import read_cohort
 from rxrule.errors import InputError
-from rxrule.trial.reading import read_cohort
 from rxrule.trial.spec import parse_spec
 
 random = np.random.default_rng(0)

@@ -9,11 +9,11 @@ import pyarrow.parquet
 import pytest
 
 import rxrule
-from rxrule.api.batches import patients_in
+from rxrule.cohort.reading import read_cohort
 from rxrule.errors import InputError
+from rxrule.http.api.batches import patients_in
 from rxrule.trial.files import read_table
-from rxrule.trial.grids import table_from_grid
-from rxrule.trial.reading import read_cohort
+from rxrule.trial.formats.grids import table_from_grid
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import parse_spec
 from rxrule.trial.value_labels import labelled_table

@@ -5,8 +5,8 @@ from scipy.special import expit, softmax
 
 import rxrule
 from benchmarks.extensions import refusals
+from rxrule.cohort.propensity import fit_propensity, predict_propensity
 from rxrule.errors import InputError
-from rxrule.trial.propensity import fit_propensity, predict_propensity
 
 SPEC = {"treatment": "arm", "control": 0, "outcome": "y", "outcome_is": "good", "markers": "age"}
 SPEC |= {"method": "logistic_mle", "repeats": 2}

@@ -1,8 +1,8 @@
 import pytest
 
+from rxrule.cohort.reading import read_cohort
 from rxrule.errors import InputError
 from rxrule.trial.files import read_table
-from rxrule.trial.reading import read_cohort
 from rxrule.trial.spec import parse_spec
 
 SPEC = parse_spec({"treatment": "arm", "control": "None", "outcome": "y", "outcome_is": "bad", "markers": ["x"]})

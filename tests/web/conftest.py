@@ -3,12 +3,12 @@ import pytest
 from fastapi.testclient import TestClient
 
 import rxrule
-from rxrule.api.app import create_app
-from rxrule.api.service import Service
-from rxrule.jobs import queue
-from rxrule.settings import Settings
+from rxrule.http.api.service import Service
+from rxrule.http.app import create_app
+from rxrule.service.jobs import queue
+from rxrule.service.settings import Settings
+from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
-from rxrule.store.database import connect
 from tests.web.support import MARKUP, store
 
 

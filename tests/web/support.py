@@ -3,7 +3,7 @@
 from html.parser import HTMLParser
 
 from rxrule.model.file import to_bytes
-from rxrule.store import models
+from rxrule.service.store import models
 
 MARKUP = '<b onx="1">&amp;'
 PATIENT = {"marker.age": "52", "marker.tumour_mm": "24", "marker.gene_score": "38", "marker.nodes": "positive"}

@@ -4,10 +4,10 @@ from xml.etree import ElementTree
 import pytest
 
 from rxrule import report
-from rxrule.jobs import tasks
 from rxrule.report import wording
+from rxrule.service.jobs import tasks
+from rxrule.service.store import datasets, keys, models
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
-from rxrule.store import datasets, keys, models
 from tests.service.processes import until
 from tests.web.support import PATIENT, Page, upload
 

@@ -5,7 +5,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Ints
+from rxrule.cohort.cohort import Cohort, Preparation
+from rxrule.cohort.propensity import poor_chance
 from rxrule.evaluation.bootstrap import Bootstrap
 from rxrule.evaluation.cross_fit import OutOfSample
 from rxrule.evaluation.importance import Importance
@@ -14,8 +15,7 @@ from rxrule.evaluation.measures import Apparent
 from rxrule.evaluation.policy import Policy, judge
 from rxrule.evaluation.ranking import Ranking, rank
 from rxrule.evaluation.survival_curves import SurvivalCurve, survival_curves
-from rxrule.trial.cohort import Cohort, Preparation
-from rxrule.trial.propensity import poor_chance
+from rxrule.kernels.arrays import Ints
 
 
 class Evaluation(Policy):

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Floats, Ints
+from rxrule.cohort.cohort import Cohort, learn
+from rxrule.cohort.trial import Trial
 from rxrule.evaluation.cross_fit import Learner
 from rxrule.evaluation.estimates import Estimate, Result, percentile_interval
 from rxrule.evaluation.measures import MEASURES, measure
-from rxrule.learners.rule import utilities
-from rxrule.trial.cohort import Cohort, learn
-from rxrule.trial.trial import Trial
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.rules.rule import utilities
 
 # A resample's rows: its rule's measures on itself, their optimism, and the mean optimism of its own resamples.
 APPARENT, OPTIMISM, INNER_OPTIMISM = range(3)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rxrule.arrays import Floats, Ints
+from rxrule.cohort.cohort import Cohort, learn
+from rxrule.cohort.encoding import Scaling
+from rxrule.cohort.trial import Trial, split
 from rxrule.evaluation.scores import held_out_scores
-from rxrule.learners.rule import Rule, utilities
-from rxrule.parallel import in_threads, threads_for
-from rxrule.trial.cohort import Cohort, learn
-from rxrule.trial.encoding import Scaling
-from rxrule.trial.trial import Trial, split
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.threads import in_threads, threads_for
+from rxrule.rules.rule import Rule, utilities
 
 FOLDS = 5
 Learner = Callable[[Trial], Rule]

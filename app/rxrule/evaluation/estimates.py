@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from scipy.special import stdtrit
 
-from rxrule.arrays import Bools, Floats
-from rxrule.trial.outcomes import OutcomeScale
+from rxrule.kernels.arrays import Bools, Floats
+from rxrule.outcomes.reading import OutcomeScale
 
 # Below this a group's own spread says too little about its mean.
 FEWEST_IN_GROUP = 5

@@ -3,11 +3,11 @@
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Floats, Ints
+from rxrule.cohort.cohort import Cohort
 from rxrule.evaluation.cross_fit import Refit, standing
 from rxrule.evaluation.estimates import Estimate, Result, interval_around, ranking_error
 from rxrule.evaluation.ranking import qini_weights
-from rxrule.trial.cohort import Cohort
+from rxrule.kernels.arrays import Floats, Ints
 
 REPEATS = 2
 MOST_MARKERS = 30

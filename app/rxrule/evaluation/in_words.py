@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Bools, Floats, Ints
+from rxrule.cohort.cohort import Design
+from rxrule.cohort.encoding import GAP
+from rxrule.cohort.trial import Trial
 from rxrule.evaluation.estimates import Result
+from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.trial.cells import arm_in_a_sentence
-from rxrule.trial.cohort import Design
-from rxrule.trial.encoding import GAP
 from rxrule.trial.markers import CategoricalMarker, Marker
-from rxrule.trial.trial import Trial
 
 DEPTH = 2
 MOST_PATIENTS = 20_000

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
-from rxrule.arrays import Floats
+from rxrule.cohort.encoding import Scaling
+from rxrule.cohort.stored import Stored, require
 from rxrule.evaluation.cross_fit import Refit
-from rxrule.learners.kernel import kernel
-from rxrule.learners.linear import LinearRule
-from rxrule.learners.rule import Rule, Stored, require
-from rxrule.trial.encoding import Scaling
+from rxrule.kernels.arrays import Floats
+from rxrule.kernels.compiling import kernel
+from rxrule.rules.linear import LinearRule
+from rxrule.rules.rule import Rule
 
 PATIENTS_AT_ONCE = 4096
 

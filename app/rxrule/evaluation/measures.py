@@ -3,9 +3,9 @@
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Floats, Ints
+from rxrule.cohort.trial import Trial
 from rxrule.evaluation.estimates import Result
-from rxrule.trial.trial import Trial
+from rxrule.kernels.arrays import Floats, Ints
 
 
 class Apparent(Result):

@@ -8,11 +8,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Bools, Floats, Ints
+from rxrule.cohort.cohort import Cohort
 from rxrule.evaluation.estimates import Estimate, Result, mean_of
+from rxrule.kernels.arrays import Bools, Floats, Ints
+from rxrule.outcomes.reading import OutcomeScale
 from rxrule.trial.cells import arm_in_a_sentence
-from rxrule.trial.cohort import Cohort
-from rxrule.trial.outcomes import OutcomeScale
 
 Verdict = Literal["rule_helps", "one_arm_for_all", "inconclusive", "not_evaluated"]
 # The intervals rest on a normal approximation. It needs this many patients in each arm, and the smallest arm's share

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 from scipy.special import ndtr, xlogy
 
-from rxrule.arrays import Floats
+from rxrule.cohort.cohort import Design
 from rxrule.evaluation.cross_fit import OutOfSample
 from rxrule.evaluation.estimates import Estimate, Result, group_mean, interval_around, mean_of, ranking_error
-from rxrule.trial.cohort import Design
+from rxrule.kernels.arrays import Floats
 
 GROUPS = 5
 PERCENTILES = range(5, 100, 10)

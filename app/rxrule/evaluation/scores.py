@@ -6,10 +6,10 @@ confounding change how the matrix is made and nothing else, and the method plays
 
 from dataclasses import replace
 
-from rxrule.arrays import Floats
-from rxrule.learners.outcome_model import fit_outcome_model
-from rxrule.trial.cohort import Cohort, Preparation
-from rxrule.trial.trial import Trial, doubly_robust
+from rxrule.cohort.cohort import Cohort, Preparation
+from rxrule.cohort.outcome_model import fit_outcome_model
+from rxrule.cohort.trial import Trial, doubly_robust
+from rxrule.kernels.arrays import Floats
 
 
 def held_out_scores(preparation: Preparation, training: Cohort, trial: Trial, held_out: Cohort) -> Floats:

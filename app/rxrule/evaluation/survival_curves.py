@@ -4,10 +4,10 @@ import numpy as np
 from pydantic import Field
 lazy from statsmodels.duration.survfunc import CumIncidenceRight
 
-from rxrule.arrays import Floats, Ints
+from rxrule.cohort.cohort import Cohort
 from rxrule.evaluation.estimates import Result
-from rxrule.trial.cohort import Cohort
-from rxrule.trial.follow_up import EVENT, FollowUp
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.outcomes.follow_up import EVENT, FollowUp
 
 POINTS = 41
 

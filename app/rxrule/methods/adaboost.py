@@ -3,11 +3,11 @@
 import numpy as np
 from pydantic import Field
 
-from rxrule.learners.tree import Controls
-from rxrule.learners.tree_adaboost import ArmVotes, adaboost, constant_vote
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.trees.adaboost import ArmVotes, adaboost, constant_vote
+from rxrule.kernels.trees.growing import Controls
 from rxrule.methods.method import Fitted, Method
 from rxrule.methods.tree_options import RPART, SizeOptions
-from rxrule.trial.trial import Trial
 
 # Chosen on the evidence of benchmarks/tree_pruning.py. Deep trees drive every risk towards 0 or 1.
 DEPTH = 2

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Floats, Ints
-from rxrule.learners.boosting import Booster
-from rxrule.learners.rule import Rule, utilities
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.boosting import Booster
+from rxrule.kernels.threads import in_threads
 from rxrule.methods.method import Fitted, Options
-from rxrule.parallel import in_threads
-from rxrule.trial.trial import Trial
+from rxrule.rules.rule import Rule, utilities
 
 POWERS = (0.1, 0.2, 1 / 3, 0.5, 1.0)
 ROUNDS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)

@@ -3,9 +3,9 @@
 import numpy as np
 from pydantic import Field
 
+from rxrule.cohort.trial import Trial
 from rxrule.methods.method import Fitted, Method
 from rxrule.methods.value_search import SearchOptions, maximise_value
-from rxrule.trial.trial import Trial
 
 
 class IpweOptions(SearchOptions):

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from rxrule.learners.boosting import Booster
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.boosting import Booster
 from rxrule.methods.boosting import BoostingOptions, fit_boosting
 from rxrule.methods.method import Fitted, Method
 from rxrule.methods.regression import RegressionOptions, set_up_regression
-from rxrule.trial.trial import Trial
 
 
 class LogisticBoostingOptions(RegressionOptions, BoostingOptions):

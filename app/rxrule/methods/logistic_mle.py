@@ -7,11 +7,11 @@ import numpy as np
 lazy from statsmodels.genmod.families import Binomial, Gaussian
 lazy from statsmodels.genmod.generalized_linear_model import GLM
 
-from rxrule.arrays import Floats
+from rxrule.cohort.cohort import AugmentedTrial
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.arrays import Floats
 from rxrule.methods.method import Fitted, Method
 from rxrule.methods.regression import RegressionOptions, set_up_regression
-from rxrule.trial.cohort import AugmentedTrial
-from rxrule.trial.trial import Trial
 
 
 def fit(trial: Trial, options: RegressionOptions, seed: int) -> Fitted:

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from rxrule.arrays import Floats
-from rxrule.learners.rule import Rule
-from rxrule.trial.trial import Trial
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.arrays import Floats
+from rxrule.rules.rule import Rule
 
 
 class Options(BaseModel):

@@ -6,15 +6,15 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from rxrule.arrays import Bools, Floats, Ints
-from rxrule.learners.hinge import HingeProblem, narrowed
-from rxrule.learners.outcome_model import fit_outcome_model
-from rxrule.learners.pegasos import pegasos
-from rxrule.learners.score_rules import KernelScore, LinearScore, RandomFeatures
+from rxrule.cohort.outcome_model import fit_outcome_model
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.arrays import Bools, Floats, Ints
+from rxrule.kernels.hinge.pegasos import pegasos
+from rxrule.kernels.hinge.problem import HingeProblem, narrowed
+from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.method import Fitted, Method, Options
 from rxrule.methods.value_search import treatment_gains
-from rxrule.parallel import in_threads, threads_for
-from rxrule.trial.trial import Trial
+from rxrule.rules.scores import KernelScore, LinearScore, RandomFeatures
 
 PENALTIES = 6
 # Once this many patients have been held out, more folds would not change the choice enough to matter.

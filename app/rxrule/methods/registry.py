@@ -4,20 +4,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from rxrule.diagnostic import auc_boost, pauc_boost
 from rxrule.errors import InputError
-from rxrule.methods import (
-    adaboost,
-    aipwe,
-    auc_boost,
-    auto,
-    ipwe,
-    logistic_boosting,
-    logistic_mle,
-    owl,
-    pauc_boost,
-    tree,
-    tree_boosting,
-)
+from rxrule.methods import adaboost, aipwe, ipwe, logistic_boosting, logistic_mle, owl, tree, tree_boosting
+from rxrule.methods.auto import method as auto
 from rxrule.methods.method import Method, Options
 from rxrule.trial.spec import Spec, explain
 

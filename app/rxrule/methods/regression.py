@@ -6,12 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Floats
-from rxrule.learners.boosting import Booster
-from rxrule.learners.glm import working_model
-from rxrule.learners.lasso import Lasso, fit_lasso
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.arrays import Floats
+from rxrule.kernels.boosting import Booster
+from rxrule.kernels.glm.lasso import Lasso, fit_lasso
+from rxrule.kernels.glm.regression import working_model
 from rxrule.methods.method import Fitted, Options
-from rxrule.trial.trial import Trial
 
 # Maximum likelihood is hopeless with more columns than the first, and fewer events than the second for each in an arm.
 FEW_COLUMNS, EVENTS_PER_COLUMN = 10, 2

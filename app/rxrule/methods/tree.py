@@ -1,9 +1,9 @@
 """A single tree with marker-by-treatment interactions: Kang, Janes and Huang (2014), section 3.1.2."""
 
-from rxrule.learners.tree_booster import tree_booster
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.trees.boosting import tree_booster
 from rxrule.methods.method import Fitted, Method
 from rxrule.methods.tree_options import TreeOptions, cautions, tree_controls
-from rxrule.trial.trial import Trial
 
 # Chosen on the evidence of benchmarks/tree_pruning.py.
 PENALTY = 5.0

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from rxrule.learners.boosting import Booster
-from rxrule.learners.tree_booster import tree_booster
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.boosting import Booster
+from rxrule.kernels.trees.boosting import tree_booster
 from rxrule.methods.boosting import BoostingOptions, fit_boosting
 from rxrule.methods.method import Fitted, Method
 from rxrule.methods.tree_options import TreeOptions, cautions, tree_controls
-from rxrule.trial.trial import Trial
 
 # Chosen on the evidence of benchmarks/tree_pruning.py. Averaging does most of the smoothing.
 PENALTY = 3.0

@@ -4,9 +4,9 @@ import math
 
 from pydantic import Field
 
-from rxrule.learners.tree import DEVIANCE, MISCLASSIFIED, SQUARED_ERROR, Controls
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.trees.growing import DEVIANCE, MISCLASSIFIED, SQUARED_ERROR, Controls
 from rxrule.methods.method import Options
-from rxrule.trial.trial import Trial
 
 RPART = Controls()
 

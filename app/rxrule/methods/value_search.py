@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from rxrule.arrays import Floats, Ints
-from rxrule.learners.glm import fit_glm
-from rxrule.learners.linear_search import search
-from rxrule.learners.outcome_model import fit_outcome_model
-from rxrule.learners.score_rules import LinearScore
+from rxrule.cohort.outcome_model import fit_outcome_model
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.glm.regression import fit_glm
+from rxrule.kernels.lines.search import search
 from rxrule.methods.method import Fitted, Options
-from rxrule.trial.trial import Trial
+from rxrule.rules.scores import LinearScore
 
 # The search has no penalty, so by default it gets no more columns than the trial can bear.
 EVENTS_PER_COLUMN = 10

@@ -10,7 +10,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from rxrule.learners.rule import Stored, require
+from rxrule.cohort.stored import Stored, require
 
 MANIFEST = "model.json"
 LARGEST_UNPACKED = 2**30

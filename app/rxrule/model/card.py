@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_core import to_json
 
+from rxrule.cohort.summary import DataSummary
 from rxrule.evaluation.assessment import Evaluation
 from rxrule.trial.baseline import Baseline
 from rxrule.trial.markers import Marker
 from rxrule.trial.spec import TreatmentSpec
-from rxrule.trial.summary import DataSummary
 
 
 @cache

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rxrule.arrays import Floats
-from rxrule.model.diagnostic import DiagnosticModel
+from rxrule.cohort.encoding import GAP, VALUE
+from rxrule.diagnostic.model import DiagnosticModel
+from rxrule.kernels.arrays import Floats
 from rxrule.model.model import Model
 from rxrule.trial.baseline import Baseline
-from rxrule.trial.encoding import GAP, VALUE
 from rxrule.trial.markers import CategoricalMarker, Marker, NumericMarker
 
 # One prediction covers up to about 2,000 markers. Beyond that, memory would grow with their square.

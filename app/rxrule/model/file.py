@@ -5,12 +5,12 @@ from dataclasses import fields
 from typing import Any, get_type_hints
 
 import rxrule.methods.registry  # noqa: F401  Importing the methods makes their kinds of rule known.
+from rxrule.cohort.stored import require
+from rxrule.diagnostic.model import DiagnosticModel
 from rxrule.errors import InputError
-from rxrule.evaluation.compare import HeldOut
-from rxrule.learners.rule import require
+from rxrule.evaluation.held_out import HeldOut
 from rxrule.model.archive import Archive, write_archive
 from rxrule.model.base import FittedModel
-from rxrule.model.diagnostic import DiagnosticModel
 from rxrule.model.model import Model
 
 FORMAT, VERSION = "rxrule-model", 1

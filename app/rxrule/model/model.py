@@ -7,18 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rxrule.arrays import Floats, Ints
+from rxrule.cohort.encoding import Layout, Scaling, lay_out
+from rxrule.cohort.stored import require
 from rxrule.evaluation.assessment import Evaluation
-from rxrule.evaluation.compare import HeldOut
+from rxrule.evaluation.held_out import HeldOut
 from rxrule.evaluation.jackknife import Jackknife
-from rxrule.learners.kernel import kernel
-from rxrule.learners.rule import TIE, Rule, require, utilities
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.compiling import kernel
 from rxrule.model.base import FittedModel
 from rxrule.model.card import Card
 from rxrule.model.patients import Patients, PatientSchema
-from rxrule.trial.encoding import Layout, Scaling, lay_out
+from rxrule.rules.rule import TIE, Rule, utilities
 from rxrule.trial.files import Source, load_table
-lazy from rxrule.model.validation import Validation, validate
+lazy from rxrule.fitting.validation import Validation, validate
 
 MOST_GAPS_TRIED = 20
 

@@ -11,9 +11,9 @@ import pandas as pd
 from pydantic import ConfigDict, Field, TypeAdapter, create_model
 from pydantic_core import SchemaValidator, core_schema
 
-from rxrule.arrays import Floats, Ints
 from rxrule.errors import InputError
-from rxrule.learners.kernel import kernel
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.compiling import kernel
 from rxrule.model.tables import check_last_row, marker_cells
 from rxrule.trial.cells import BLANKS, NUMBER, key, keys, label, quoted
 from rxrule.trial.markers import CategoricalMarker, Marker, NumericMarker

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rxrule.arrays import Floats
+from rxrule.kernels.arrays import Floats
 from rxrule.trial.cells import key, keys, label
 from rxrule.trial.markers import Marker
 from rxrule.trial.rows import Rows, refuse_summary_row

@@ -1,7 +1,7 @@
 """A model's figures by name."""
 
+from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.errors import InputError
-from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.report.panel import Chart
 from rxrule.report.rule_charts import gain_charts, importance_charts, ranking_charts, survival_charts
 from rxrule.report.score_charts import roc_charts, score_charts

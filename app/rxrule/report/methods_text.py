@@ -1,8 +1,8 @@
 """The report's account of how a model was made, with its references."""
 
+from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.evaluation.cross_fit import FOLDS
 from rxrule.model.card import Card
-from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.report import wording
 from rxrule.report.wording import AnyCard
 

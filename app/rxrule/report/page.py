@@ -10,8 +10,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.errors import InputError
-from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.report import methods_text, tables, wording
 from rxrule.report.figures import charts_by_section
 from rxrule.report.rule_charts import FEWEST_IN_GROUP

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 lazy from matplotlib.axes import Axes
 
-from rxrule.arrays import Floats
 from rxrule.evaluation.estimates import Estimate
 from rxrule.evaluation.ranking import Point, Ranking
 from rxrule.evaluation.survival_curves import POINTS, SurvivalCurve
+from rxrule.kernels.arrays import Floats
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.panel import ACCENT, INK, LINE, MARGIN, MUTED, WIDTH, Chart, Panel, Style, arm_style, number_ticks

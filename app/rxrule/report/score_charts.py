@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from rxrule.evaluation.diagnostic import DiagnosticEvaluation
-from rxrule.model.diagnostic import DiagnosticCard, ScorePlot
+from rxrule.diagnostic.evaluation import DiagnosticEvaluation
+from rxrule.diagnostic.model import DiagnosticCard, ScorePlot
 from rxrule.report.panel import ACCENT, INK, MUTED, Chart, Panel, Style, number_ticks
 from rxrule.trial.markers import NumericMarker
 

@@ -6,9 +6,9 @@ from functools import partial
 
 from pydantic_core import to_json
 
+from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
-from rxrule.model.diagnostic import DiagnosticCard
 from rxrule.report import wording
 from rxrule.report.wording import AnyCard, number, percent
 from rxrule.trial.baseline import Baseline

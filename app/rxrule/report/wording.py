@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Callable, Sequence
 
+from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
-from rxrule.model.diagnostic import DiagnosticCard
-from rxrule.simulation.demo import SIMULATED
 from rxrule.trial.cells import is_bare_code
+from rxrule.trial.simulated import SIMULATED
 
 AnyCard = Card | DiagnosticCard
 

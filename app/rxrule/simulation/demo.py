@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from rxrule.trial.simulated import ID_PREFIX
+
 DEMO_SPEC: dict[str, Any] = {
     "treatment": "arm",
     "control": "hormone_therapy",
@@ -14,16 +16,6 @@ DEMO_SPEC: dict[str, Any] = {
     "markers": ["age", "tumour_mm", "gene_score", "nodes"],
 }
 DEMO_PATIENT: dict[str, Any] = {"age": 52, "tumour_mm": 24, "gene_score": 38, "nodes": "positive"}
-SIMULATED = "The data are simulated, so this says nothing about real patients."
-_ID_PREFIX = "simulated-"
-
-
-def warn_if_simulated(table: pd.DataFrame) -> list[str]:
-    """The demo's trials are known by their ids, which survive an upload in any format."""
-    first_ids = (
-        table.iat[0, place] for place, name in enumerate(table.columns.tolist()) if name == "id" and len(table)
-    )
-    return [SIMULATED] if any(str(cell).startswith(_ID_PREFIX) for cell in first_ids) else []
 
 
 def demo_trial(size: int = 1500, seed: int = 0) -> pd.DataFrame:
@@ -39,7 +31,7 @@ def demo_trial(size: int = 1500, seed: int = 0) -> pd.DataFrame:
     recurred = rng.random(size) < expit(prognosis + treated * effect)
     return pd.DataFrame(
         {
-            "id": [f"{_ID_PREFIX}{number + 1}" for number in range(size)],
+            "id": [f"{ID_PREFIX}{number + 1}" for number in range(size)],
             "arm": np.where(treated, "chemotherapy", "hormone_therapy"),
             "age": age.astype(int),
             "tumour_mm": tumour_mm.astype(int),

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import expit, ndtri
 lazy from scipy.stats.qmc import Sobol
 
-from rxrule.arrays import Floats, Ints
+from rxrule.kernels.arrays import Floats, Ints
 
 OUTLIER_SHARE = 0.02
 # Three markers and whether the patient is an outlier.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rxrule.interface import fit
+from rxrule.kernels.threads import in_threads
 from rxrule.model.model import Model
-from rxrule.parallel import in_threads
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
 TEST_PATIENTS = 2048

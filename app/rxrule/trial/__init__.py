@@ -1,1 +1,1 @@
-"""From a file and a spec to the numbers that methods see."""
+"""A trial's file, its table, the spec, and the checks on them."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel, Field
 
-from rxrule.arrays import Floats, Ints
+from rxrule.kernels.arrays import Floats, Ints
 from rxrule.trial.markers import CategoricalMarker, Marker
 
 MOST_MARKERS = 40

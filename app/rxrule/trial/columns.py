@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from rxrule.arrays import Floats
+from rxrule.kernels.arrays import Floats
 from rxrule.trial.cells import GAPS, NUMBER, label
 from rxrule.trial.leaks import running_numbers
 from rxrule.trial.limits import Limits

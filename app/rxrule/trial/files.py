@@ -14,11 +14,11 @@ import pandas as pd
 from pydantic_core import from_json
 
 from rxrule.errors import InputError
-from rxrule.trial.delimited import read_delimited
-from rxrule.trial.grids import table_from_grid
+from rxrule.trial.formats.delimited import read_delimited
+from rxrule.trial.formats.grids import table_from_grid
+from rxrule.trial.formats.native import open_apart
+from rxrule.trial.formats.parquet import read_parquet
 from rxrule.trial.limits import Limits
-from rxrule.trial.native import open_apart
-from rxrule.trial.parquet import read_parquet
 from rxrule.trial.value_labels import labelled_table
 
 Source = pd.DataFrame | str | PathLike[str] | Sequence[Mapping[str, Any]] | Mapping[str, Any]

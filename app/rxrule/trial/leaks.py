@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rxrule.arrays import Bools, Floats, Ints
 from rxrule.errors import InputError
+from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.trial.markers import mostly_numbers
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import BaseSpec

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from rxrule.arrays import Bools, Floats
 from rxrule.errors import InputError
+from rxrule.kernels.arrays import Bools, Floats
 from rxrule.trial.cells import NUMBER, USUAL_CODES, quoted
 from rxrule.trial.limits import Limits, variable
 from rxrule.trial.rows import LARGEST_NUMBER, Labelled, Number, Rows

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, TypeAdapter, ValidationError
 
-from rxrule.arrays import Bools, Floats, Ints
 from rxrule.errors import InputError
+from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.trial.cells import GAPS, NUMBER, key, keys, label, quoted
 from rxrule.trial.notes import notes_of
 from rxrule.trial.numerals import readings

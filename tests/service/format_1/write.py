@@ -7,12 +7,12 @@ import json
 from pathlib import Path
 
 import rxrule
-from rxrule.jobs import queue
 from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
 from rxrule.model.file import to_bytes
+from rxrule.service.jobs import queue
+from rxrule.service.store import models
+from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
-from rxrule.store import models
-from rxrule.store.database import connect
 
 FOLDER = Path(__file__).parent
 

@@ -1,0 +1,1 @@
+"""The `rxrule` command, one file a subcommand."""

@@ -1,0 +1,72 @@
+"""A ridge regression for each arm that needs no tuning, for adjustment rather than for a rule."""
+
+import numpy as np
+from scipy.special import expit
+lazy from scipy.optimize import minimize
+
+from rxrule.cohort.trial import Trial
+from rxrule.kernels.arrays import Floats
+from rxrule.kernels.glm.regression import Axes, principal_axes, regress
+from rxrule.rules.linear import LinearRule, half_deviance
+
+PRIOR_VARIANCES = np.geomspace(1e-6, 4.0, 40)
+# Up to this many columns, one prior for all does not drown the few that matter.
+FEW_COLUMNS = 30
+# A Newton step costs the square of this.
+MOST_AXES_FOR_NEWTON = 200
+
+
+def fit_outcome_model(trial: Trial) -> LinearRule:
+    """Works with any number of columns: the less they predict, the harder they are shrunk."""
+    residual = trial.outcome - trial.arm_means()[trial.arm]
+    noise = max(float(np.average(residual**2, weights=trial.weight)), 1e-4)
+    by_arm = (trial.arm == np.arange(trial.arms)[:, None]) * trial.weight
+    effective_size = by_arm.sum(axis=1) ** 2 / np.maximum((by_arm**2).sum(axis=1), 1e-300)
+    spread = np.sqrt(noise * np.maximum((by_arm**2).sum(axis=1), 1e-300))
+    by_column = (by_arm * residual) @ trial.markers / spread[:, None]
+    scale = prominence(np.abs(np.vstack([by_column, spread @ by_column / np.linalg.norm(spread)])).max(axis=0))
+    axes = principal_axes(trial.markers * scale)
+    z_scores = (by_column * scale) @ axes.loadings
+    information = effective_size[:, None] * axes.variance * (noise if trial.binary else 1 / noise)
+    precision = (1 if trial.binary else noise) / likeliest_prior_variance(z_scores, information)
+    if len(axes.variance) > MOST_AXES_FOR_NEWTON:
+        return regress_by_gradients(trial, axes, precision, scale)
+    return regress(trial, axes, precision, scale).rule()
+
+
+def regress_by_gradients(trial: Trial, axes: Axes, precision: float, column_scale: Floats) -> LinearRule:
+    """The fit of `regress` by L-BFGS. On principal axes the curvature is nearly diagonal, so it takes few steps."""
+    loadings = axes.loadings * column_scale[:, None]
+    penalty = axes.penalty(precision)
+
+    def fit_arm(arm: int) -> Floats:
+        markers, outcome, weight = (part[trial.arm == arm] for part in (trial.markers, trial.outcome, trial.weight))
+        standard_error = 1 / np.sqrt(weight.sum() * (0.2 if trial.binary else 1.0) + penalty)
+
+        def loss_and_gradient(in_standard_errors: Floats) -> tuple[float, Floats]:
+            beta = in_standard_errors * standard_error
+            predictor = beta[0] + markers @ (loadings @ beta[1:])
+            excess = weight * ((expit(predictor) if trial.binary else predictor) - outcome)
+            gradient = np.append(excess.sum(), excess @ markers @ loadings) + penalty * beta
+            loss = weight @ half_deviance(predictor, outcome, trial.binary) + penalty @ beta**2 / 2
+            return float(loss), gradient * standard_error
+
+        found = minimize(loss_and_gradient, 0 * penalty, jac=True, method="L-BFGS-B", options={"gtol": 1e-5, "ftol": 0})
+        beta = found.x * standard_error
+        return np.append(beta[0], loadings @ beta[1:])
+
+    return LinearRule(np.array([[fit_arm(arm) for arm in range(trial.arms)]]), np.ones(1), trial.binary)
+
+
+def prominence(z_scores: Floats) -> Floats:
+    """Column scales that spare the few columns whose score tests stand out from the shrinkage of the many."""
+    columns = len(z_scores)
+    if columns <= FEW_COLUMNS:
+        return np.ones(columns)
+    return np.where(np.abs(z_scores) > np.sqrt(2 * np.log(columns)) + 0.5, np.sqrt(10 * columns), 1.0)
+
+
+def likeliest_prior_variance(z_scores: Floats, information: Floats) -> float:
+    """Empirical Bayes: under slopes drawn from N(0, v), each score test is N(0, 1 + v × information)."""
+    variance = 1 + PRIOR_VARIANCES[:, None] * information.ravel()
+    return float(PRIOR_VARIANCES[np.argmin((np.log(variance) + z_scores.ravel() ** 2 / variance).sum(axis=1))])

@@ -1,0 +1,131 @@
+"""The numbers that every treatment method sees."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from rxrule.kernels.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the columns of a marker matrix are. In the data's own units a column is `centre + scale * column`."""
+
+    names: tuple[str, ...]
+    centre: Floats
+    scale: Floats
+    # The first level of a marker with three or more: it has a column too, which a table of coefficients leaves out.
+    redundant: Bools
+    # The last columns are the products of these, each less its mean.
+    left: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    right: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def in_own_units(self, coefficients: Floats) -> Floats:
+        """A linear function's intercept and slopes, for the columns and plain products as the data have them."""
+        slopes = coefficients[1:] / self.scale
+        of_products = slopes[len(slopes) - len(self.left) :]
+        intercept = (
+            coefficients[0] - slopes @ self.centre + of_products @ (self.centre[self.left] * self.centre[self.right])
+        )
+        for factor, other in ((self.left, self.right), (self.right, self.left)):
+            np.subtract.at(slopes, factor, of_products * self.centre[other])
+        return np.append(intercept, slopes)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A randomised trial with case weights. Labels, direction, censoring, gaps and confounding are already settled."""
+
+    # Patients by columns (the paper's Y), C-ordered, finite, with mean 0 and variance 1. A constant column is all 0.
+    markers: Floats
+    columns: Columns
+    # 0 is control.
+    arm: Ints
+    # More is better. If `binary`, 1 is the good outcome (1 - D in the paper); otherwise it is standardised.
+    outcome: Floats
+    binary: bool
+    # Undoes censoring and confounding; all 1 in a plain trial. It is 0 where censoring hides a risk's outcome.
+    weight: Floats
+    # Each arm's probability once patients are weighted: `weight / share[arm]` is the inverse-probability weight.
+    share: Floats
+    # What each arm must beat control by, in the units of `outcome`: 0, then the threshold (the paper's δ).
+    cost: Floats
+    # Equal for copies of one patient in a bootstrap resample, so that folds keep them together.
+    patient: Ints
+    # In the data's own units, still signed so that more is better, the outcome is `origin + unit * outcome`.
+    origin: float = 0.0
+    unit: float = 1.0
+    # For tables of coefficients only: -1 if the data's outcome was turned round, and the arms' labels.
+    direction: float = 1.0
+    labels: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.arm)
+
+    @property
+    def arms(self) -> int:
+        return len(self.share)
+
+    @property
+    def utility(self) -> Floats:
+        return self.outcome - self.cost[self.arm]
+
+    @property
+    def inverse_probability(self) -> Floats:
+        return self.weight / self.share[self.arm]
+
+    @property
+    def natural_outcome(self) -> Floats:
+        """The outcome as the data have it."""
+        signed = self.direction * (self.origin + self.unit * self.outcome)
+        return signed + (self.binary and self.direction < 0)
+
+    @property
+    def events(self) -> int:
+        """What limits how many columns can be fitted: the patients with the rarer outcome, or half if continuous."""
+        observed = self.outcome[self.weight > 0]
+        return int(min(observed.sum(), (1 - observed).sum())) if self.binary else len(observed) // 2
+
+    def take(self, rows: Ints) -> Self:
+        return replace(
+            self,
+            markers=self.markers[rows],
+            arm=self.arm[rows],
+            outcome=self.outcome[rows],
+            weight=self.weight[rows],
+            patient=self.patient[rows],
+        )
+
+    def arm_means(self) -> Floats:
+        """The weighted mean outcome in each arm; an arm with nobody observed gets the overall mean."""
+        totals = np.bincount(self.arm, self.weight * self.outcome, self.arms)
+        weights = np.bincount(self.arm, self.weight, self.arms)
+        overall = np.full(self.arms, totals.sum() / weights.sum())
+        return np.asarray(np.divide(totals, weights, out=overall, where=weights > 0))
+
+    def scores(self, expected: Floats) -> Floats:
+        """Doubly robust outcomes, patients by arms, around a model's `expected` outcomes (zeros give plain IPW)."""
+        return doubly_robust(expected, self.arm, self.outcome, self.inverse_probability)
+
+    def folds(self, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
+        """(training rows, held-out rows) for each fold, balanced on arm."""
+        return split(self.patient, self.arm, count, rng)
+
+
+def doubly_robust(expected: Floats, arm: Ints, outcome: Floats, inverse_probability: Floats) -> Floats:
+    scores, received = expected.copy(), (np.arange(len(arm)), arm)
+    scores[received] += inverse_probability * (outcome - expected[received])
+    return scores
+
+
+def split(patient: Ints, stratum: Ints, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
+    """Deal patients into at most `count` folds, evenly within each stratum, keeping a patient's copies together."""
+    _, first, copy_of = np.unique(patient, return_index=True, return_inverse=True)
+    shuffled = rng.permutation(len(first))
+    order = shuffled[np.argsort(stratum[first][shuffled], kind="stable")]
+    fold = np.empty(len(first), np.int64)
+    fold[order] = np.arange(len(first)) % count
+    fold = fold[copy_of]
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(min(count, len(first)))]

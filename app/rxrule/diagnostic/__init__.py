@@ -1,0 +1,1 @@
+"""Diagnostic scores: all that only `pauc_boost` and `auc_boost` use."""

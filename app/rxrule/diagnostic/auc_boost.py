@@ -1,0 +1,6 @@
+"""AUCBoost (Komori and Eguchi 2010): pAUCBoost over the whole ROC curve. `window` is only for the pAUC reported."""
+
+from rxrule.diagnostic.pauc_boost import DiagnosticMethod, ScoreOptions
+from rxrule.kernels.pauc.roc import WHOLE_CURVE
+
+METHOD = DiagnosticMethod(ScoreOptions, target=lambda _: WHOLE_CURVE)

@@ -1,0 +1,193 @@
+"""From a table and a spec to a Model. `rxrule.fit` and the workers both come through here."""
+
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rxrule.cohort.cohort import Cohort, Preparation, learn
+from rxrule.cohort.reading import fingerprint, read_cohort
+from rxrule.cohort.trial import Trial
+from rxrule.diagnostic.analysis import DiagnosticAnalysis, prepare_diagnostic
+from rxrule.errors import InputError
+from rxrule.evaluation.assessment import Evaluation, assess
+from rxrule.evaluation.bootstrap import APPARENT, THETA, Resampling, corrected_draws, summarise_bootstrap
+from rxrule.evaluation.cross_fit import FOLDS, OutOfSample, Progress, Refit, cross_fit
+from rxrule.evaluation.held_out import HeldOut, row_of
+from rxrule.evaluation.importance import Shuffling
+from rxrule.evaluation.in_words import put_in_words
+from rxrule.evaluation.jackknife import jackknife_of
+from rxrule.evaluation.measures import apparent, default_arm, measure
+from rxrule.evaluation.policy import unevaluated
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.threads import in_threads, numerical_work
+from rxrule.methods.method import Method, Options
+from rxrule.methods.registry import METHODS, read_options
+from rxrule.model.card import Card, Provenance
+from rxrule.model.model import Model
+from rxrule.rules.rule import Rule, utilities
+from rxrule.trial.baseline import describe_baseline
+from rxrule.trial.spec import DiagnosticSpec, Spec
+
+# A chunk of the bootstrap refits about this many patients in all, which takes seconds.
+PATIENTS_PER_CHUNK = 100_000
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Checked and ready to fit. Long resampling comes in chunks that any process may run."""
+
+    card: Card
+    cohort: Cohort
+    method: Method[Any]
+    options: Options
+
+    @property
+    def chunks(self) -> int:
+        spec = self.card.spec
+        if spec.evaluation not in ("bootstrap", "double_bootstrap"):
+            return 0
+        patients = spec.resamples * (1 + self._inner_resamples) * self.cohort.size
+        return min(spec.resamples, max(4, patients // PATIENTS_PER_CHUNK))
+
+    def run_chunk(self, chunk: int) -> bytes:
+        with numerical_work(threads=1):
+            return self._run_chunk(chunk)
+
+    def finish(
+        self, chunks: Sequence[bytes] | None = None, progress: Progress | None = None, threads: int | None = None
+    ) -> Model:
+        """Fit and evaluate. Given no `chunks`, it runs them too."""
+        spec, report = self.card.spec, progress or (lambda _: None)
+        resampled = 0 if chunks is not None or not self.chunks else spec.resamples * (1 + self._inner_resamples)
+        first_part = resampled / (resampled + FOLDS * spec.repeats)
+        with numerical_work(1 if self.cohort.values.size < self.method.fewest_cells_to_share else threads):
+            if chunks is None:
+                chunks = []
+                for chunk in in_threads(self._run_chunk, range(self.chunks), cells=self.cohort.values.size):
+                    chunks.append(chunk)
+                    report(first_part * len(chunks) / self.chunks)
+            draws = np.concatenate([np.load(io.BytesIO(chunk)) for chunk in chunks]) if chunks else None
+            return self._fit(draws, lambda done: report(first_part + (1 - first_part) * done))
+
+    @property
+    def _inner_resamples(self) -> int:
+        return self.card.spec.inner_resamples if self.card.spec.evaluation == "double_bootstrap" else 0
+
+    @cached_property
+    def _preparation(self) -> Preparation:
+        return learn(self.cohort)
+
+    @cached_property
+    def _trial(self) -> Trial:
+        return self._preparation.trial(self.cohort)
+
+    def _learner(self, trial: Trial) -> Rule:
+        return self.method.fit(trial, self.options, self.card.spec.seed).rule
+
+    def _run_chunk(self, chunk: int) -> bytes:
+        spec, trial, buffer = self.card.spec, self._trial, io.BytesIO()
+        resampling = Resampling(self.cohort, trial, self._learner, default_arm(trial), self._inner_resamples, spec.seed)
+        numbers = np.array_split(np.arange(spec.resamples), self.chunks)[chunk]
+        np.save(buffer, [resampling.resample(number) for number in numbers.tolist()])
+        return buffer.getvalue()
+
+    def _fit(self, draws: Floats | None, progress: Progress) -> Model:
+        spec, cohort, trial, scaling = self.card.spec, self.cohort, self._trial, self._preparation.scaling
+        fitted = self.method.fit(trial, self.options, spec.seed)
+        predicted = fitted.rule.predict(trial.markers) if fitted.predicted is None else fitted.predicted
+        utility = utilities(fitted.rule, predicted, trial.cost)
+        recommended = utility.argmax(axis=1)
+        figures = measure(trial, recommended, predicted if fitted.rule.gives_outcomes else None, default_arm(trial))
+        sample = None
+        refits: list[Refit] = []
+        if spec.evaluation == "none":
+            fields = dict(unevaluated(cohort, recommended, trial.arm_means()))
+        else:
+            shuffling = Shuffling(cohort, trial.markers, utility, spec.seed)
+
+            def keep(refit: Refit, scores: Floats) -> None:
+                shuffling.add(refit, scores)
+                if fitted.intervals:
+                    refits.append(replace(refit, rule=refit.rule.thinned()))
+
+            sample = cross_fit(cohort, self._learner, keep, repeats=spec.repeats, seed=spec.seed, progress=progress)
+            fields = assess(cohort, self._preparation, sample, recommended)
+            fields["importance"] = shuffling.result(spec.markers)
+            fields["in_words"] = put_in_words(trial, recommended, cohort.design, self.card.markers)
+        if draws is not None:
+            fields["bootstrap"] = summarise_bootstrap(figures, draws, self._inner_resamples)
+        evaluation = Evaluation(method=spec.evaluation, apparent=apparent(figures, trial), **fields)
+        described = self.method.describe(trial, self.options, fitted) if self.method.describe else {}
+        results = {"details": fitted.details | described, "warnings": [*self.card.warnings, *fitted.warnings]}
+        return Model(
+            card=Card(**dict(self.card) | results | {"evaluation": evaluation}),
+            scaling=scaling,
+            rule=fitted.rule,
+            jackknife=jackknife_of(refits, scaling) if refits else None,
+            held_out=self._held_out(evaluation, recommended, sample, draws),
+        )
+
+    def _adjustment(self) -> str:
+        """How confounding was dealt with. Scores made in different ways cannot be paired."""
+        spec, given = self.card.spec, self.cohort.propensity
+        if spec.propensity == "estimate":
+            return json.dumps(sorted(spec.baseline_columns()))
+        return "" if given is None or (given == given[0]).all() else fingerprint(given)
+
+    def _held_out(
+        self, evaluation: Evaluation, recommended: Ints, sample: OutOfSample | None, draws: Floats | None
+    ) -> HeldOut:
+        cohort, design = self.cohort, self.cohort.design
+        thetas = () if draws is None else (draws[:, APPARENT], corrected_draws(draws, self._inner_resamples))
+        return HeldOut(
+            patients=fingerprint(cohort.arm, cohort.outcome, design.cost) + self._adjustment(),
+            arms=design.arms,
+            row=row_of(evaluation).model_dump_json(),
+            recommended=recommended,
+            scores=np.empty((0, 0, 0)) if sample is None else (sample.scores - design.cost) * design.scale.unit,
+            choice=np.empty((0, 0), np.int64) if sample is None else sample.choice,
+            draws=np.array([measures[:, THETA] for measures in thetas]).T,
+            seed=self.card.spec.seed,
+        )
+
+
+def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
+    """Check all that can be checked without fitting."""
+    if isinstance(spec, DiagnosticSpec):
+        return prepare_diagnostic(table, spec)
+    options = read_options(spec)
+    spec = spec.model_copy(update={"options": options.model_dump(mode="json")})
+    with numerical_work():
+        reading = read_cohort(table, spec)
+    cohort, follow_up = reading.cohort, reading.cohort.follow_up
+    _check_method_applies(spec.method, cohort)
+    times = () if follow_up is None else (follow_up.time, follow_up.status)
+    outcome = cohort.design.scale.natural(cohort.outcome)
+    provenance = Provenance(
+        data_hash=fingerprint(cohort.values, cohort.arm, outcome, *times, cohort.propensity), seed=spec.seed
+    )
+    card = Card(
+        spec=spec,
+        data=reading.summary,
+        markers=reading.markers,
+        baseline=describe_baseline(reading.markers, cohort.values, cohort.arm),
+        warnings=reading.warnings,
+        provenance=provenance,
+    )
+    return Analysis(card, cohort, METHODS[spec.method], options)
+
+
+def _check_method_applies(name: str, cohort: Cohort) -> None:
+    continuous, many_arms = not cohort.design.scale.binary, len(cohort.design.arms) > 2
+    suitable = [
+        other for other, method in METHODS.items() if method.continuous >= continuous and method.many_arms >= many_arms
+    ]
+    if name not in suitable:
+        need = "a binary outcome or a risk" if continuous > METHODS[name].continuous else "exactly two arms"
+        raise InputError(f"`{name}` needs {need}. For these data choose from: {', '.join(suitable)}.", field="method")

@@ -1,0 +1,172 @@
+"""Evaluating a rule that was not fitted to these patients: a stored model, or a column that the user brings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from scipy.special import chdtr
+
+from rxrule.cohort.cohort import learn
+from rxrule.cohort.reading import Reading, read_cohort
+from rxrule.cohort.summary import DataSummary
+from rxrule.errors import InputError
+from rxrule.evaluation.assessment import Evaluation, assess
+from rxrule.evaluation.cross_fit import judge_fixed_rule
+from rxrule.evaluation.measures import apparent, default_arm, measure
+from rxrule.kernels.arrays import Floats
+from rxrule.kernels.threads import numerical_work
+from rxrule.model.card import Card
+from rxrule.model.model import Model
+from rxrule.model.patients import PatientSchema
+from rxrule.rules.rule import utilities
+from rxrule.trial.baseline import describe_baseline
+from rxrule.trial.cells import key, quoted
+from rxrule.trial.files import Source, load_table
+from rxrule.trial.spec import TreatmentSpec, parse_spec
+
+# These describe the first fit, and so are not carried over to the second.
+NOT_INHERITED = {"where", "id", "evaluation"}
+# These define the rule and what it was meant to achieve.
+FIXED = ("markers", "interactions", "method", "options", "threshold", "measure")
+
+
+class Validation(BaseModel):
+    spec: TreatmentSpec
+    data: DataSummary
+    evaluation: Evaluation
+    warnings: list[str]
+
+
+def validate(model: Model, table: pd.DataFrame, changes: Mapping[str, Any]) -> Validation:
+    changes, first = dict(changes), model.card
+    extrapolate = changes.pop("extrapolate", False) in (True, "true")
+    for name in (name for name in FIXED if name in changes):
+        raise InputError(f"`{name}` belongs to the model and cannot be changed when validating it.", field=name)
+    spec = _treatment_spec(_inherited(first, table, changes) | changes)
+    reading = read_cohort(table, spec)
+    _check_second_trial(model, reading)
+
+    schema = PatientSchema(first.markers, spec.missing)
+    patients = schema.read_frame(table.iloc[reading.rows.kept], extrapolate=extrapolate, allow_missing=True)
+    patients.require_valid((reading.rows.kept + 1).tolist())
+    predicted, design = model.predict(patients.values), reading.cohort.design
+    if model.rule.gives_outcomes and not design.scale.binary:
+        # Each trial standardises its own outcome, and may count it in the other direction.
+        turned = np.sign(first.data.outcome.slope * design.scale.slope)
+        predicted = design.scale.standard(turned * first.data.outcome.natural(predicted))
+    place_of = {key(name): place for place, name in enumerate(model.arms)}
+    predicted = predicted[:, [place_of[key(name)] for name in design.arms]]
+    notes = ["These figures hold only if none of these patients was among those that the model was fitted to."]
+    if patients.warnings:
+        notes.append(f"Patients with a marker unknown or outside the first trial's range: {len(patients.warnings)}.")
+    return _judge(spec, reading, utilities(model.rule, predicted, design.cost), model.rule.gives_outcomes, notes)
+
+
+def _inherited(first: Card, table: pd.DataFrame, changes: Mapping[str, Any]) -> dict[str, Any]:
+    spec, fields = first.spec, first.spec.model_dump(exclude=NOT_INHERITED)
+    # Data that needed adjusting are taken to need it again, unless the caller says how these patients got their arms.
+    confounded = first.data.assignment.overlap is not None and "propensity" not in changes
+    fields["propensity"] = spec.propensity if confounded else None
+    adjusters = [name for name in spec.adjust_for if confounded or name in table.columns]
+    fields["adjust_for"] = [] if "adjust_for" in changes else adjusters
+    fields["categorical"] = [marker.name for marker in first.markers if marker.type == "categorical"]
+    fields["categorical"] += [name for name in spec.categorical if name in fields["adjust_for"]]
+    fields["missing"] = {name: codes for name, codes in spec.missing.items() if name in table.columns}
+    return fields
+
+
+def evaluate_rule(
+    data: Source, *, rule: str | None = None, score: str | None = None, cutoff: float = 0.0, **fields: Any
+) -> Validation:
+    """Evaluate a column of recommended arms (`rule`), or of numbers (`score`) that say to treat above `cutoff`.
+
+    The other keywords are those of `fit`. Any `markers` serve only to adjust the estimates.
+    """
+    column, field = (rule, "rule") if rule else (score, "score")
+    if column is None or (rule and score):
+        raise InputError("Name one column, under `rule` if it holds arms or `score` if it holds numbers.", field="rule")
+    table = load_table(data, fields.pop("sheet", None))
+    if not isinstance(cutoff, int | float | np.number) or not np.isfinite(cutoff):
+        raise InputError("`cutoff` must be a finite number.", field="cutoff")
+    spec = _treatment_spec({"markers": [column], **fields})
+    if column not in spec.baseline_columns():
+        # Whatever the rule goes by may have decided the arm too.
+        spec = spec.model_copy(update={"adjust_for": [*spec.adjust_for, column]})
+    if column in (spec.treatment, spec.outcome, spec.time):
+        raise InputError(f'`{field}` must be known at baseline, which "{column}" is not.', field=field, column=column)
+    reading = read_cohort(table, spec)
+    rows, arms = reading.rows, reading.cohort.design.arms
+    if rule:
+        labels = rows.labels(rule, field)
+        utility = np.column_stack([labels.among([arm]) for arm in arms]).astype(float)
+        bad, wanted = utility.sum(axis=1) == 0, f"one of the arms, {quoted(arms)}"
+    elif len(arms) > 2:
+        raise InputError("A `score` chooses between two arms. Pick two with `where`, or give a `rule`.", field=field)
+    else:
+        utility = np.outer(rows.numbers(column, field) - cutoff, [0, 1])
+        bad, wanted = np.isnan(utility[:, 1]), "a number"
+    if bad.any():
+        row = rows.row_number(bad)
+        raise InputError(f'Row {row} of column "{column}" should hold {wanted}.', field=field, column=column, row=row)
+    note = f'These figures hold only if "{column}" was settled without looking at these patients\' outcomes.'
+    return _judge(spec, reading, utility, False, [note])
+
+
+def _treatment_spec(fields: Mapping[str, Any]) -> TreatmentSpec:
+    spec = parse_spec(fields)
+    if not isinstance(spec, TreatmentSpec):
+        raise InputError("Only a treatment rule can be evaluated in this way.", field="method")
+    if spec.evaluation != "cross_fit":
+        raise InputError("A rule that is not refitted needs no other `evaluation`. Leave it out.", field="evaluation")
+    return spec
+
+
+def _check_second_trial(model: Model, reading: Reading) -> None:
+    first, second = model.card.data, reading.summary
+    ours, theirs = ([key(name) for name in data.arms] for data in (first, second))
+    if ours[0] != theirs[0] or set(ours) != set(theirs):
+        message = (
+            f"The model's arms are {quoted(first.arms)}, control first, but these data have {quoted(second.arms)}."
+        )
+        raise InputError(f"{message} Relabel them, or choose arms with `where`.", field="treatment")
+    if first.outcome.type != second.outcome.type:
+        message = f"The model's outcome is {first.outcome.type}, but here it is {second.outcome.type}."
+        raise InputError(f"{message} Check `outcome`, `event` and `time`.", field="outcome")
+    if _same_patients(model.card, reading):
+        raise InputError(
+            "These look like the patients that the model was fitted to, and on them any rule looks good. Read the "
+            "model's own `evaluation`, or validate it on another trial.",
+            field="data",
+        )
+
+
+def _same_patients(first: Card, reading: Reading) -> bool:
+    """A model keeps no row, so this goes by summaries that agree far more closely than two samples would."""
+    counts = ([(arm.patients, arm.events) for arm in data.arms.values()] for data in (first.data, reading.summary))
+    if next(counts) == next(counts) and first.data.outcome.binary and reading.markers == first.markers:
+        return True
+    gaps = []
+    second = describe_baseline(reading.markers, reading.cohort.values, reading.cohort.arm)
+    for before, after in zip(first.baseline, second, strict=True):
+        if before.sd and after.sd:
+            old, new = (np.array([part.mean, part.sd, part.known], float) for part in (before, after))
+            with np.errstate(all="ignore"):
+                gaps += list(((old[:2] - new[:2]) / old[1] / np.sqrt(1 / old[2] + 1 / new[2])).ravel())
+    squares = np.square([gap for gap in gaps if np.isfinite(gap)])
+    return len(squares) > 0 and bool(chdtr(len(squares), squares.sum()) < 1e-5)
+
+
+def _judge(
+    spec: TreatmentSpec, reading: Reading, utility: Floats, gives_outcomes: bool, notes: list[str]
+) -> Validation:
+    cohort, recommended = reading.cohort, utility.argmax(axis=1)
+    with numerical_work():
+        preparation = learn(cohort)
+        trial = preparation.trial(cohort)
+        sample = judge_fixed_rule(cohort, utility, gives_outcomes=gives_outcomes, repeats=spec.repeats, seed=spec.seed)
+        figures = measure(trial, recommended, utility + trial.cost if gives_outcomes else None, default_arm(trial))
+        fields = assess(cohort, preparation, sample, recommended)
+    evaluation = Evaluation(method="external", apparent=apparent(figures, trial), **fields)
+    return Validation(spec=spec, data=reading.summary, evaluation=evaluation, warnings=reading.warnings + notes)

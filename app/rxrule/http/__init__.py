@@ -1,0 +1,1 @@
+"""The service over HTTP: the API, the pages and CDS Hooks."""

@@ -1,0 +1,149 @@
+"""Asking a model about patients: /recommend for a treatment rule, /score for a diagnostic score."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
+
+from rxrule.diagnostic.model import DiagnosticModel
+from rxrule.errors import InputError
+from rxrule.http.api import batches, demo, openapi
+from rxrule.http.api.aside import aside
+from rxrule.http.api.bodies import JSON, Fields, answer, take_upload, validated
+from rxrule.http.api.problems import Problem
+from rxrule.http.api.query import SWITCHES, patient_in, read_query, switches_in
+from rxrule.http.api.service import Service
+from rxrule.model.file import AnyModel
+from rxrule.model.model import Model
+from rxrule.simulation.demo import DEMO_PATIENT
+
+router = APIRouter(tags=["Patients"])
+
+CSV = "text/csv"
+_OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {CSV: {"schema": {"type": "string"}}}}}
+
+
+class Asking(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    model: str = Field(description="The id that POST /fit gave, or an alias.")
+    intervals: bool = Field(False, description="Add each patient's interval, which is slower.")
+    extrapolate: bool = Field(False, description="Answer even for a value far outside the trial's range.")
+    allow_missing: bool = Field(False, description="Answer even where a marker is null, with a warning.")
+    format: Literal["json", "csv"] | None = Field(None, description="Of the answer. Left out, `Accept` decides.")
+
+
+class Batch(Asking):
+    patients: list[Any] = Field(description="One object of markers for each patient.")
+
+
+class FileBatch(Asking):
+    id: str | None = Field(None, description="The column to repeat in each answer. Left out, one named like an id.")
+
+
+class Answer(BaseModel):
+    model: str = Field(description="The id of the model that answered, even where an alias was asked.")
+    row: int | None = Field(None, description="For a file: the patient's row, counted from 1 below the header.")
+    id: str | None = Field(None, description="For a file with an id column: the patient's.")
+
+
+class Benefit(BaseModel):
+    benefit: float | None = Field(description="Positive favours treatment. Null for a method that gives only a rule.")
+    interval: tuple[float, float] | None = Field(description="The benefit's 95% interval, where the method has one.")
+
+
+class Recommendation(Benefit, Answer):
+    recommendation: str = Field(description="The arm, under the trial's own label.")
+    benefit_by_arm: dict[str, Benefit] = Field({}, description="With more than two arms: each one's, over control.")
+    nnt: float | None = Field(description="The number needed to treat, for a risk that treatment improves.")
+    expected: dict[str, float] | None = Field(description="The expected outcome under each arm.")
+    score: float
+    verdict: str = Field(description="Whether the rule was shown to beat giving everyone the same arm.")
+    best_overall: str | None
+    warnings: list[str]
+
+
+class Score(Answer):
+    score: float
+    positive: bool = Field(description="Whether the score passes the model's cut-off.")
+    cut_off: float
+    verdict: str
+    warnings: list[str]
+
+
+class Refusal(Answer):
+    error: Problem
+
+
+class Recommendations(BaseModel):
+    recommendations: list[Recommendation | Refusal]
+
+
+class Scores(BaseModel):
+    scores: list[Score | Refusal]
+
+
+async def _model(service: Service, name: str, kind: type[AnyModel]) -> tuple[str, AnyModel]:
+    model_id, model = await service.cache.resolve(name)
+    if not isinstance(model, kind):
+        what, call = ("a diagnostic score", "/score") if kind is Model else ("a treatment rule", "/recommend")
+        raise InputError(f'Model "{name}" is {what} ({model.card.spec.method}). Ask {call} instead.', field="model")
+    return model_id, model
+
+
+async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
+    """On the event loop and without FastAPI's dependencies: either detour would cost more than the answer does."""
+    values = read_query(request.scope["query_string"])
+    model_id, model = await _model(request.app.state.service, values["model"], kind)
+    patient = patient_in(values, model.patients.levels)
+    return answer({"model": model_id, **model.answer(patient, **switches_in(values))})
+
+
+async def _answer_many(request: Request, fields: dict[str, Any], kind: type[AnyModel], key: str) -> Response:
+    service: Service = request.app.state.service
+    source = take_upload(fields, "patients")
+    asked = validated(Asking if source.filename is None else FileBatch, fields)
+    model_id, model = await _model(service, asked.model, kind)
+    switches, id_column = asked.model_dump(include=set(SWITCHES)), getattr(asked, "id", None)
+    question = batches.Question(
+        source, model_id, model, asked.intervals, switches, id_column, service.settings.max_batch_rows
+    )
+    if asked.format == "csv" if asked.format else request.headers.get("accept", "").startswith(CSV):
+        content = await run_in_threadpool(aside, source.content, batches.as_csv, question)
+        return Response(content, headers={"Content-Disposition": f'attachment; filename="{key}.csv"'}, media_type=CSV)
+    return Response(await run_in_threadpool(aside, source.content, batches.as_json, question, key), media_type=JSON)
+
+
+def _query(model: str) -> dict[str, Any]:
+    return openapi.patient_query(model, {name: Batch.model_fields[name].description for name in SWITCHES})
+
+
+def _batch(model: str) -> dict[str, Any]:
+    patients = [DEMO_PATIENT, DEMO_PATIENT | {"age": 71, "gene_score": 12}]
+    examples = {"Two simulated patients": {"model": model, "patients": patients}}
+    return openapi.body(openapi.refer(Batch), examples, openapi.form_of(FileBatch, {"model": model}))
+
+
+@router.get("/recommend", response_model=Recommendation, openapi_extra=_query(demo.MODEL))
+async def recommend(request: Request) -> Response:
+    """The arm for one patient, with its expected benefit and the model's verdict."""
+    return await _answer_one(request, Model)
+
+
+@router.post("/recommend", response_model=Recommendations, responses=_OR_CSV, openapi_extra=_batch(demo.MODEL))
+async def recommend_many(request: Request, fields: Fields) -> Response:
+    """A recommendation for each patient, in order. A patient who is refused gets `error` in their place."""
+    return await _answer_many(request, fields, Model, "recommendations")
+
+
+@router.get("/score", response_model=Score, openapi_extra=_query(demo.SCORE_MODEL))
+async def score(request: Request) -> Response:
+    """The diagnostic score of one patient, from a `pauc_boost` or `auc_boost` model."""
+    return await _answer_one(request, DiagnosticModel)
+
+
+@router.post("/score", response_model=Scores, responses=_OR_CSV, openapi_extra=_batch(demo.SCORE_MODEL))
+async def score_many(request: Request, fields: Fields) -> Response:
+    """A score for each patient, in order. A patient who is refused gets `error` in their place."""
+    return await _answer_many(request, fields, DiagnosticModel, "scores")

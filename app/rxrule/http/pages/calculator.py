@@ -1,0 +1,99 @@
+"""The calculator: one patient's markers in, the model's answer out. Values are posted, so that no URL holds them."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from rxrule.errors import InputError
+from rxrule.http.api.service import Service, TheService
+from rxrule.http.pages import displays
+from rxrule.http.pages.forms import Form, Posted
+from rxrule.http.pages.pages import page
+from rxrule.model.drivers import drivers
+from rxrule.model.file import AnyModel
+from rxrule.model.model import Model
+from rxrule.model.patients import PatientSchema
+from rxrule.trial.markers import Marker
+
+router = APIRouter(prefix="/ui/models/{id}/calculator")
+
+# With more markers than this nobody would fill in a box for each, so they are pasted into one.
+MOST_BOXES = 60
+
+
+def _pasted(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
+    """As `_typed`, from the one box."""
+    patient: dict[str, str | None] = {}
+    for line in filter(str.strip, "".join(form.all("pasted")).splitlines()):
+        name, separator, value = line.rpartition("\t" if "\t" in line else "=")
+        if not separator or name.strip() in patient:
+            raise InputError(f'Write each marker once, on a line of its own, as name = value. Check "{line[:60]}".')
+        patient[name.strip()] = value.strip() or None
+    strict, lenient = (model.patients.read([patient], extrapolate=flag, allow_missing=False) for flag in (False, True))
+    return patient, bool(strict.errors) and not lenient.errors
+
+
+def _refusal(model: AnyModel, marker: Marker, value: str | None, *, extrapolate: bool) -> InputError | None:
+    """Each marker is checked apart, so that all the mistakes show at once."""
+    schema = PatientSchema([marker], model.card.spec.missing)
+    return schema.read([{marker.name: value}], extrapolate=extrapolate, allow_missing=False).errors.get(0)
+
+
+def _typed(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
+    """The patient, and whether some value is accepted only with `extrapolate`."""
+    patient, far_outside = {}, False
+    for marker in model.card.markers:
+        field = f"marker.{marker.name}"
+        patient[marker.name] = value = form.one(field) or None
+        if value is None and not marker.missing:
+            form.errors[field] = "Choose one." if displays.levels(marker) else "Enter a number."
+        elif refusal := _refusal(model, marker, value, extrapolate=False):
+            liftable = _refusal(model, marker, value, extrapolate=True) is None
+            far_outside |= liftable
+            if not (liftable and form.one("extrapolate")):
+                form.refuse(refusal, field)
+    return patient, far_outside
+
+
+def _calculate(model: AnyModel, form: Form) -> dict[str, Any]:
+    extrapolate, far_outside = bool(form.one("extrapolate")), False
+    try:
+        patient, far_outside = (_pasted if len(model.card.markers) > MOST_BOXES else _typed)(model, form)
+        if not form.errors:
+            answer = model.answer(patient, extrapolate=extrapolate)
+            explained = drivers(model, patient, extrapolate=extrapolate)
+            return {"answer": answer, "drivers": explained, "far_outside": far_outside}
+    except InputError as error:
+        form.refuse(error, "pasted")
+    return {"far_outside": far_outside}
+
+
+async def _calculator(service: Service, request: Request, name: str, form: Form | None) -> Response:
+    model_id, model = await service.cache.resolve(name)
+
+    def work() -> Response:
+        shown = form or Form()
+        context = {
+            "answer": None,
+            "far_outside": False,
+            "card": model.card,
+            "model_id": model_id,
+            "diagnostic": not isinstance(model, Model),
+            "pasting": len(model.card.markers) > MOST_BOXES,
+            "displays": displays,
+        }
+        result = _calculate(model, form) if form else {}
+        return page(request, "calculator", shown.status, form=shown, **context | result)
+
+    return await run_in_threadpool(work)
+
+
+@router.get("")
+async def empty_calculator(service: TheService, request: Request, id: str) -> Response:
+    return await _calculator(service, request, id, None)
+
+
+@router.post("")
+async def calculate(service: TheService, request: Request, id: str, form: Posted) -> Response:
+    return await _calculator(service, request, id, form)

@@ -1,0 +1,97 @@
+"""What the pages call things. All of it is plain text."""
+
+import re
+
+from rxrule.diagnostic.model import DiagnosticCard
+from rxrule.report import wording
+
+# In the order of the form, and by their names in the spec, which is how errors refer to them.
+FIELDS = frozendict(
+    {
+        "treatment": "Arm column",
+        "control": "Control arm",
+        "outcome": "Outcome column",
+        "outcome_type": "Kind of outcome",
+        "event": "Event",
+        "outcome_is": "Direction",
+        "time": "Follow-up time column",
+        "horizon": "Horizon",
+        "measure": "Judge by",
+        "censored": "Censoring",
+        "markers": "Markers",
+        "categorical": "Codes",
+        "adjust_for": "Adjust only",
+        "interactions": "Products of markers",
+        "where": "Rows to use",
+        "missing": "Codes for unknown",
+        "id": "Patient column",
+        "propensity": "Chance of each arm",
+        "method": "Method",
+        "threshold": "Threshold",
+        "evaluation": "Evaluation",
+        "repeats": "Repeats of the cross-fit",
+        "resamples": "Bootstrap resamples",
+        "inner_resamples": "Inner resamples",
+        "seed": "Seed",
+        "sheet": "Worksheet",
+        "extrapolate": "Accept values far outside the trial's range",
+    }
+)
+VERDICTS = frozendict(
+    {
+        "rule_helps": "Rule helps",
+        "one_arm_for_all": "One arm best on average",
+        "better_than_chance": "Better than chance",
+        "inconclusive": "Inconclusive",
+        "not_evaluated": "Not evaluated",
+    }
+)
+STATUSES = frozendict(
+    {
+        401: "A key is needed",
+        403: "Not allowed",
+        404: "Not found",
+        405: "Not found",
+        409: "Not possible at present",
+        413: "The file is too large",
+        422: "That cannot be done",
+        500: "Something went wrong",
+    }
+)
+EVALUATIONS = frozendict(
+    {
+        "cross_fit": "Cross-fitting",
+        "bootstrap": "Cross-fitting and the bootstrap",
+        "double_bootstrap": "Cross-fitting and the double bootstrap (slow)",
+        "none": "None: the model gets no verdict",
+    }
+)
+
+
+def message(text: str) -> str:
+    """A message that was written for the API, with fields called as the form labels them."""
+    return re.sub(r"`([^`]+)`", lambda name: f"“{FIELDS.get(name[1], name[1])}”", text)
+
+
+def in_page_order(errors: dict[str, str]) -> list[tuple[str, str]]:
+    return [(name, errors[name]) for name in dict.fromkeys([*FIELDS, *errors]) if name in errors]
+
+
+def description(text: str) -> str:
+    return text.replace("`", "")
+
+
+def title(card: wording.AnyCard) -> str:
+    if isinstance(card, DiagnosticCard):
+        return f"Diagnostic score for {wording.event(card)}"
+    return wording.capitalised(f"choosing between {wording.listed(wording.arms(card), most=4)}")
+
+
+def subtitle(card: wording.AnyCard) -> str:
+    if isinstance(card, DiagnosticCard):
+        return f"From {card.data.cases:,} cases and {card.data.controls:,} controls."
+    return f"From {card.data.used:,} patients. The outcome is the {wording.outcome(card)}; {wording.direction(card)}."
+
+
+def value(given: float | str | None) -> str:
+    return "unknown" if given is None else given if isinstance(given, str) else wording.number(given)

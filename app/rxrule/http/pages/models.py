@@ -1,0 +1,75 @@
+"""The list of models, and one model's page."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from rxrule.errors import InputError
+from rxrule.http.api import models as calls
+from rxrule.http.api.paging import Offset
+from rxrule.http.api.service import Service, TheService
+from rxrule.http.pages import labels, stored
+from rxrule.http.pages.forms import Form
+from rxrule.http.pages.pages import page, redirect
+from rxrule.report.figures import charts_by_section
+from rxrule.service.store import models
+from rxrule.service.store.tables import NotFoundError
+
+router = APIRouter(prefix="/ui/models")
+
+
+def list_page(
+    service: Service, request: Request, form: Form, offset: int = 0, ticked: Collection[str] = ()
+) -> Response:
+    with service.engine.connect() as connection:
+        rows, total = models.page(connection, limit=stored.PAGE_SIZE, offset=offset)
+    entries = []
+    # Models that are ticked stay in view, so that ones on different pages can be compared.
+    for model in dict.fromkeys([*(row["id"] for row in rows), *list(ticked)[: stored.PAGE_SIZE]]):
+        with suppress(NotFoundError):
+            entries.append(stored.entry(service, model))
+    paging = stored.paging(offset, total)
+    return page(request, "models", form.status, entries=entries, form=form, ticked=ticked, **paging)
+
+
+@router.get("")
+def show_models(service: TheService, request: Request, offset: Offset = 0) -> Response:
+    return list_page(service, request, Form(), offset, request.query_params.getlist("models"))
+
+
+@router.post("")
+async def import_file(service: TheService, request: Request) -> Response:
+    try:
+        imported = await calls.import_model(service, request)
+    except InputError as error:
+        form = Form(errors={"file": labels.message(str(error))})
+        return await run_in_threadpool(list_page, service, request, form)
+    return redirect(f"/ui{imported.headers['location']}")
+
+
+@router.get("/{id}")
+def show_model(service: TheService, request: Request, id: str) -> Response:
+    entry = stored.entry(service, id)
+    if entry.row["status"] != "ready":
+        return page(request, "fitting", entry=entry, card=entry.card)
+    charts = [chart for section in charts_by_section(entry.card).values() for chart in section]
+    return page(request, "model", entry=entry, card=entry.card, charts=charts)
+
+
+@router.post("/{id}/cancel")
+def cancel(service: TheService, id: str) -> Response:
+    calls.cancel_fit(service, id)
+    return redirect(f"/ui/models/{id}")
+
+
+@router.get("/{id}/delete")
+def confirm_deleting_model(service: TheService, request: Request, id: str) -> Response:
+    return page(request, "delete_model", entry=stored.entry(service, id))
+
+
+@router.post("/{id}/delete")
+async def delete(service: TheService, id: str) -> Response:
+    await calls.delete_model(service, id)
+    return redirect("/ui/models")

@@ -1,0 +1,75 @@
+"""Stored models and trials, as the pages show them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import from_json
+
+from rxrule.diagnostic.model import DiagnosticCard
+from rxrule.http.api import demo
+from rxrule.http.api.service import Service
+from rxrule.model.card import Card
+from rxrule.report import wording
+from rxrule.report.wording import AnyCard
+from rxrule.service.store import aliases, datasets, models
+from rxrule.trial.spec import DIAGNOSTIC_METHOD_NAMES
+
+PAGE_SIZE = 20
+SIMULATED_TRIALS = (demo.DATASET, demo.SECOND_DATASET)
+
+
+@dataclass(frozen=True)
+class Entry:
+    row: sa.RowMapping
+    card: AnyCard
+
+    @property
+    def id(self) -> str:
+        return str(self.row["id"])
+
+    @property
+    def diagnostic(self) -> bool:
+        return isinstance(self.card, DiagnosticCard)
+
+    @property
+    def unfinished(self) -> bool:
+        return self.row["status"] in models.UNFINISHED
+
+    @property
+    def comparable(self) -> bool:
+        return self.row["status"] == "ready" and self.row["dataset"] is not None and not self.diagnostic
+
+    @property
+    def simulated(self) -> bool:
+        return bool(wording.simulated(self.card))
+
+
+def entry(service: Service, model: str) -> Entry:
+    with service.engine.connect() as connection:
+        row = models.describe(connection, aliases.resolve(connection, model))
+    kind = DiagnosticCard if row["method"] in DIAGNOSTIC_METHOD_NAMES else Card
+    return Entry(row, kind.model_validate(from_json(row["card"])))
+
+
+def trial(service: Service, dataset: str) -> dict[str, Any]:
+    with service.engine.connect() as connection:
+        return _named(datasets.describe(connection, dataset))
+
+
+def trials(service: Service, offset: int) -> dict[str, Any]:
+    with service.engine.connect() as connection:
+        rows, total = datasets.page(connection, limit=PAGE_SIZE, offset=offset)
+    return {"trials": list(map(_named, rows)), **paging(offset, total)}
+
+
+def paging(offset: int, total: int) -> dict[str, int | None]:
+    return {
+        "total": total,
+        "newer": max(offset - PAGE_SIZE, 0) if offset else None,
+        "older": offset + PAGE_SIZE if offset + PAGE_SIZE < total else None,
+    }
+
+
+def _named(row: sa.RowMapping) -> dict[str, Any]:
+    return {**row, "name": row["filename"] or f"Trial {row['id']}", "simulated": row["id"] in SIMULATED_TRIALS}

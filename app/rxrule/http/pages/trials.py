@@ -1,0 +1,98 @@
+"""From a file to a queued fit."""
+
+from fastapi import APIRouter, Request, Response
+from starlette.exceptions import HTTPException
+
+from rxrule.errors import InputError
+from rxrule.http.api import demo
+from rxrule.http.api.bodies import Fields
+from rxrule.http.api.paging import Offset
+from rxrule.http.api.service import Service, TheService
+from rxrule.http.pages import stored
+from rxrule.http.pages.forms import Form, Posted
+from rxrule.http.pages.options import options_by_method
+from rxrule.http.pages.pages import page, redirect
+from rxrule.http.pages.spec_form import SpecForm, filled_from
+from rxrule.model.card import Card
+from rxrule.service.store.tables import new_id
+from rxrule.service.upload import Upload
+from rxrule.simulation.demo import DEMO_SPEC
+from rxrule.trial.spec import parse_spec
+
+router = APIRouter()
+
+
+def store_upload(service: Service, fields: Fields, form: Form) -> str | None:
+    """The new dataset's id, or None with the reason in `form.errors`."""
+    file, dataset = fields.get("file"), new_id()
+    try:
+        if not isinstance(file, Upload):
+            raise InputError("Choose one file.")
+        service.add_dataset(Upload(file.content, file.filename, form.one("sheet") or None), dataset)
+    except InputError as error:
+        form.refuse(error, "sheet" if error.field == "sheet" else "file")
+        return None
+    return dataset
+
+
+@router.get("/")
+def home(service: TheService, request: Request, offset: Offset = 0) -> Response:
+    return page(request, "home", form=Form(), **stored.trials(service, offset))
+
+
+@router.post("/ui/trials")
+def upload_trial(service: TheService, request: Request, fields: Fields, form: Posted) -> Response:
+    if dataset := store_upload(service, fields, form):
+        return redirect(f"/ui/trials/{dataset}")
+    return page(request, "home", form.status, form=form, **stored.trials(service, 0))
+
+
+@router.post("/ui/demo")
+def open_demo(service: TheService) -> Response:
+    demo.add(service, wait=False)
+    return redirect(f"/ui/trials/{demo.DATASET}")
+
+
+def _fit_page(service: Service, request: Request, dataset: str, view: SpecForm) -> Response:
+    context = {"trial": stored.trial(service, dataset), "options": options_by_method()}
+    return page(request, "fit", view.form.status, view=view, form=view.form, **context)
+
+
+@router.get("/ui/trials/{id}")
+def fit_form(service: TheService, request: Request, id: str, like: str | None = None) -> Response:
+    columns, form = service.columns(id), Form()
+    if like:
+        card = stored.entry(service, like).card
+        form = filled_from(card.spec, columns)
+        if isinstance(card, Card) and card.data.outcome.type == "continuous":
+            form.values["outcome_type"] = ["amount"]
+    elif id in stored.SIMULATED_TRIALS:
+        form = filled_from(parse_spec(DEMO_SPEC | {"event": "yes"}), columns)
+    return _fit_page(service, request, id, SpecForm(form, columns))
+
+
+@router.post("/ui/trials/{id}")
+def start_fit(service: TheService, request: Request, id: str, form: Posted) -> Response:
+    view, model = SpecForm(form, service.columns(id)), new_id()
+    if not form.refreshing:
+        fields = view.fields()
+        try:
+            if not form.errors:
+                service.submit(id, fields, model)
+                return redirect(f"/ui/models/{model}")
+        except InputError as error:
+            view.refuse(error)
+        except HTTPException as error:
+            view.refuse(InputError(error.detail))
+    return _fit_page(service, request, id, view)
+
+
+@router.get("/ui/trials/{id}/delete")
+def confirm_deleting_trial(service: TheService, request: Request, id: str) -> Response:
+    return page(request, "delete_trial", trial=stored.trial(service, id))
+
+
+@router.post("/ui/trials/{id}/delete")
+def delete_trial(service: TheService, id: str) -> Response:
+    service.delete_dataset(id)
+    return redirect("/")

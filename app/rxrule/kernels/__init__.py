@@ -1,0 +1,1 @@
+"""Compiled numerical work: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Solvers for the weighted hinge loss."""

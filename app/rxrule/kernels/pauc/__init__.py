@@ -1,0 +1,1 @@
+"""ROC curves, and boosting the area under them."""

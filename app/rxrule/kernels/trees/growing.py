@@ -1,0 +1,312 @@
+"""One weighted tree, grown and pruned as R's rpart does it, for two classes or a continuous outcome.
+
+The outcome is good when high, so rpart's response is 1 - outcome. Markers are sorted once, and a tree then costs
+patients × markers × depth.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.compiling import inlined, kernel
+from rxrule.kernels.trees.splitting import (
+    NEGLIGIBLE,
+    TALLY,
+    Records,
+    Rows,
+    Split,
+    best_split,
+    others_go_high,
+    partition,
+    tally,
+)
+
+LEAF = -1
+# rpart ignores a gain below this share of the largest that it has seen.
+SMALLEST_GAIN = 1e-10
+# The lists that the root reads. Deeper nodes alternate between lists 0 and 1.
+ROOT_LISTS = 2
+# The most nodes that one fit may keep, which is 256 MB once stored.
+MAX_NODES = 2**24
+# What pruning counts as a node's risk. The first two are rpart's "class" and "anova".
+MISCLASSIFIED, SQUARED_ERROR, DEVIANCE = range(3)
+
+NODE = np.dtype(
+    [(name, np.int64) for name in ("parent", "child", "first_grown", "split", "splits", "depth", "lists")]
+    + [(name, np.int64) for name in ("start", "count", "unseen_start", "unseen_count", "arms")]
+    + [(name, float) for name in ("weight", "mean", "value", "cut", "risk", "leaf_risk", "bound", "ratio")]
+)
+
+
+class Controls(NamedTuple):
+    """The defaults are rpart's, for two classes."""
+
+    min_split: int = 20
+    min_leaf: int = 7
+    max_depth: int = 30
+    # A split must pay for itself with this share of the root's risk...
+    cp: float = 0.01
+    # ...plus this many times what a split made at random would save: a χ² statistic. Not for MISCLASSIFIED.
+    penalty: float = 0.0
+    risk: int = MISCLASSIFIED
+    # Part the arms before any other split, and never prune that away.
+    arms_first: bool = False
+    # A node's value leans on its parent's as if that were this many more patients.
+    smoothing: float = 0.0
+
+
+class Grower(NamedTuple):
+    """A sample, sorted, and the room to grow one tree at a time on it."""
+
+    # Markers by patients.
+    values: Floats
+    # Where each marker's product with an arm's indicator puts the other arms.
+    zero: Floats
+    arm: Ints
+    outcome: Floats
+    # Lists by markers by the patients who have weight.
+    order: Rows
+    # Patients of no weight, who count towards `min_split` and nothing else.
+    unseen: Rows
+    sides: NDArray[np.uint8]
+    nodes: Records
+    # Nodes by arms.
+    tallies: Records
+    queue: Ints
+    controls: Controls
+
+
+class Store(NamedTuple):
+    """Trees laid end to end, as `Forest` holds them."""
+
+    split: Ints
+    number: Floats
+    # Each split's low child. The high child follows it.
+    child: Ints
+    # Where each tree starts, and the last one ends.
+    starts: Ints
+
+
+def make_grower(
+    markers: Floats, arm: Ints, arms: int, outcome: Floats, weight: Floats, zero: Floats, controls: Controls
+) -> Grower:
+    """Later weights must be zero for the same patients as `weight`."""
+    values = np.array(markers.T, float, order="C")
+    observed = weight > 0
+    by_arm = [np.flatnonzero(observed & (arm == each)) for each in range(arms)]
+    order = np.empty((ROOT_LISTS + 1, len(values), observed.sum()), np.uint32)
+    order[ROOT_LISTS] = np.hstack([rows[np.argsort(values[:, rows], axis=1, kind="stable")] for rows in by_arm])
+    most_nodes = 2 * (order.shape[2] // controls.min_leaf + arms)
+    return Grower(
+        values=values,
+        zero=zero,
+        arm=np.array(arm, np.int64),
+        outcome=np.array(outcome, float),
+        order=order,
+        unseen=np.flatnonzero(~observed).astype(np.uint32),
+        sides=np.empty(len(arm), np.uint8),
+        nodes=np.empty(most_nodes, NODE),
+        tallies=np.empty((most_nodes, arms), TALLY),
+        queue=np.empty(most_nodes, np.int64),
+        controls=controls,
+    )
+
+
+def make_store(grower: Grower, trees: int) -> Store:
+    """Only the pages that trees are written to take up memory."""
+    room = max(min(trees * len(grower.nodes), MAX_NODES), 2 * len(grower.nodes))
+    return Store(np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64), np.zeros(trees + 1, np.int64))
+
+
+@inlined
+def is_full(grower: Grower, store: Store, slot: int) -> bool:
+    """Whether a tree after the one in `slot` might not fit."""
+    return bool(store.starts[slot + 1] + len(grower.nodes) > len(store.split))
+
+
+@inlined
+def _summarise(node: Any, tallies: Records, risk: int) -> None:
+    count = arms = 0
+    whole = total = squares = 0.0
+    for arm in range(len(tallies)):
+        count += tallies[arm].count
+        arms += tallies[arm].count > 0
+        whole += tallies[arm].weight
+        total += tallies[arm].total
+        squares += tallies[arm].squares
+    node.count, node.arms, node.weight = count, arms, whole
+    node.mean = total / whole if count else 0.0
+    if risk == MISCLASSIFIED:
+        node.risk = min(total, whole - total)
+    elif risk == SQUARED_ERROR:
+        node.risk = max(squares - total * node.mean, 0.0)
+    elif 0 < node.mean < 1:
+        node.risk = -2 * (total * math.log(node.mean) + (whole - total) * math.log(1 - node.mean))
+    else:
+        node.risk = 0.0
+
+
+@inlined
+def _may_split(node: Any, controls: Controls, price: float) -> bool:
+    return bool(
+        node.count + node.unseen_count >= controls.min_split
+        and node.count >= 2 * controls.min_leaf
+        and node.depth < controls.max_depth
+        and node.risk > price
+    )
+
+
+@inlined
+def _parts_arms(node: Any, controls: Controls) -> bool:
+    return controls.arms_first and bool(node.arms > 1)
+
+
+@inlined
+def _settle(node: Any, first: Any, second: Any) -> None:
+    """Set the risk that a split saves for each split under it, counting a child as a leaf if it would be cut first."""
+    weak, strong = (first, second) if second.ratio > first.ratio else (second, first)
+    node.leaf_risk, node.splits = weak.leaf_risk + strong.leaf_risk, weak.splits + strong.splits + 1
+    if (node.risk - node.leaf_risk) / node.splits > weak.ratio:
+        node.leaf_risk, node.splits = weak.risk + strong.leaf_risk, strong.splits + 1
+        if (node.risk - node.leaf_risk) / node.splits > strong.ratio:
+            node.leaf_risk, node.splits = weak.risk + strong.risk, 1
+    node.ratio = (node.risk - node.leaf_risk) / node.splits
+
+
+@inlined
+def _plant(grower: Grower, weight: Floats, size: int) -> float:
+    """Set up the root, and return the risk that a split must save (rpart's alpha)."""
+    rows, root, controls = grower.order[ROOT_LISTS, 0], grower.nodes[0], grower.controls
+    start, squared_weight = 0, 0.0
+    for arm in range(grower.tallies.shape[1]):
+        stop = start
+        while stop < size and grower.arm[rows[stop]] == arm:
+            squared_weight += weight[rows[stop]] ** 2
+            stop += 1
+        tally(rows, start, stop, grower.outcome, weight, 0, grower.sides, grower.tallies[0, arm])
+        start = stop
+    _summarise(root, grower.tallies[0], controls.risk)
+    root.start = root.unseen_start = root.depth = 0
+    root.unseen_count, root.lists = len(grower.unseen), ROOT_LISTS
+    root.value, root.bound = root.mean, root.risk
+    dispersion = 1.0 if controls.risk == DEVIANCE else root.risk / root.weight
+    by_chance = dispersion * squared_weight / root.weight
+    # The margin keeps a split that saves exactly the price from surviving on rounding.
+    return float(controls.cp * root.risk + controls.penalty * by_chance + NEGLIGIBLE * root.weight)
+
+
+@inlined
+def _divide(grower: Grower, weight: Floats, index: int, split: Split, price: float) -> None:
+    """Give a node's patients to its children."""
+    node, controls, markers = grower.nodes[index], grower.controls, len(grower.values)
+    low, high = grower.nodes[node.child], grower.nodes[node.child + 1]
+    rows = grower.order[node.lists, split.marker if split.marker < markers else 0]
+    others_high = others_go_high(split.marker, split.cut, grower.zero)
+    start = node.start
+    for arm in range(grower.tallies.shape[1]):
+        stop = start + grower.tallies[index, arm].count
+        middle = split.position if arm == split.arm else start if others_high else stop
+        for side in range(2):
+            begin, end = (middle, stop) if side else (start, middle)
+            tally(rows, begin, end, grower.outcome, weight, side, grower.sides, grower.tallies[node.child + side, arm])
+        start = stop
+
+    unseen, boundary = grower.unseen, node.unseen_start
+    for at in range(node.unseen_start, node.unseen_start + node.unseen_count):
+        row, goes_high = unseen[at], others_high
+        if grower.arm[row] == split.arm:
+            goes_high = split.marker == markers or grower.values[split.marker, row] >= split.cut
+        unseen[at], unseen[boundary] = unseen[boundary], row
+        boundary += not goes_high
+    low.unseen_start, low.unseen_count = node.unseen_start, boundary - node.unseen_start
+    high.unseen_start, high.unseen_count = boundary, node.unseen_count - low.unseen_count
+
+    parted, needs_lists = _parts_arms(node, controls), False
+    for side in range(2):
+        child = grower.nodes[node.child + side]
+        _summarise(child, grower.tallies[node.child + side], controls.risk)
+        child.parent, child.depth, child.lists = index, node.depth + (not parted), int(node.lists == 0)
+        leaning = 0.0 if parted else controls.smoothing / (controls.smoothing + child.count)
+        child.value = child.mean + leaning * (node.value - child.mean)
+        needs_lists |= parted or _may_split(child, controls, price)
+    low.start, high.start = node.start, node.start + low.count
+    if needs_lists:
+        source, target = grower.order[node.lists], grower.order[low.lists]
+        partition(source, target, node.start, high.start, node.start + node.count, grower.sides)
+
+
+@inlined
+def _write(grower: Grower, store: Store, slot: int) -> None:
+    """Store the tree level by level, an order from which each node's children follow."""
+    queue, start = grower.queue, store.starts[slot]
+    queue[0], at, queued = 0, 0, 1
+    while at < queued:
+        node = grower.nodes[queue[at]]
+        store.split[start + at] = node.split
+        store.number[start + at] = node.value if node.split == LEAF else node.cut
+        if node.split != LEAF:
+            store.child[start + at] = start + queued
+            queue[queued], queue[queued + 1] = node.child, node.child + 1
+            queued += 2
+        at += 1
+    store.starts[slot + 1] = start + queued
+
+
+@kernel
+def grow(grower: Grower, weight: Floats, size: int, store: Store, slot: int) -> None:
+    """Fit a tree to the first `size` patients of the root's lists, and store it in `slot`, the next free one.
+
+    Pruning is bottom-up, as each subtree is finished. Like rpart, a node inherits a bound on what a split could save.
+    """
+    nodes, controls, markers = grower.nodes, grower.controls, len(grower.values)
+    price = _plant(grower, weight, size)
+    index, used, largest_gain = 0, 1, 0.0
+    while True:
+        node = nodes[index]
+        split = Split(0.0, -1, 0, 0, 0.0)
+        if _parts_arms(node, controls):
+            last = grower.tallies.shape[1] - 1
+            while grower.tallies[index, last].count == 0:
+                last -= 1
+            split = Split(0.0, last, markers, node.start + node.count - grower.tallies[index, last].count, 0.5)
+        elif node.bound > price and _may_split(node, controls, price):
+            split = best_split(
+                grower.order[node.lists],
+                node.start,
+                grower.tallies[index],
+                grower.values,
+                grower.zero,
+                grower.outcome,
+                weight,
+                node,
+                controls.min_leaf,
+                max(SMALLEST_GAIN * largest_gain / node.weight, NEGLIGIBLE**2),
+            )
+            largest_gain = max(largest_gain, split.gain * node.weight)
+
+        if split.arm >= 0:
+            node.split, node.cut, node.child = split.arm * (markers + 1) + split.marker, split.cut, used
+            _divide(grower, weight, index, split, price)
+            # The child with the better outcome is grown first.
+            index = node.first_grown = used + (nodes[used + 1].mean > nodes[used].mean)
+            nodes[index].bound = np.inf if _parts_arms(node, controls) else min(node.risk, node.bound) - price
+            used += 2
+            continue
+
+        node.split, node.splits, node.leaf_risk, node.ratio = LEAF, 0, node.risk, price
+        while index and index != nodes[nodes[index].parent].first_grown:
+            second, index = nodes[index], nodes[index].parent
+            node = nodes[index]
+            _settle(node, nodes[node.first_grown], second)
+            if node.ratio <= price and not _parts_arms(node, controls):
+                node.split, node.splits, node.leaf_risk, used = LEAF, 0, node.risk, node.child
+        if index == 0:
+            break
+        first, node = nodes[index], nodes[nodes[index].parent]
+        saving = max((node.risk - first.leaf_risk) / (first.splits + 1), node.risk - first.risk)
+        index = 2 * node.child + 1 - index
+        nodes[index].bound = np.inf if _parts_arms(node, controls) else min(saving, node.bound) - price
+    _write(grower, store, slot)

@@ -1,1 +1,0 @@
-"""The tuned numerical kernels, each written once."""

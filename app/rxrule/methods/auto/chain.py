@@ -1,0 +1,173 @@
+"""A Markov chain over sums of terms: the steps between one round of moves and the next.
+
+Sizes are on the scale of log-odds. A continuous outcome is stretched to the scale on which a patient tells as much.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.terms.dictionary import (
+    CHOICES,
+    FIRST_RAMP,
+    ORDER,
+    PATTERN,
+    PROGNOSTIC,
+    TERM_FIELDS,
+    Dictionary,
+    Sample,
+    arm_patterns,
+)
+from rxrule.kernels.terms.moves import UNIFORMS, State, explore, lay_terms
+from rxrule.kernels.terms.prior import ARM_SCALE, INTERCEPT_SD, first_prior, next_prior
+from rxrule.rules.ramps import FLAT, MOST_RAMPS
+
+MOST_TERMS = 80
+STRETCH = 2.0
+# Prognostic terms may be stronger on control than on treatment, or weaker: the chance of that, and its spread.
+TILT_CHANCE, TILT_SD = 0.4, 0.5
+# How far each draw moves the normal approximation to the likelihood, and the most log-odds that one patient asks for.
+DAMPING, LONGEST_STEP = 0.25, 6.0
+# As a share of the mean. Without it nothing would hold a patient whose outcome is all but certain.
+LEAST_CURVATURE = 0.03
+LEAST_NOISE = 1e-5
+# How many patients' worth of belief there is that the arms are equally noisy.
+NOISE_BELIEF = 5.0
+
+
+@dataclass(frozen=True)
+class Patients:
+    """Sorted by arm. A weight of 1 is one patient's worth of information."""
+
+    values: Floats
+    arm: Ints
+    outcome: Floats
+    weight: Floats
+    arms: int
+    binary: bool
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One state of the chain. Its first term is the intercept."""
+
+    terms: Ints
+    ramps: Floats
+    # Terms by arms: the coefficients' mean given the terms, and one draw of them.
+    mean: Floats
+    drawn: Floats
+    tilted: bool
+
+
+def ramp_choices(terms: Ints, choice: int) -> Ints:
+    """Terms by places; -1 where a term has no ramp."""
+    return np.where(np.arange(MOST_RAMPS) < terms[:, ORDER, None], terms[:, FIRST_RAMP + choice :: CHOICES], -1)
+
+
+class Chain:
+    def __init__(self, patients: Patients, dictionary: Dictionary, proposed: Floats, rng: np.random.Generator):
+        self._dictionary, self._rng, self._count = dictionary, rng, patients.arms
+        self._patterns, self._pattern_shares = arm_patterns(patients.arms)
+        self._tilt, room = 0.0, patients.arms + MOST_TERMS + 1
+        terms, tightness = np.zeros((room, TERM_FIELDS), np.int64), np.full(room, ARM_SCALE**-2)
+        tightness[0] = INTERCEPT_SD**-2
+        self._state = State(terms, np.empty((0, 0)), tightness, np.ones(room), np.zeros(room), np.zeros((room, room)))
+        self._intercepts = np.vstack([np.ones(patients.arms), np.eye(patients.arms)[1:] - 1 / patients.arms])
+        self._prior = first_prior(room, self._pattern_shares, proposed)
+        self._coefficients = np.zeros(patients.arms)
+        self.turn_to(patients)
+
+    def turn_to(self, patients: Patients) -> None:
+        """Carry on from the present terms with these patients."""
+        self._patients = patients
+        arm_starts = np.searchsorted(patients.arm, np.arange(patients.arms + 1))
+        self._sample = Sample(patients.values, arm_starts, self._patterns)
+        self._state = self._state._replace(design=np.empty((len(self._state.terms), len(patients.arm))))
+        self._state.design[: patients.arms] = self._intercepts[:, patients.arm]
+        self._lay_terms()
+        self._curvature, self._pull = self._approximate(self._coefficients @ self._state.design[: self._count])
+
+    def advance(self, moves: int) -> Draw:
+        state, rng = self._state, self._rng
+        self._solve()
+        uniforms = rng.random((moves, UNIFORMS))
+        given = self._dictionary, self._sample, self._prior, self._curvature, self._pull
+        self._count = count = explore(state, self._count, *given, uniforms)
+        mean = state.mean[:count].copy()
+        self._coefficients = mean + _root(state.covariance[:count, :count]) @ rng.standard_normal(count)
+        predictor = self._coefficients @ state.design[:count]
+        patterns, tilted = self._patterns[state.terms[:count, PATTERN]], self._tilt != 0
+        patterns[: self._patients.arms] = self._intercepts
+        self._update_likelihood(self._update_tilt(predictor))
+        self._prior = next_prior(self._prior, state, self._coefficients, self._pattern_shares, self._patients.arms, rng)
+        ramps, centres = self._lay_terms()
+        kept = slice(self._patients.arms - 1, count)
+        both = np.array([mean, self._coefficients])[:, :, None] * patterns
+        both[:, kept.start] = both[:, : kept.start + 1].sum(axis=1) - centres @ both
+        both /= 1.0 if self._patients.binary else STRETCH
+        return Draw(state.terms[kept].copy(), ramps[kept], both[0, kept], both[1, kept], tilted)
+
+    def _lay_terms(self) -> tuple[Floats, Floats]:
+        ramps, centres = np.full((self._count, MOST_RAMPS, len(FLAT)), FLAT), np.zeros(self._count)
+        lay_terms(self._state, self._count, self._dictionary, self._sample, ramps, centres)
+        return ramps, centres
+
+    def _solve(self) -> None:
+        state, count = self._state, self._count
+        rooted = state.design[:count] * np.sqrt(self._curvature)
+        precision = rooted @ rooted.T + np.diag(state.tightness[:count] * state.squared_size[:count])
+        state.covariance[:count, :count] = covariance = np.linalg.inv(precision)
+        state.mean[:count] = covariance @ (state.design[:count] @ self._pull)
+
+    def _approximate(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """Each patient's curvature and pull: the log-likelihood to second order about `predictor`."""
+        outcome, weight = self._patients.outcome, self._patients.weight
+        if self._patients.binary:
+            chance = expit(predictor)
+            variance, miss = chance * (1 - chance), np.abs(outcome - chance)
+            least = np.maximum(miss / (LONGEST_STEP + np.abs(predictor)), LEAST_CURVATURE * variance.mean())
+            curvature = weight * np.maximum(variance, least)
+            return curvature, weight * (outcome - chance) + curvature * predictor
+        # Each arm has its own noise. With one for all, the noisier arm's chance patterns would pass for effects.
+        arm, arms = self._patients.arm, self._patients.arms
+        squares, sizes = (
+            np.bincount(arm, part, arms) for part in (weight * (STRETCH * outcome - predictor) ** 2, weight)
+        )
+        pooled = (squares.sum() + STRETCH**2) / (sizes.sum() + 2)
+        drawn = (squares + NOISE_BELIEF * pooled) / self._rng.chisquare(sizes + NOISE_BELIEF)
+        noise = np.maximum(drawn, LEAST_NOISE)[arm]
+        return weight / noise, weight / noise * STRETCH * outcome
+
+    def _update_likelihood(self, predictor: Floats) -> None:
+        """Averaged over draws, the second-order terms settle on the variational normal approximation."""
+        curvature, pull = self._approximate(predictor)
+        step = DAMPING if self._patients.binary else 1.0
+        self._curvature += step * (curvature - self._curvature)
+        self._pull += step * (pull - self._pull)
+
+    def _update_tilt(self, predictor: Floats) -> Floats:
+        """Draw how much more all prognostic terms count on treatment than on control, and give the new predictor."""
+        arms, arm, count = self._patients.arms, self._patients.arm, self._count
+        prognostic = self._coefficients[arms:] * (self._state.terms[arms:count, PATTERN] == PROGNOSTIC)
+        contrast = self._patterns[PROGNOSTIC + 1]
+        column = (prognostic @ self._state.design[arms:count]) * (contrast / self._patterns[PROGNOSTIC])[arm]
+        untilted = predictor - self._tilt * column
+        precision = column @ (self._curvature * column) + TILT_SD**-2
+        score = column @ (self._pull - self._curvature * untilted)
+        log_odds = np.log(TILT_CHANCE / (1 - TILT_CHANCE) / TILT_SD) + (score**2 / precision - np.log(precision)) / 2
+        drawn = score / precision + self._rng.standard_normal() / np.sqrt(precision)
+        # At ±2 one side's prognostic terms would vanish.
+        self._tilt = float(min(max(drawn, -1.9), 1.9)) if self._rng.random() < expit(log_odds) else 0.0
+        self._patterns[PROGNOSTIC] = 1 + self._tilt * contrast
+        return np.asarray(untilted + self._tilt * column)
+
+
+def _root(covariance: Floats) -> Floats:
+    try:
+        return np.asarray(np.linalg.cholesky(covariance), float)
+    except np.linalg.LinAlgError:
+        # Rounding, where near copies of a term fit an outcome that has almost no noise.
+        variances, axes = np.linalg.eigh(covariance)
+        return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))

@@ -1,0 +1,48 @@
+"""Time to event: who is seen to the horizon, and with what outcome."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rxrule.kernels.arrays import Bools, Floats, Ints
+
+CENSORED, EVENT, COMPETING = 0, 1, 2
+TIME_SLICES = 24
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    time: Floats
+    status: Ints
+    horizon: float
+    restricted_mean: bool
+
+    def take(self, rows: Ints | Bools) -> Self:
+        return replace(self, time=self.time[rows], status=self.status[rows])
+
+    @property
+    def hidden(self) -> Bools:
+        """Censored before the horizon, so that the outcome is unknown."""
+        return np.asarray((self.status == CENSORED) & (self.time < self.horizon))
+
+    @property
+    def had_event(self) -> Bools:
+        return np.asarray((self.status == EVENT) & (self.time <= self.horizon))
+
+    @property
+    def outcome(self) -> Floats:
+        """Whether the event came by the horizon, or the time without it. Meaningless where `hidden`."""
+        if self.restricted_mean:
+            return np.where(self.had_event, self.time, self.horizon)
+        return self.had_event.astype(float)
+
+    @property
+    def slice_edges(self) -> Floats:
+        """Nudged off round numbers, so that a time on an edge falls on the same side in days as in years."""
+        return np.minimum(np.linspace(0, self.horizon * (1 + 1e-9), TIME_SLICES + 1), self.horizon)
+
+    @property
+    def last_censorable(self) -> Floats:
+        """An event comes before a censoring at the same time, as in Kaplan-Meier's estimate."""
+        return np.where(self.hidden, self.time, np.nextafter(np.minimum(self.time, self.horizon), -np.inf))

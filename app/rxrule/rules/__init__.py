@@ -1,0 +1,1 @@
+"""Stored predictors: what a method returns."""

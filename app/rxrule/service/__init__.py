@@ -1,0 +1,1 @@
+"""What the service does, knowing no HTTP: its operations, settings, store and jobs."""

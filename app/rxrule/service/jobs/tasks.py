@@ -1,0 +1,37 @@
+"""What a child process can be asked to do. It has no connection to the database."""
+
+import gc
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rxrule.fitting.analysis import Analysis, prepare
+from rxrule.model.file import pack, to_bytes
+from rxrule.service.upload import Upload
+from rxrule.trial.spec import parse_spec
+
+Progress = Callable[[float], None]
+
+
+def nothing(*, progress: Progress) -> None:
+    """Ends as soon as a child can run at all."""
+
+
+def call(*, function: Callable[[], Any], progress: Progress) -> Any:
+    # A large body is millions of objects with no cycle among them, and this process is about to end.
+    gc.disable()
+    return function()
+
+
+def run_chunk(*, upload: Upload, spec: Mapping[str, Any], number: int, progress: Progress) -> bytes:
+    analysis = prepare(upload.table(), parse_spec(spec))
+    assert isinstance(analysis, Analysis), "only a treatment rule is resampled in chunks"
+    return analysis.run_chunk(number)
+
+
+def finish(
+    *, upload: Upload, spec: Mapping[str, Any], chunks: list[bytes], threads: int, progress: Progress
+) -> tuple[str, bytes, bytes | None]:
+    """The card, the model file and any per-patient scores."""
+    model = prepare(upload.table(), parse_spec(spec)).finish(chunks or None, progress, threads)
+    held_out = getattr(model, "held_out", None)
+    return model.card.model_dump_json(), to_bytes(model), None if held_out is None else pack(held_out)

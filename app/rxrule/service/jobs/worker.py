@@ -1,0 +1,101 @@
+"""A worker: it takes jobs, shows that it is alive, and takes over from workers that are not."""
+
+import gc
+import logging
+import multiprocessing.util
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from functools import partial
+from typing import NoReturn
+
+import sqlalchemy as sa
+
+from rxrule.service.jobs import queue
+from rxrule.service.jobs.child import await_template
+from rxrule.service.jobs.fits import KEEPS_DYING, Fits
+from rxrule.service.settings import Settings
+from rxrule.service.store import workers
+from rxrule.service.store.database import UNAVAILABLE
+
+logger = logging.getLogger(__name__)
+
+
+def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: bool) -> NoReturn:
+    """Work until SIGTERM or SIGINT. Jobs in hand are then left to the next worker, which starts them again.
+
+    A `local` worker begins when a byte on its stdin says that the database is migrated, and stops when that closes.
+    """
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit())
+    if local:
+        if not os.read(sys.stdin.fileno(), 1):
+            sys.exit()
+        threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
+    fits = Fits(engine, queue.Queue(engine))
+
+    def threads() -> int:
+        jobs_here = sum(owner.startswith(workers.MACHINE) for owner in fits.queue.busy_workers())
+        return max(1, settings.cores // max(1, jobs_here))
+
+    status = 0
+    try:
+        await_template()
+        with engine.begin() as connection:
+            workers.beat(connection, worker)
+        in_hand = queue.consume(engine, worker, partial(fits.run, settings=settings, threads=threads))
+        gc.freeze()
+        gc.enable()
+        logger.info("Worker %s is taking jobs", worker)
+        _keep_watch(fits, worker, in_hand, settings.takeover_seconds)
+    except SystemExit:
+        logger.info("Worker %s is stopping", worker)
+    except Exception:
+        logger.exception("Worker %s cannot go on", worker)
+        status = 1
+    try:
+        shutil.rmtree(multiprocessing.util.get_temp_dir(), ignore_errors=True)
+        if status == 0:
+            # Or a long fit would fail after a few restarts of the service, as if it had caused them.
+            fits.queue.hand_back(fits.queue.jobs_of(worker))
+        with engine.begin() as connection:
+            workers.forget(connection, worker)
+    finally:
+        # An ordinary exit would wait for the running jobs. The children exit when this process does.
+        os._exit(status)
+
+
+def _stop_when_stdin_closes() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _keep_watch(fits: Fits, worker: str, in_hand: set[str], takeover_seconds: float) -> NoReturn:
+    trust_silence_from = 0.0
+    dropped: set[str] = set()
+    while True:
+        try:
+            # Read before the living, or a worker that started in between would look dead.
+            owners = set(fits.queue.busy_workers())
+            with fits.engine.begin() as connection:
+                workers.beat(connection, worker)
+            with fits.engine.begin() as connection:
+                if time.monotonic() >= trust_silence_from:
+                    workers.forget_silent(connection, takeover_seconds)
+                dead = owners - workers.alive(connection)
+            if dead:
+                logger.warning("Taking over the jobs of %s", ", ".join(sorted(dead)))
+                queue.take_over(dead)
+            # The engine lets go of a job whose start or end it cannot record, as on a full disk. Seen twice, it is not
+            # merely about to start or end.
+            earlier, dropped = dropped, fits.queue.jobs_of(worker) - in_hand
+            fits.queue.hand_back(earlier & dropped)
+            fits.queue.clear_ended(give_up=lambda model: fits.stop(model, "failed", KEEPS_DYING))
+        except UNAVAILABLE:
+            logger.warning("Worker %s is waiting for the database", worker)
+            # While the database was away, nobody could be heard.
+            trust_silence_from = time.monotonic() + takeover_seconds
+        time.sleep(min(1, takeover_seconds / 5))

@@ -1,0 +1,116 @@
+"""Connecting, migrating, locking, erasing, finding and paging."""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+lazy from alembic import command
+lazy from alembic.config import Config
+
+from rxrule.service.store.tables import NotFoundError
+
+# What is raised while the database is down, full or overloaded.
+UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+
+_MIGRATION_LOCK = 0x7278_7275_6C65
+_ADMISSION_LOCK = _MIGRATION_LOCK + 1
+_ERASE_SECONDS = 30
+
+
+def connect(url: str) -> sa.Engine:
+    # Parameters hold patients' rows, and would otherwise be quoted in every database error.
+    common: dict[str, Any] = {"hide_parameters": True, "max_overflow": 20}
+    if not url.startswith("sqlite"):
+        return sa.create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **common)
+    engine = sa.create_engine(url, connect_args={"timeout": 30, "isolation_level": "IMMEDIATE"}, **common)
+
+    @sa.event.listens_for(engine, "connect")
+    def set_pragmas(connection: sqlite3.Connection, _: object) -> None:
+        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON")
+
+    return engine
+
+
+@contextmanager
+def migration_turn(engine: sa.Engine) -> Iterator[None]:
+    """Held across transactions, so that processes that start together migrate one after the other."""
+    if engine.dialect.name == "sqlite":
+        # The folder, since closing a second handle on the file would drop SQLite's own locks.
+        folder = os.open(Path(engine.url.database or "").resolve().parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
+        return
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        # Polled: an index that is built concurrently waits for every open statement, a blocked one included.
+        while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_MIGRATION_LOCK))):
+            time.sleep(0.1)
+        try:
+            yield
+        finally:
+            connection.execute(sa.select(sa.func.pg_advisory_unlock(_MIGRATION_LOCK)))
+
+
+@contextmanager
+def begin_alone(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """A transaction that overlaps no other begun here, in any process."""
+    with engine.begin() as connection:
+        if engine.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADMISSION_LOCK)))
+        yield connection
+
+
+def erase_deleted(engine: sa.Engine) -> None:
+    """SQLite zeroes deleted rows in its log. Copy the zeros to the file, and cut off the log's earlier copies."""
+    if engine.dialect.name != "sqlite":
+        return
+    deadline = time.monotonic() + _ERASE_SECONDS
+    with engine.connect() as connection:
+        while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+            if time.monotonic() > deadline:
+                raise sa.exc.TimeoutError("Another program is holding the database open for reading.")
+            time.sleep(0.02)
+
+
+def migrate(engine: sa.Engine) -> None:
+    """Bring our tables up to date."""
+    package = Path(__file__).parents[2]
+    # A wheel carries the migrations inside the package; a checkout has them at its root.
+    folder = package / "migrations" if (package / "migrations").is_dir() else package.parents[1] / "migrations"
+    config = Config()
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    with begin_alone(engine) as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+
+
+def insert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    """One that can say what to do on a conflict."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def find(connection: sa.Connection, table: sa.Table, identifier: str, *columns: sa.ColumnElement[Any]) -> sa.RowMapping:
+    row = connection.execute(sa.select(*columns).where(table.c.id == identifier)).mappings().first()
+    if row is None:
+        raise NotFoundError(table.name.removesuffix("s"), identifier)
+    return row
+
+
+def newest_first(
+    connection: sa.Connection, query: sa.Select[Any], *, limit: int, offset: int
+) -> tuple[list[sa.RowMapping], int]:
+    """One page of a query's rows, and how many there are in all."""
+    total = connection.execute(sa.select(sa.func.count()).select_from(query.subquery())).scalar_one()
+    ordered = query.order_by(query.selected_columns.created_at.desc(), query.selected_columns.id)
+    return list(connection.execute(ordered.limit(limit).offset(offset)).mappings()), total

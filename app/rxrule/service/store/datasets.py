@@ -1,0 +1,50 @@
+"""Trials, stored as they were sent."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from rxrule.service.store.database import find, newest_first
+from rxrule.service.store.tables import NotFoundError, datasets
+from rxrule.service.upload import Upload
+
+_SUMMARY = [datasets.c[name] for name in ("id", "created_at", "filename", "sheet", "kept", "size", "rows")]
+
+
+def add(
+    connection: sa.Connection, dataset: str, upload: Upload, *, rows: int, columns: list[dict[str, Any]], kept: bool
+) -> None:
+    connection.execute(
+        datasets.insert().values(
+            id=dataset,
+            filename=upload.filename,
+            sheet=upload.sheet,
+            kept=kept,
+            size=len(upload.content),
+            rows=rows,
+            columns=columns,
+            content=upload.content,
+        )
+    )
+
+
+def describe(connection: sa.Connection, dataset: str) -> sa.RowMapping:
+    return find(connection, datasets, dataset, *_SUMMARY)
+
+
+def columns_of(connection: sa.Connection, dataset: str) -> list[dict[str, Any]]:
+    return list(find(connection, datasets, dataset, datasets.c["columns"])["columns"])
+
+
+def upload_of(connection: sa.Connection, dataset: str) -> Upload:
+    return Upload(**find(connection, datasets, dataset, datasets.c.content, datasets.c.filename, datasets.c.sheet))
+
+
+def page(connection: sa.Connection, *, limit: int, offset: int) -> tuple[list[sa.RowMapping], int]:
+    return newest_first(connection, sa.select(*_SUMMARY), limit=limit, offset=offset)
+
+
+def delete(connection: sa.Connection, dataset: str) -> None:
+    """Delete the rows and every per-patient score made from them. Finished models stay."""
+    if not connection.execute(datasets.delete().where(datasets.c.id == dataset)).rowcount:
+        raise NotFoundError("dataset", dataset)

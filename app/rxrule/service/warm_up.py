@@ -1,0 +1,47 @@
+"""Compile or load every kernel, and do the slow imports, before a user can be kept waiting for them."""
+
+import logging
+from typing import Any
+
+from rxrule.interface import fit
+from rxrule.kernels.cache import compiled, taking_turns
+from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
+
+logger = logging.getLogger(__name__)
+
+DIAGNOSTIC_SPEC = {name: DEMO_SPEC[name] for name in ("outcome", "markers")} | {"options": {"rounds": 2, "folds": 2}}
+EVALUATED = {"evaluation": "cross_fit", "repeats": 2}
+
+
+def warm_up_serving(*, backwards: bool = False) -> None:
+    """Serve a small model of every kind. That is all the API needs, and it spares the statistics libraries.
+
+    On a first start the API goes `backwards` while a worker goes forwards, so that two cores compile.
+    """
+    # `logistic_mle` has no kernel that `logistic_boosting` lacks, and its table would import statsmodels.
+    specs = [DEMO_SPEC | {"method": name} for name in METHODS if name != "logistic_mle"]
+    specs.insert(2, DEMO_SPEC | EVALUATED | {"method": "logistic_boosting", "options": {"rounds": 2}})
+    specs += [DIAGNOSTIC_SPEC | {"method": name} for name in DIAGNOSTIC_METHODS]
+    _serve(*(reversed(specs) if backwards else specs))
+
+
+def warm_up() -> None:
+    """All that a worker needs."""
+    warm_up_serving()
+    for name, method in METHODS.items():
+        _serve(*(DEMO_SPEC | {"method": name, "options": options} for options in method.warm_up))
+    _serve(DEMO_SPEC | EVALUATED | {"method": "logistic_mle", "time": "months", "horizon": 5, "event": "yes"})
+
+
+def _serve(*specs: dict[str, Any]) -> None:
+    trial = demo_trial(120)
+    trial["months"] = trial.index % 10
+    for spec in specs:
+        before = compiled.count
+        with taking_turns(spec["method"]):
+            model = fit(trial, threads=1, **{"evaluation": "none", **spec})
+            model.answer(DEMO_PATIENT)
+            model.as_columns(model.patients.read([DEMO_PATIENT] * 100), intervals=True)
+        if compiled.count > before:
+            logger.info("Compiled %d kernels for %s", compiled.count - before, spec["method"])
