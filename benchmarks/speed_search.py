@@ -14,11 +14,13 @@ from sklearn.svm import SVC, LinearSVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import print_table, processor_seconds, run_r
+from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Columns, Trial
 from rxrule.kernels.glm.regression import fit_glm
 from rxrule.kernels.hinge.problem import HingeProblem
 from rxrule.methods.registry import METHODS
 from rxrule.methods.value_search import treatment_gains
+from rxrule.outcomes.link import LOGIT
 from rxrule.rules.scores import LinearScore
 from rxrule.simulation.scenarios import SCENARIOS
 
@@ -37,11 +39,11 @@ def draw_trial(scenario, size, seed, noise_markers=0):
         columns=Columns(tuple(map(str, range(len(centre)))), centre, scale, np.zeros(len(centre), bool)),
         arm=arm,
         outcome=1.0 - frame["D"].to_numpy(),
-        binary=True,
-        weight=np.ones(size),
+        link=LOGIT,
+        adjustment=np.ones(size),
         share=np.bincount(arm) / size,
         cost=np.zeros(2),
-        patient=np.arange(size),
+        sampling=Sampling.independent(size),
     )
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Columns, Trial
+from rxrule.outcomes.link import IDENTITY, LOGIT
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
 
@@ -20,11 +22,11 @@ def make_trial(markers, arm, outcome, *, weight=None, threshold=0.0):
         columns=Columns(tuple(f"Y{j + 1}" for j in range(len(centre))), centre, scale, np.zeros(len(centre), bool)),
         arm=arm,
         outcome=(outcome - origin) / unit,
-        binary=binary,
-        weight=np.ones(len(arm)) if weight is None else np.asarray(weight, float),
+        link=LOGIT if binary else IDENTITY,
+        adjustment=np.ones(len(arm)) if weight is None else np.asarray(weight, float),
         share=share,
         cost=np.r_[0.0, np.full(len(share) - 1, threshold / unit)],
-        patient=np.arange(len(arm)),
+        sampling=Sampling.independent(len(arm)),
         origin=float(origin),
         unit=float(unit),
         labels=tuple(map(str, range(len(share)))),

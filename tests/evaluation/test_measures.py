@@ -63,7 +63,7 @@ def test_the_optimism_is_efrons_by_brute_force():
         return spared.groupby("T")["D"].mean().diff().iloc[1] * len(spared) / len(rows)
 
     draw = Resampling(cohort, whole, learner, 1, 0, 0).resample(0)
-    assert draw[OPTIMISM, THETA] == pytest.approx(theta(frame.iloc[seen[0][0].patient]) - theta(frame))
+    assert draw[OPTIMISM, THETA] == pytest.approx(theta(frame.iloc[seen[0][0].sampling.original]) - theta(frame))
 
 
 def test_the_bootstrap_takes_the_flattery_out_of_a_useless_rule():

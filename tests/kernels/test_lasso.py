@@ -31,7 +31,7 @@ def by_library(trial, markers, weight, penalty):
 
     own, weight = design(trial.arm), weight / weight.mean()
     free = np.arange(own.shape[1]) < trial.arms
-    if trial.binary:
+    if trial.link.logistic:
         # Stretching a column all but lifts its penalty.
         stretch, settings = np.where(free, 1e4, 1.0), {"solver": "liblinear", "tol": 1e-9, "fit_intercept": False}
         model = LogisticRegression(l1_ratio=1, C=1 / (penalty * trial.size), max_iter=2000, random_state=0, **settings)
@@ -40,7 +40,7 @@ def by_library(trial, markers, weight, penalty):
         model = WLS(trial.outcome, own, weight)
         beta = model.fit_regularized(alpha=penalty * ~free, L1_wt=1, cnvrg_tol=1e-9, zero_tol=0, maxiter=300).params
     predictors = np.column_stack([design(np.full(trial.size, arm)) @ beta for arm in range(trial.arms)])
-    return expit(predictors) if trial.binary else predictors
+    return expit(predictors) if trial.link.logistic else predictors
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_awkward_resamples_give_finite_risks():
         trial.take(np.array([0, 0, 0, 0])),
         replace(trial, outcome=trial.outcome * trial.arm),
         replace(trial, outcome=1.0 * (trial.markers[:, 0] > 0)),
-        replace(trial, weight=1.0 * trial.arm),
+        replace(trial, adjustment=1.0 * trial.arm),
         replace(trial, markers=0 * trial.markers),
         replace(trial, markers=np.ascontiguousarray(trial.markers[:, np.arange(50) % 2])),
     ):

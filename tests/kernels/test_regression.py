@@ -24,7 +24,10 @@ def random_trial(seed, size=300, columns=3, arms=2, binary=True, threshold=0.0):
 
 
 def statsmodels_fit(trial, weight):
-    design, family = sm.add_constant(trial.markers), sm.families.Binomial() if trial.binary else sm.families.Gaussian()
+    design, family = (
+        sm.add_constant(trial.markers),
+        sm.families.Binomial() if trial.link.logistic else sm.families.Gaussian(),
+    )
     arms = ((trial.arm == arm) & (weight > 0) for arm in range(trial.arms))
     fits = [sm.GLM(trial.outcome[own], design[own], family, var_weights=weight[own]).fit(tol=1e-13) for own in arms]
     return np.column_stack([fit.predict(design) for fit in fits])

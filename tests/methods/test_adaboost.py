@@ -48,7 +48,7 @@ def test_a_bag_holds_both_classes_and_otherwise_treats_patients_alike():
 def test_a_weight_counts_as_that_many_copies_of_a_patient():
     copies = np.random.default_rng(0).integers(0, 4, 400)
     trial, options = crossing_trial(1), {"bag": 1, "rounds": 30, "min_split": 2, "min_leaf": 1}
-    weighted = fit(adaboost, replace(trial, weight=copies * 1.0), **options)
+    weighted = fit(adaboost, replace(trial, adjustment=copies * 1.0), **options)
     repeated = fit(adaboost, trial.take(np.repeat(np.arange(400), copies)), **options)
     assert weighted.predict(trial.markers) == pytest.approx(repeated.predict(trial.markers))
 

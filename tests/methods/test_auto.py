@@ -105,7 +105,7 @@ def test_units_of_markers_and_outcome_change_nothing():
 def test_larger_weights_and_copies_of_patients_are_not_more_information():
     trial = make_trial(*simulate(300, 3, lambda y: y[0])[:3])
     plain = fit(trial).rule
-    for same in (replace(trial, weight=trial.weight * 50), trial.take(np.repeat(np.arange(300), 2))):
+    for same in (replace(trial, adjustment=trial.weight * 50), trial.take(np.repeat(np.arange(300), 2))):
         np.testing.assert_allclose(fit(same).rule.reach(trial.markers), plain.reach(trial.markers), atol=1e-8)
 
 
@@ -173,7 +173,7 @@ def test_awkward_trials_give_finite_answers_and_risks_within_bounds(name):
     markers = np.vstack([trial.markers, 1e6 * trial.markers])
     expected = rule.predict(markers)
     assert np.isfinite(expected).all() and np.isfinite(rule.reach(markers)).all()
-    assert not trial.binary or ((expected >= 0) & (expected <= 1)).all()
+    assert not trial.link.logistic or ((expected >= 0) & (expected <= 1)).all()
 
 
 @pytest.mark.parametrize(

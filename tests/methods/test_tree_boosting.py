@@ -35,7 +35,7 @@ def test_each_round_equals_the_plain_loop_from_the_same_weights(options, arms, c
     controls = tree_controls(trial, TreeOptions(**options), penalty=3.0, smoothing=10.0)
 
     def booster(weight, resample):
-        return tree_booster(replace(trial, weight=weight), controls, own_units=False, resample=resample, seed=5)
+        return tree_booster(replace(trial, adjustment=weight), controls, own_units=False, resample=resample, seed=5)
 
     path = booster(base, resample)(40, 1 / 3, 500.0)
     expected = path.rule(0).predict(trial.markers)

@@ -104,7 +104,7 @@ def test_awkward_resamples_give_a_sound_rule(method, literal):
         options = {"min_split": 2, "min_leaf": 1, "cp": 0} if seed % 2 else {}
         if method is not tree:
             options["rounds"] = 20
-        rule = fit(method, replace(trial, weight=weight), literal=literal, **options)
+        rule = fit(method, replace(trial, adjustment=weight), literal=literal, **options)
         rule.check(6, 3)
         predicted = rule.predict(trial.markers)
         assert ((predicted >= 0) & (predicted <= 1)).all()

@@ -13,9 +13,11 @@ from rxrule.cohort.censoring import augmented_outcome, censoring_weights, fit_ce
 from rxrule.cohort.encoding import Layout, Scaling
 from rxrule.cohort.hazards import Hazard
 from rxrule.cohort.propensity import LEAST_CHANCE, fit_propensity, predict_propensity
+from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.outcomes.follow_up import FollowUp
+from rxrule.outcomes.link import IDENTITY, LOGIT
 from rxrule.outcomes.reading import OutcomeScale
 from rxrule.rules.linear import LinearRule
 
@@ -44,7 +46,7 @@ class Cohort:
     values: Floats
     arm: Ints
     outcome: Floats
-    patient: Ints
+    sampling: Sampling
     follow_up: FollowUp | None = None
     # Patients by arms, where the spec gives it.
     propensity: Floats | None = None
@@ -59,7 +61,7 @@ class Cohort:
             values=self.values[rows],
             arm=self.arm[rows],
             outcome=self.outcome[rows],
-            patient=self.patient[rows],
+            sampling=self.sampling.take(rows),
             follow_up=None if self.follow_up is None else self.follow_up.take(rows),
             propensity=None if self.propensity is None else self.propensity[rows],
         )
@@ -129,11 +131,11 @@ class Preparation:
             columns=self.design.layout.columns(self.scaling),
             arm=cohort.arm,
             outcome=_on_grid(outcome),
-            binary=scale.binary,
-            weight=weight,
+            link=LOGIT if scale.binary else IDENTITY,
+            adjustment=weight,
             share=self.share,
             cost=_on_grid(self.design.cost),
-            patient=cohort.patient,
+            sampling=cohort.sampling,
             origin=0.0 if scale.binary else float(np.sign(scale.slope)) * scale.offset,
             unit=scale.unit,
             direction=float(np.sign(scale.slope)),

@@ -27,8 +27,8 @@ def fit_outcome_model(trial: Trial) -> LinearRule:
     scale = prominence(np.abs(np.vstack([by_column, spread @ by_column / np.linalg.norm(spread)])).max(axis=0))
     axes = principal_axes(trial.markers * scale)
     z_scores = (by_column * scale) @ axes.loadings
-    information = effective_size[:, None] * axes.variance * (noise if trial.binary else 1 / noise)
-    precision = (1 if trial.binary else noise) / likeliest_prior_variance(z_scores, information)
+    information = effective_size[:, None] * axes.variance * (noise if trial.link.logistic else 1 / noise)
+    precision = (1 if trial.link.logistic else noise) / likeliest_prior_variance(z_scores, information)
     if len(axes.variance) > MOST_AXES_FOR_NEWTON:
         return regress_by_gradients(trial, axes, precision, scale)
     return regress(trial, axes, precision, scale).rule()
@@ -41,21 +41,21 @@ def regress_by_gradients(trial: Trial, axes: Axes, precision: float, column_scal
 
     def fit_arm(arm: int) -> Floats:
         markers, outcome, weight = (part[trial.arm == arm] for part in (trial.markers, trial.outcome, trial.weight))
-        standard_error = 1 / np.sqrt(weight.sum() * (0.2 if trial.binary else 1.0) + penalty)
+        standard_error = 1 / np.sqrt(weight.sum() * (0.2 if trial.link.logistic else 1.0) + penalty)
 
         def loss_and_gradient(in_standard_errors: Floats) -> tuple[float, Floats]:
             beta = in_standard_errors * standard_error
             predictor = beta[0] + markers @ (loadings @ beta[1:])
-            excess = weight * ((expit(predictor) if trial.binary else predictor) - outcome)
+            excess = weight * ((expit(predictor) if trial.link.logistic else predictor) - outcome)
             gradient = np.append(excess.sum(), excess @ markers @ loadings) + penalty * beta
-            loss = weight @ half_deviance(predictor, outcome, trial.binary) + penalty @ beta**2 / 2
+            loss = weight @ half_deviance(predictor, outcome, trial.link.logistic) + penalty @ beta**2 / 2
             return float(loss), gradient * standard_error
 
         found = minimize(loss_and_gradient, 0 * penalty, jac=True, method="L-BFGS-B", options={"gtol": 1e-5, "ftol": 0})
         beta = found.x * standard_error
         return np.append(beta[0], loadings @ beta[1:])
 
-    return LinearRule(np.array([[fit_arm(arm) for arm in range(trial.arms)]]), np.ones(1), trial.binary)
+    return LinearRule(np.array([[fit_arm(arm) for arm in range(trial.arms)]]), np.ones(1), trial.link.logistic)
 
 
 def prominence(z_scores: Floats) -> Floats:

@@ -7,10 +7,12 @@ import numpy as np
 from scipy.special import bdtr, chdtrc, ndtr, softmax
 
 from rxrule.cohort.outcome_model import fit_outcome_model
+from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Columns, Trial
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.glm.regression import principal_axes
+from rxrule.outcomes.link import LOGIT
 from rxrule.rules.linear import LinearRule
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.rows import Rows
@@ -93,11 +95,11 @@ def fit_propensity(baseline: Floats, arm: Ints, arms: int) -> list[LinearRule]:
             columns=columns,
             arm=np.zeros(len(rows), np.int64),
             outcome=1.0 * (arm[rows] == other),
-            binary=True,
-            weight=np.ones(len(rows)),
+            link=LOGIT,
+            adjustment=np.ones(len(rows)),
             share=np.ones(1),
             cost=np.zeros(1),
-            patient=rows,
+            sampling=Sampling.independent(len(rows)),
         )
         models.append(replace(fit_outcome_model(pair), logistic=False))
     return models

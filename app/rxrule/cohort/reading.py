@@ -8,12 +8,14 @@ import pandas as pd
 
 from rxrule.cohort.censoring import censoring_weights, fit_censoring
 from rxrule.cohort.cohort import Cohort, Design
-from rxrule.cohort.encoding import FEWEST_GAPS_TO_FLAG, VALUE, Layout, lay_out
+from rxrule.cohort.encoding import FEWEST_GAPS_TO_FLAG, Layout, lay_out
 from rxrule.cohort.horizon import check_horizon
 from rxrule.cohort.propensity import read_propensity
+from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.summary import ArmSummary, DataSummary, check_assignment
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
+from rxrule.kernels.encoding import VALUE
 from rxrule.outcomes.follow_up import COMPETING
 from rxrule.outcomes.reading import Outcome, read_outcome, scale_of
 from rxrule.trial.cells import key, keys, quoted, slip_of
@@ -68,7 +70,8 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     squared = _columns_to_square(baseline_layout, values)
     design = Design(tuple(arms), scale, cost, layout, baseline_layout, squared, spec.propensity == "estimate")
     propensity = read_propensity(rows, spec, arms, arm, any_arm[any_arm >= 0])
-    cohort = Cohort(design, values, arm, scale.standard(natural) * seen, np.arange(len(arm)), follow_up, propensity)
+    sampling = Sampling.independent(len(arm))
+    cohort = Cohort(design, values, arm, scale.standard(natural) * seen, sampling, follow_up, propensity)
     refuse_repeated_rows(rows, spec, values, arm)
 
     lost = np.bincount(any_arm[~used] + 1, minlength=len(arms) + 1).tolist()

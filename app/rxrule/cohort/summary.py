@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 
 from rxrule.cohort.cohort import Cohort, learn
 from rxrule.cohort.propensity import LEAST_CHANCE, column_that_predicts_arm, share_without_overlap
-from rxrule.cohort.trial import split
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Floats
 from rxrule.outcomes.reading import OutcomeScale
@@ -82,7 +81,7 @@ def check_assignment(cohort: Cohort, seed: int) -> Assignment:
         return Assignment(source="given", statement=f"The chance of each arm was given: {shares}.")
     if design.estimate_propensity:
         propensity = np.empty_like(propensity)
-        for training, held_out in split(cohort.patient, cohort.arm, 5, np.random.default_rng(seed)):
+        for training, held_out in cohort.sampling.folds(cohort.arm, 5, np.random.default_rng(seed)):
             propensity[held_out] = learn(plain.take(training)).propensity(plain.take(held_out))
     weight = 1 / np.maximum(propensity, LEAST_CHANCE * whole.share)[np.arange(cohort.size), cohort.arm]
     before, after = (_gaps(baseline[:, : len(names)], cohort, weights) for weights in (np.ones(cohort.size), weight))

@@ -1,11 +1,14 @@
 """The numbers that every treatment method sees."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from rxrule.cohort.sampling import Sampling
 from rxrule.kernels.arrays import Bools, Floats, Ints
+from rxrule.outcomes.link import Link
 
 
 @dataclass(frozen=True)
@@ -42,17 +45,16 @@ class Trial:
     columns: Columns
     # 0 is control.
     arm: Ints
-    # More is better. If `binary`, 1 is the good outcome (1 - D in the paper); otherwise it is standardised.
+    # More is better. Under the logit link, 1 is the good outcome (1 - D in the paper); otherwise it is standardised.
     outcome: Floats
-    binary: bool
+    link: Link
     # Undoes censoring and confounding; all 1 in a plain trial. It is 0 where censoring hides a risk's outcome.
-    weight: Floats
-    # Each arm's probability once patients are weighted: `weight / share[arm]` is the inverse-probability weight.
+    adjustment: Floats
+    # Each arm's probability once patients are weighted: `adjustment / share[arm]` is the inverse-probability weight.
     share: Floats
     # What each arm must beat control by, in the units of `outcome`: 0, then the threshold (the paper's δ).
     cost: Floats
-    # Equal for copies of one patient in a bootstrap resample, so that folds keep them together.
-    patient: Ints
+    sampling: Sampling
     # In the data's own units, still signed so that more is better, the outcome is `origin + unit * outcome`.
     origin: float = 0.0
     unit: float = 1.0
@@ -68,25 +70,30 @@ class Trial:
     def arms(self) -> int:
         return len(self.share)
 
+    @cached_property
+    def weight(self) -> Floats:
+        """Each patient's weight in a fit."""
+        return self.adjustment * self.sampling.weight
+
     @property
     def utility(self) -> Floats:
         return self.outcome - self.cost[self.arm]
 
     @property
     def inverse_probability(self) -> Floats:
-        return self.weight / self.share[self.arm]
+        return self.adjustment / self.share[self.arm]
 
     @property
     def natural_outcome(self) -> Floats:
         """The outcome as the data have it."""
         signed = self.direction * (self.origin + self.unit * self.outcome)
-        return signed + (self.binary and self.direction < 0)
+        return signed + (self.link.logistic and self.direction < 0)
 
     @property
     def events(self) -> int:
         """What limits how many columns can be fitted: the patients with the rarer outcome, or half if continuous."""
         observed = self.outcome[self.weight > 0]
-        return int(min(observed.sum(), (1 - observed).sum())) if self.binary else len(observed) // 2
+        return int(min(observed.sum(), (1 - observed).sum())) if self.link.logistic else len(observed) // 2
 
     def take(self, rows: Ints) -> Self:
         return replace(
@@ -94,8 +101,8 @@ class Trial:
             markers=self.markers[rows],
             arm=self.arm[rows],
             outcome=self.outcome[rows],
-            weight=self.weight[rows],
-            patient=self.patient[rows],
+            adjustment=self.adjustment[rows],
+            sampling=self.sampling.take(rows),
         )
 
     def arm_means(self) -> Floats:
@@ -106,26 +113,18 @@ class Trial:
         return np.asarray(np.divide(totals, weights, out=overall, where=weights > 0))
 
     def scores(self, expected: Floats) -> Floats:
-        """Doubly robust outcomes, patients by arms, around a model's `expected` outcomes (zeros give plain IPW)."""
+        """Doubly robust outcomes, patients by arms, around a model's `expected` outcomes (zeros give plain IPW).
+
+        The sampling weight is not in them: it belongs to any sum of scores over patients.
+        """
         return doubly_robust(expected, self.arm, self.outcome, self.inverse_probability)
 
     def folds(self, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
         """(training rows, held-out rows) for each fold, balanced on arm."""
-        return split(self.patient, self.arm, count, rng)
+        return self.sampling.folds(self.arm, count, rng)
 
 
 def doubly_robust(expected: Floats, arm: Ints, outcome: Floats, inverse_probability: Floats) -> Floats:
     scores, received = expected.copy(), (np.arange(len(arm)), arm)
     scores[received] += inverse_probability * (outcome - expected[received])
     return scores
-
-
-def split(patient: Ints, stratum: Ints, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
-    """Deal patients into at most `count` folds, evenly within each stratum, keeping a patient's copies together."""
-    _, first, copy_of = np.unique(patient, return_index=True, return_inverse=True)
-    shuffled = rng.permutation(len(first))
-    order = shuffled[np.argsort(stratum[first][shuffled], kind="stable")]
-    fold = np.empty(len(first), np.int64)
-    fold[order] = np.arange(len(first)) % count
-    fold = fold[copy_of]
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(min(count, len(first)))]

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from rxrule.cohort.encoding import Layout, Scaling, lay_out
-from rxrule.cohort.trial import split
+from rxrule.cohort.sampling import Sampling
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.pauc.roc import WHOLE_CURVE, Ranking, Window
 from rxrule.trial.markers import Marker
@@ -63,7 +63,7 @@ class Study:
         """(training rows, held-out rows) for each fold, each with its share of the cases and of the controls."""
         case = self.case
         count = max(2, min(count, int(case.sum()), int((~case).sum())))
-        return split(self.rows, case.astype(np.int64), count, rng)
+        return Sampling.independent(len(self.all_case)).take(self.rows).folds(case.astype(np.int64), count, rng)
 
     def best_markers(self, count: int, window: Window) -> Ints:
         """The pAUC filter: the markers with the highest pAUC alone, in either direction, in their given order."""

@@ -7,11 +7,11 @@ from pydantic import Field
 
 from rxrule.cohort.cohort import Cohort, learn
 from rxrule.cohort.trial import Trial
+from rxrule.decision.decision import Decision, choose
 from rxrule.evaluation.cross_fit import Learner
 from rxrule.evaluation.estimates import Estimate, Result, percentile_interval
 from rxrule.evaluation.measures import MEASURES, measure
-from rxrule.kernels.arrays import Floats, Ints
-from rxrule.rules.rule import utilities
+from rxrule.kernels.arrays import Floats
 
 # A resample's rows: its rule's measures on itself, their optimism, and the mean optimism of its own resamples.
 APPARENT, OPTIMISM, INNER_OPTIMISM = range(3)
@@ -47,24 +47,18 @@ class Resampling:
         return np.array([own, optimism, _mean_where_defined(inner.reshape(-1, len(MEASURES)))])
 
     def _refit(self, source: Cohort, whole: Trial, rng: np.random.Generator) -> tuple[Cohort, Trial, Floats, Floats]:
-        rows = _draw_within_arms(source.arm, rng)
+        rows = source.sampling.resample(source.arm, rng)
         cohort = source.take(rows)
         preparation = learn(cohort)
         trial = preparation.trial(cohort)
         rule = self.learner(trial)
         predicted = rule.predict(preparation.markers(source))
-        recommended = utilities(rule, predicted, trial.cost).argmax(axis=1)
+        recommended = choose(Decision(trial.cost).utility(rule, predicted))
         own = measure(trial, recommended[rows], predicted[rows] if rule.gives_outcomes else None, self.default_arm)
         original = measure(whole, recommended, predicted if rule.gives_outcomes else None, self.default_arm)
         # As in TreatmentSelection, θ̂ is 0 where the few patients spared treatment all had the same arm.
         own[THETA], original[THETA] = np.nan_to_num([own[THETA], original[THETA]])
         return cohort, trial, own, own - original
-
-
-def _draw_within_arms(arm: Ints, rng: np.random.Generator) -> Ints:
-    """With replacement, keeping each arm's size so that none can vanish."""
-    counts = np.bincount(arm)
-    return np.argsort(arm, kind="stable")[(np.cumsum(counts) - counts)[arm] + rng.integers(0, counts[arm])]
 
 
 def _mean_where_defined(draws: Floats) -> Floats:

@@ -7,11 +7,12 @@ import numpy as np
 
 from rxrule.cohort.cohort import Cohort, learn
 from rxrule.cohort.encoding import Scaling
-from rxrule.cohort.trial import Trial, split
+from rxrule.cohort.trial import Trial
+from rxrule.decision.decision import Decision, choose
 from rxrule.evaluation.scores import held_out_scores
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.threads import in_threads, threads_for
-from rxrule.rules.rule import Rule, utilities
+from rxrule.rules.rule import Rule
 
 FOLDS = 5
 Learner = Callable[[Trial], Rule]
@@ -42,7 +43,7 @@ class OutOfSample:
 
     @property
     def choice(self) -> Ints:
-        return np.asarray(self.utility.argmax(axis=2))
+        return choose(self.utility)
 
 
 def standing(utility: Floats) -> tuple[Floats, Floats]:
@@ -60,7 +61,7 @@ def standing(utility: Floats) -> tuple[Floats, Floats]:
 def folds_of(cohort: Cohort, repeats: int, seed: int) -> list[tuple[int, Ints, Ints]]:
     """(repeat, training rows, held-out rows). The same for every method, so that comparisons are paired."""
     rng = np.random.default_rng([seed, 1])
-    return [(repeat, *fold) for repeat in range(repeats) for fold in split(cohort.patient, cohort.arm, FOLDS, rng)]
+    return [(repeat, *fold) for repeat in range(repeats) for fold in cohort.sampling.folds(cohort.arm, FOLDS, rng)]
 
 
 def cross_fit(
@@ -84,7 +85,7 @@ def cross_fit(
         trial = preparation.trial(training)
         rule = learner(trial)
         scores[repeat, rows] = held_out_scores(preparation, training, trial, held_out)
-        utility[repeat, rows] = utilities(rule, rule.predict(preparation.markers(held_out)), trial.cost)
+        utility[repeat, rows] = Decision(trial.cost).utility(rule, rule.predict(preparation.markers(held_out)))
         below[repeat, rows], through[repeat, rows] = standing(utility[repeat, rows])
         keep(Refit(repeat, rows, preparation.scaling, rule), scores[repeat, rows])
         return rule.gives_outcomes

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from rxrule.cohort.cohort import Design
-from rxrule.cohort.encoding import GAP
 from rxrule.cohort.trial import Trial
 from rxrule.evaluation.estimates import Result
 from rxrule.kernels.arrays import Bools, Floats, Ints
+from rxrule.kernels.encoding import GAP
 from rxrule.trial.cells import arm_in_a_sentence
 from rxrule.trial.markers import CategoricalMarker, Marker
 

@@ -11,7 +11,7 @@ from rxrule.cohort.encoding import Scaling
 from rxrule.cohort.stored import Stored, require
 from rxrule.evaluation.cross_fit import Refit
 from rxrule.kernels.arrays import Floats
-from rxrule.kernels.compiling import kernel
+from rxrule.kernels.patients import jackknife_spread
 from rxrule.rules.linear import LinearRule
 from rxrule.rules.rule import Rule
 
@@ -40,7 +40,9 @@ class Jackknife(Stored):
         else:
             moves = zip(self.rules, self.stretch, self.shift, strict=True)
             expected = np.hstack([rule.predict(markers * stretch + shift) for rule, stretch, shift in moves])
-        return _spread(expected.reshape(len(markers), len(self.rules) // self.folds, self.folds, -1), self._multiplier)
+        return jackknife_spread(
+            expected.reshape(len(markers), len(self.rules) // self.folds, self.folds, -1), self._multiplier
+        )
 
     def check(self, columns: int, arms: int) -> None:
         require(self.folds > 1 and self.rules and len(self.rules) % self.folds == 0, "the refits do not fill the folds")
@@ -63,24 +65,6 @@ class Jackknife(Stored):
         coefficients[:, :, 0] += (coefficients[:, :, 1:] * self.shift[:, None]).sum(axis=2)
         coefficients[:, :, 1:] *= self.stretch[:, None]
         return LinearRule(coefficients.reshape(1, -1, coefficients.shape[2]), np.ones(1), linear[0].logistic)
-
-
-@kernel
-def _spread(expected: Floats, multiplier: float) -> Floats:
-    """The root sum of squares of each fold's benefit about its repeat's mean."""
-    patients, repeats, folds, arms = expected.shape
-    spread = np.empty((patients, arms - 1))
-    for i in range(patients):
-        for arm in range(1, arms):
-            squares = 0.0
-            for repeat in range(repeats):
-                mean = 0.0
-                for fold in range(folds):
-                    mean += (expected[i, repeat, fold, arm] - expected[i, repeat, fold, 0]) / folds
-                for fold in range(folds):
-                    squares += (expected[i, repeat, fold, arm] - expected[i, repeat, fold, 0] - mean) ** 2
-            spread[i, arm - 1] = multiplier * np.sqrt(squares)
-    return spread
 
 
 def jackknife_of(refits: Sequence[Refit], final: Scaling) -> Jackknife:

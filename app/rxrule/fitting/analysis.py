@@ -13,6 +13,7 @@ import pandas as pd
 from rxrule.cohort.cohort import Cohort, Preparation, learn
 from rxrule.cohort.reading import fingerprint, read_cohort
 from rxrule.cohort.trial import Trial
+from rxrule.decision.decision import Decision, choose
 from rxrule.diagnostic.analysis import DiagnosticAnalysis, prepare_diagnostic
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess
@@ -30,7 +31,7 @@ from rxrule.methods.method import Method, Options
 from rxrule.methods.registry import METHODS, read_options
 from rxrule.model.card import Card, Provenance
 from rxrule.model.model import Model
-from rxrule.rules.rule import Rule, utilities
+from rxrule.rules.rule import Rule
 from rxrule.trial.baseline import describe_baseline
 from rxrule.trial.spec import DiagnosticSpec, Spec
 
@@ -101,8 +102,8 @@ class Analysis:
         spec, cohort, trial, scaling = self.card.spec, self.cohort, self._trial, self._preparation.scaling
         fitted = self.method.fit(trial, self.options, spec.seed)
         predicted = fitted.rule.predict(trial.markers) if fitted.predicted is None else fitted.predicted
-        utility = utilities(fitted.rule, predicted, trial.cost)
-        recommended = utility.argmax(axis=1)
+        utility = Decision(trial.cost).utility(fitted.rule, predicted)
+        recommended = choose(utility)
         figures = measure(trial, recommended, predicted if fitted.rule.gives_outcomes else None, default_arm(trial))
         sample = None
         refits: list[Refit] = []

@@ -11,6 +11,7 @@ from scipy.special import chdtr
 from rxrule.cohort.cohort import learn
 from rxrule.cohort.reading import Reading, read_cohort
 from rxrule.cohort.summary import DataSummary
+from rxrule.decision.decision import Decision, choose
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess
 from rxrule.evaluation.cross_fit import judge_fixed_rule
@@ -20,7 +21,6 @@ from rxrule.kernels.threads import numerical_work
 from rxrule.model.card import Card
 from rxrule.model.model import Model
 from rxrule.model.patients import PatientSchema
-from rxrule.rules.rule import utilities
 from rxrule.trial.baseline import describe_baseline
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.files import Source, load_table
@@ -61,7 +61,7 @@ def validate(model: Model, table: pd.DataFrame, changes: Mapping[str, Any]) -> V
     notes = ["These figures hold only if none of these patients was among those that the model was fitted to."]
     if patients.warnings:
         notes.append(f"Patients with a marker unknown or outside the first trial's range: {len(patients.warnings)}.")
-    return _judge(spec, reading, utilities(model.rule, predicted, design.cost), model.rule.gives_outcomes, notes)
+    return _judge(spec, reading, Decision(design.cost).utility(model.rule, predicted), model.rule.gives_outcomes, notes)
 
 
 def _inherited(first: Card, table: pd.DataFrame, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -161,7 +161,7 @@ def _same_patients(first: Card, reading: Reading) -> bool:
 def _judge(
     spec: TreatmentSpec, reading: Reading, utility: Floats, gives_outcomes: bool, notes: list[str]
 ) -> Validation:
-    cohort, recommended = reading.cohort, utility.argmax(axis=1)
+    cohort, recommended = reading.cohort, choose(utility)
     with numerical_work():
         preparation = learn(cohort)
         trial = preparation.trial(cohort)

@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from rxrule.cohort.trial import Trial
+from rxrule.decision.decision import Decision, choose
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.boosting import Booster
 from rxrule.kernels.threads import in_threads
 from rxrule.methods.method import Fitted, Options
-from rxrule.rules.rule import Rule, utilities
+from rxrule.rules.rule import Rule
 
 POWERS = (0.1, 0.2, 1 / 3, 0.5, 1.0)
 ROUNDS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
@@ -50,5 +51,5 @@ def _tune(trial: Trial, options: BoostingOptions, seed: int, set_up: Callable[[T
 
 
 def _total_utility(rule: Rule, test: Trial, scores: Floats) -> float:
-    chosen = utilities(rule, rule.predict(test.markers), test.cost).argmax(axis=1)
+    chosen = choose(Decision(test.cost).utility(rule, rule.predict(test.markers)))
     return float(scores[np.arange(test.size), chosen].sum())

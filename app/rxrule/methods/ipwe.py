@@ -20,7 +20,7 @@ def fit(trial: Trial, options: IpweOptions, seed: int) -> Fitted:
     if options.centre:
         baseline = float(np.average(trial.outcome, weights=trial.weight))
     else:
-        baseline = 1.0 if trial.binary else -trial.origin / trial.unit
+        baseline = 1.0 if trial.link.logistic else -trial.origin / trial.unit
     return maximise_value(trial, options, seed, lambda expected: np.full_like(expected, baseline))
 
 

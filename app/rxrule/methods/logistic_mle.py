@@ -29,11 +29,11 @@ def describe(trial: Trial, options: RegressionOptions, fitted: Fitted) -> dict[s
     main = np.column_stack([np.ones(trial.size), trial.markers[:, kept]])[seen]
     design = np.hstack([main, *(main * (trial.arm[seen] == arm)[:, None] for arm in range(1, trial.arms))])
     robust = isinstance(trial, AugmentedTrial) or bool((trial.weight != 1).any())
-    family = Binomial() if trial.binary else Gaussian()
+    family = Binomial() if trial.link.logistic else Gaussian()
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         model = GLM(trial.natural_outcome[seen], design, family, var_weights=trial.weight[seen])
-        result = model.fit(cov_type="HC0" if robust else "nonrobust", use_t=not trial.binary)
+        result = model.fit(cov_type="HC0" if robust else "nonrobust", use_t=not trial.link.logistic)
         # Fitted on standardised columns, which keeps it accurate in any units, and turned back here.
         places = np.append(0, kept + 1)
         to_units = np.column_stack([columns.in_own_units(row) for row in np.eye(1 + len(columns.names))[places]])[

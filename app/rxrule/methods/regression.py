@@ -59,8 +59,8 @@ def _too_many_markers(trial: Trial) -> bool:
     columns = np.count_nonzero(~trial.columns.redundant)
     if columns <= FEW_COLUMNS:
         return False
-    # Patients are numbered in the whole trial. Scaling up to it makes a fold choose as the fit that it judges does.
-    events = trial.events * (trial.patient.max() + 1) / trial.size
+    # Scaling up to the whole trial makes a fold choose as the fit that it judges does.
+    events = trial.events * trial.sampling.whole_size / trial.size
     return bool(events * trial.share.min() < EVENTS_PER_COLUMN * columns)
 
 

@@ -41,7 +41,7 @@ class TreeOptions(SizeOptions):
 def tree_controls(trial: Trial, options: TreeOptions, *, penalty: float, smoothing: float) -> Controls:
     """`penalty` and `smoothing` are the method's own defaults."""
     binary_risk = MISCLASSIFIED if options.literal else DEVIANCE
-    risk = binary_risk if trial.binary else SQUARED_ERROR
+    risk = binary_risk if trial.link.logistic else SQUARED_ERROR
     controls = Controls(options.min_split, options.min_leaf, options.max_depth, risk=risk)
     if not options.literal:
         # The best of p splits on noise gains about 2 log p more than one does.

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rxrule.cohort.encoding import GAP, VALUE
 from rxrule.diagnostic.model import DiagnosticModel
 from rxrule.kernels.arrays import Floats
+from rxrule.kernels.encoding import GAP, VALUE
 from rxrule.model.model import Model
 from rxrule.trial.baseline import Baseline
 from rxrule.trial.markers import CategoricalMarker, Marker, NumericMarker

@@ -9,15 +9,17 @@ import pandas as pd
 
 from rxrule.cohort.encoding import Layout, Scaling, lay_out
 from rxrule.cohort.stored import require
+from rxrule.decision.decision import Decision, choose
 from rxrule.evaluation.assessment import Evaluation
 from rxrule.evaluation.held_out import HeldOut
 from rxrule.evaluation.jackknife import Jackknife
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.kernels.compiling import kernel
+from rxrule.kernels.choosing import TIE, best_arms
+from rxrule.kernels.patients import interval_of_benefit
 from rxrule.model.base import FittedModel
 from rxrule.model.card import Card
 from rxrule.model.patients import Patients, PatientSchema
-from rxrule.rules.rule import TIE, Rule, utilities
+from rxrule.rules.rule import Rule
 from rxrule.trial.files import Source, load_table
 lazy from rxrule.fitting.validation import Validation, validate
 
@@ -35,25 +37,6 @@ class Advice(NamedTuple):
     benefit: Floats | None
     lower: Floats | None
     upper: Floats | None
-
-
-@kernel
-def _choices(utility: Floats) -> tuple[Ints, Ints, Floats]:
-    """`Advice`'s first three. For one patient, each NumPy call that this replaces would cost as much as all of it."""
-    size, arms = utility.shape
-    recommended, rival, score = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
-    for i in range(size):
-        best = 1
-        for arm in range(2, arms):
-            best = arm if utility[i, arm] > utility[i, best] else best
-        score[i] = utility[i, best] - utility[i, 0]
-        recommended[i], rival[i] = best if score[i] > 0 else 0, best - 1
-    return recommended, rival, score
-
-
-@kernel
-def _interval(benefit: Floats, reach: Floats, unit: float, limit: float) -> tuple[Floats, Floats]:
-    return np.maximum(benefit - reach * unit, -limit), np.minimum(benefit + reach * unit, limit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +134,7 @@ class Model(FittedModel):
 
     def choose(self, values: Floats) -> Ints:
         """The recommended arms' places in `arms`, from raw marker values that need no checking."""
-        return _choices(utilities(self.rule, self.predict(values), self._cost))[0]
+        return choose(Decision(self._cost).utility(self.rule, self.predict(values)))
 
     @cached_property
     def _cost(self) -> Floats:
@@ -169,8 +152,8 @@ class Model(FittedModel):
         if patients.warnings:
             markers = markers.clip(-1e12, 1e12)
         predicted = self.rule.predict(markers)
-        utility = utilities(self.rule, predicted, self._cost)
-        recommended, rival, score = _choices(utility)
+        utility = Decision(self._cost).utility(self.rule, predicted)
+        recommended, rival, score = best_arms(utility)
         if patients.warnings:
             self._warn_of_deciding_gaps(patients, recommended)
         if not self.rule.gives_outcomes:
@@ -184,7 +167,7 @@ class Model(FittedModel):
         lower = upper = None
         reach = (self.jackknife or self.rule).reach(markers) if intervals and len(values) else None
         if reach is not None:
-            lower, upper = _interval(benefit, reach, scale.unit, 1.0 if scale.binary else np.inf)
+            lower, upper = interval_of_benefit(benefit, reach, scale.unit, 1.0 if scale.binary else np.inf)
         return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper)
 
     def _warn_of_deciding_gaps(self, patients: Patients, recommended: Ints) -> None:

@@ -12,8 +12,8 @@ from pydantic import ConfigDict, Field, TypeAdapter, create_model
 from pydantic_core import SchemaValidator, core_schema
 
 from rxrule.errors import InputError
-from rxrule.kernels.arrays import Floats, Ints
-from rxrule.kernels.compiling import kernel
+from rxrule.kernels.arrays import Floats
+from rxrule.kernels.patients import unusual_cells
 from rxrule.model.tables import check_last_row, marker_cells
 from rxrule.trial.cells import BLANKS, NUMBER, key, keys, label, quoted
 from rxrule.trial.markers import CategoricalMarker, Marker, NumericMarker
@@ -147,7 +147,7 @@ class PatientSchema:
         for place, code in self._gap_codes:
             values[values[:, place] == code, place] = np.nan
         warnings: dict[int, list[str]] = {}
-        for position in _unusual(values, self._limits.reshape(-1, 3)).tolist():
+        for position in unusual_cells(values, self._limits.reshape(-1, 3)).tolist():
             index, place = divmod(position, len(self.markers))
             if index in errors:
                 continue
@@ -189,17 +189,6 @@ def _codes_of(marker: CategoricalMarker, unknown: Collection[str]) -> dict[str |
             if level.isascii() and level.isdigit() and len(level) < 16:
                 codes[int(level)] = code
     return codes
-
-
-@kernel
-def _unusual(values: Floats, limits: Floats) -> Ints:
-    """The flat positions of the gaps and of the values that the trial did not have."""
-    found = np.empty(values.shape, np.bool_)
-    for index in range(len(values)):
-        for place in range(len(limits)):
-            value, low, high = values[index, place], limits[place, 0], limits[place, 1]
-            found[index, place] = not low <= value <= high or (limits[place, 2] > 0 and low < value < high)
-    return np.flatnonzero(found)
 
 
 def _two_codes(marker: Marker) -> bool:

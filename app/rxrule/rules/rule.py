@@ -3,14 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, Self
 
-import numpy as np
-
 from rxrule.cohort.stored import Stored
 from rxrule.kernels.arrays import Floats
-from rxrule.kernels.compiling import kernel
-
-# Arms closer than this differ only by rounding.
-TIE = 1e-9
 
 
 class Rule(Stored, ABC):
@@ -32,19 +26,3 @@ class Rule(Stored, ABC):
     def thinned(self) -> Self:
         """A small stand-in that predicts nearly the same, kept from each refit for patients' intervals."""
         return self
-
-
-def utilities(rule: Rule, predicted: Floats, cost: Floats) -> Floats:
-    """Patients by arms; `argmax(axis=1)` is the recommendation, and gives a tie to control."""
-    # A score-only rule has already learned the cost from the trial's utilities.
-    return _net_of_cost(np.ascontiguousarray(predicted), cost) if rule.gives_outcomes else predicted
-
-
-@kernel
-def _net_of_cost(expected: Floats, cost: Floats) -> Floats:
-    utility = np.empty(expected.shape)
-    for i in range(len(expected)):
-        for arm in range(len(cost)):
-            net = expected[i, arm] - cost[arm]
-            utility[i, arm] = utility[i, 0] if arm and abs(net - utility[i, 0]) < TIE else net
-    return utility

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rxrule.cohort.trial import Trial, split
+from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.boosting import Path, boost
 from rxrule.kernels.compiling import vector_kernel
@@ -92,7 +92,7 @@ class Lasso:
             _descend(terms, self.weight, found, predictor)
             slopes = np.zeros_like(self.slopes)
             slopes[kinds, columns] = found[trial.arms :]
-            expected = (1 + np.tanh(predictor / 2)) / 2 if trial.binary else predictor
+            expected = (1 + np.tanh(predictor / 2)) / 2 if trial.link.logistic else predictor
             pull = np.abs((received * (trial.outcome - expected)) @ trial.markers)
             fit = type(self)(trial, self.contrasts, self.weight, penalty, found[: trial.arms], slopes, predictor, pull)
             if not (pull > penalty)[~in_play].any():
@@ -109,9 +109,9 @@ class Lasso:
         def average(slots: Ints, share: Floats) -> SelectedRule:
             intercepts, slopes = np.split(terms.coefficients[slots], [trial.arms], axis=1)
             by_arm = self.contrasts.T @ slopes.reshape(len(slots), len(self.contrasts), len(selected))
-            rule = LinearRule(np.concatenate([intercepts[:, :, None], by_arm], axis=2), share, trial.binary)
+            rule = LinearRule(np.concatenate([intercepts[:, :, None], by_arm], axis=2), share, trial.link.logistic)
             # An average of linear models is one linear model.
-            return SelectedRule(selected, rule if trial.binary else rule.thinned())
+            return SelectedRule(selected, rule if trial.link.logistic else rule.thinned())
 
         return Path(slots, average, expected.T)
 
@@ -122,7 +122,7 @@ class Lasso:
         contrast = np.vstack([np.eye(trial.arms), self.contrasts[kinds]])
         start = np.tile(np.append(self.intercepts, self.slopes[kinds, columns]), (slots, 1))
         design = values * contrast.take(trial.arm, axis=1)
-        return Terms(values, contrast, design, np.array(trial.outcome), trial.binary, float(penalty), start)
+        return Terms(values, contrast, design, np.array(trial.outcome), trial.link.logistic, float(penalty), start)
 
 
 def fit_lasso(trial: Trial, seed: int) -> Lasso:
@@ -131,7 +131,7 @@ def fit_lasso(trial: Trial, seed: int) -> Lasso:
     # The margin keeps rounding from selecting a marker at the first penalty.
     penalties = PENALTIES * max(1.001 * whole.pull.max(), 1e-9)
     stratum = 2 * trial.arm + (trial.outcome > np.mean(trial.outcome))
-    folds = [held_out for _, held_out in split(trial.patient, stratum, FOLDS, np.random.default_rng(seed))]
+    folds = [held_out for _, held_out in trial.sampling.folds(stratum, FOLDS, np.random.default_rng(seed))]
     fits = [Lasso.empty(trial, trial.weight * ~np.isin(np.arange(trial.size), held_out)) for held_out in folds]
     losses: list[float] = []
     # A step down the penalties is short, so it takes many more cells to be worth sharing.
@@ -148,7 +148,7 @@ def fit_lasso(trial: Trial, seed: int) -> Lasso:
 
 def _loss(fit: Lasso, rows: Ints) -> float:
     trial = fit.trial
-    return float(trial.weight[rows] @ half_deviance(fit.predictor[rows], trial.outcome[rows], trial.binary))
+    return float(trial.weight[rows] @ half_deviance(fit.predictor[rows], trial.outcome[rows], trial.link.logistic))
 
 
 @vector_kernel

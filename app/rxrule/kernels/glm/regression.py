@@ -91,13 +91,13 @@ def regress(trial: Trial, axes: Axes, precision: float = 0.0, column_scale: Floa
     design[:, 0] = 1.0
     design[position // width, 1:used, position % width] = trial.markers @ loadings
     outcome, weight, at_zero = aligned(padded), aligned(padded), aligned(trial.arms * padded).reshape(-1, padded)
-    outcome[position], weight[position], at_zero[:] = trial.outcome, trial.weight, 0.5 * trial.binary
+    outcome[position], weight[position], at_zero[:] = trial.outcome, trial.weight, 0.5 * trial.link.logistic
     # Boosting keeps the weights at mean 1, so the prior is scaled to match.
     scale = padded / weight.sum()
     weight *= scale
     penalty = axes.penalty(precision) * scale
     room = np.zeros((columns + 2, columns)), aligned(width), np.zeros((1, trial.arms, columns))
-    problem = Problem(design, outcome, first_block, penalty, trial.binary, *room)
+    problem = Problem(design, outcome, first_block, penalty, trial.link.logistic, *room)
     steps = MOST_STEPS if precision == 0 else 4 * MOST_STEPS
     converged = [newton(problem, 0, arm, weight, at_zero, steps, LAST_STEP) for arm in range(trial.arms)]
     to_columns = np.zeros((columns, 1 + len(loadings)))

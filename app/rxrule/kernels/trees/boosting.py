@@ -78,7 +78,7 @@ def tree_booster(trial: Trial, controls: Controls, *, own_units: bool, resample:
         store = make_store(grower, rounds + 1)
 
         def average(slots: Ints, share: Floats) -> Forest:
-            return Forest(*select(store, slots), share, zero, trial.arms, trial.binary)
+            return Forest(*select(store, slots), share, zero, trial.arms, trial.link.logistic)
 
         state = _State(grower, store, router, resample, key, np.empty(trial.size), np.ones(1))
         slots, expected = _boost_trees(state, base, cost, rounds, float(power), float(cap))

@@ -68,7 +68,7 @@ def average(draws: Sequence[Draw], columns: Ints, trial: Trial) -> RampRule:
         draw_starts=np.cumsum([0, *(len(draw.terms) for draw in draws)]),
         draw_terms=term_of,
         draw_coefficients=np.ascontiguousarray(np.concatenate([draw.drawn for draw in draws]).T),
-        logistic=trial.binary,
+        logistic=trial.link.logistic,
         deviations=DEVIATIONS * max(1.0, trial.size / WELL_MIXED_PATIENTS) ** 0.25,
     )
 
@@ -84,7 +84,7 @@ def _distinct(rows: np.ndarray) -> tuple[np.ndarray, Ints]:
 
 def _patients_of(trial: Trial) -> tuple[Patients, Ints]:
     """Those with weight, each of them once, and the columns that vary among them."""
-    _, rows, copy_of = np.unique(trial.patient, return_index=True, return_inverse=True)
+    _, rows, copy_of = np.unique(trial.sampling.original, return_index=True, return_inverse=True)
     weight = np.asarray(np.bincount(copy_of, trial.weight), float)
     kept = np.flatnonzero(weight > 0) if weight.any() else np.arange(len(rows))
     kept = kept[np.argsort(trial.arm[rows[kept]], kind="stable")]
@@ -95,10 +95,10 @@ def _patients_of(trial: Trial) -> tuple[Patients, Ints]:
     columns = np.flatnonzero(np.ptp(markers, axis=0) > 1e-12)
     values = np.ascontiguousarray(markers.T[columns])
     outcome = trial.outcome[rows]
-    if not trial.binary:
+    if not trial.link.logistic:
         for own in (arm == k for k in np.unique(arm)):
             outcome[own] = _tamed(outcome[own], weight[own])
-    return Patients(values, arm, outcome, weight, trial.arms, trial.binary), columns
+    return Patients(values, arm, outcome, weight, trial.arms, trial.link.logistic), columns
 
 
 def _tamed(outcome: Floats, weight: Floats) -> Floats:
