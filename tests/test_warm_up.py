@@ -11,10 +11,11 @@ import rxrule
 from benchmarks.wide.inputs import DESIGNS, draw, markers_of, spec
 from rxrule.service import warm_up
 from rxrule.fitting.analysis import prepare
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.methods.registry import METHODS
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.model.drivers import drivers
 from rxrule.model.file import from_bytes, to_bytes
-from rxrule.trial.spec import parse_spec
+from rxrule.fitting.specs import parse_spec
 
 def cases():
     yield from ((draw(150, 4), {"method": method}) for method in [*METHODS, *DIAGNOSTIC_METHODS])

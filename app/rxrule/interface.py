@@ -10,11 +10,11 @@ from rxrule.errors import InputError
 from rxrule.evaluation.cross_fit import Progress
 from rxrule.fitting import compare as comparing
 from rxrule.fitting.analysis import prepare
+from rxrule.fitting.specs import parse_spec
 from rxrule.fitting.validation import evaluate_rule
 from rxrule.model.file import AnyModel, from_bytes
 from rxrule.model.model import Model
 from rxrule.trial.files import Source, load_table
-from rxrule.trial.spec import parse_spec
 
 __all__ = ["DiagnosticModel", "Model", "compare", "evaluate_rule", "fit", "load"]
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import rxrule
 from benchmarks.wide.inputs import DESIGNS, FORMATS, SHAPES, draw, spec
 from benchmarks.wide.measure import AN_HOUR, Cost, in_python
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
+from rxrule.methods.registry import METHODS
 from rxrule.trial.files import load_table
 
 # Writing a larger workbook takes minutes.

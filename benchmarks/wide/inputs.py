@@ -9,7 +9,7 @@ import pandas as pd
 import pyreadstat
 from scipy.special import expit
 
-from rxrule.methods.registry import DIAGNOSTIC_METHODS
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 
 # Patients by markers. 100,000 by 2,000 is past the default limit on cells.
 SHAPES = ((300, 3), (300, 30), (300, 2000), (5000, 3), (5000, 30), (5000, 2000), (100_000, 3), (100_000, 30))

@@ -9,8 +9,8 @@ from rxrule.evaluation.cross_fit import cross_fit, standing
 from rxrule.evaluation.estimates import mean_of
 from rxrule.evaluation.ranking import autoc_weights, qini_weights
 from rxrule.fitting.analysis import prepare
+from rxrule.fitting.specs import parse_spec
 from rxrule.kernels.glm.regression import fit_glm
-from rxrule.trial.spec import parse_spec
 from tests.support import scenario_trial
 
 

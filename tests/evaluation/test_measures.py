@@ -6,9 +6,9 @@ from rxrule.cohort.cohort import learn
 from rxrule.evaluation.bootstrap import OPTIMISM, THETA, Resampling
 from rxrule.evaluation.measures import apparent, measure
 from rxrule.fitting.analysis import prepare
+from rxrule.fitting.specs import parse_spec
 from rxrule.kernels.glm.regression import fit_glm
 from rxrule.model.file import to_bytes
-from rxrule.trial.spec import parse_spec
 from tests.support import make_trial, scenario_trial
 
 TSDATA = {"treatment": "trt", "control": 0, "outcome": "event", "outcome_is": "bad", "method": "logistic_mle"}

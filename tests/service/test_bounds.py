@@ -1,4 +1,5 @@
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
+from rxrule.methods.registry import METHODS
 from rxrule.trial.spec import TreatmentSpec
 
 

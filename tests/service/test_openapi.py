@@ -5,7 +5,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
+from rxrule.methods.registry import METHODS
 from rxrule.simulation.demo import demo_trial
 from tests.service.support import QUICK, fit
 

@@ -18,10 +18,10 @@ from hypothesis import strategies as st
 import rxrule
 from rxrule.cohort.reading import read_cohort
 from rxrule.errors import InputError
+from rxrule.fitting.specs import parse_spec
 from rxrule.trial.columns import describe_columns
 from rxrule.trial.files import load_table, read_table, table_from_rows
 from rxrule.trial.rows import Rows
-from rxrule.trial.spec import parse_spec
 
 SPEC = {"treatment": "arm", "control": "None", "outcome": "y", "outcome_is": "bad", "markers": ["age", "crp", "sex"]}
 random = np.random.default_rng(0)

@@ -4,7 +4,7 @@ import pytest
 
 from rxrule.cohort.reading import read_cohort
 from rxrule.errors import InputError
-from rxrule.trial.spec import parse_spec
+from rxrule.fitting.specs import parse_spec
 
 random = np.random.default_rng(0)
 ARM, EVENT, AMOUNT = np.arange(400) % 2, random.integers(0, 2, 400), random.normal(size=400)

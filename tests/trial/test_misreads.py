@@ -11,11 +11,11 @@ import pytest
 import rxrule
 from rxrule.cohort.reading import read_cohort
 from rxrule.errors import InputError
+from rxrule.fitting.specs import parse_spec
 from rxrule.http.api.batches import patients_in
 from rxrule.trial.files import read_table
 from rxrule.trial.formats.grids import table_from_grid
 from rxrule.trial.rows import Rows
-from rxrule.trial.spec import parse_spec
 from rxrule.trial.value_labels import labelled_table
 
 random = np.random.default_rng(0)

@@ -2,8 +2,8 @@ import pytest
 
 from rxrule.cohort.reading import read_cohort
 from rxrule.errors import InputError
+from rxrule.fitting.specs import parse_spec
 from rxrule.trial.files import read_table
-from rxrule.trial.spec import parse_spec
 
 SPEC = parse_spec({"treatment": "arm", "control": "None", "outcome": "y", "outcome_is": "bad", "markers": ["x"]})
 PATIENTS = "None,0,1.5\nNone,1,3\ndrug,0,3\ndrug,1,1.5\n" * 10

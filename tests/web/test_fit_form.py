@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
+from rxrule.methods.registry import METHODS
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 from tests.web.support import Page, upload
 

@@ -10,13 +10,15 @@ from rxrule.cohort.reading import fingerprint
 from rxrule.diagnostic.evaluation import HeldOutScores, evaluate, gather, hold_out, plan_folds
 from rxrule.diagnostic.model import CutOff, DiagnosticCard, DiagnosticModel, ScorePlot, StudySummary
 from rxrule.diagnostic.pauc_boost import DiagnosticMethod, FittedScore, ScoreOptions, controls_needed
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
+from rxrule.diagnostic.spec import DiagnosticSpec
 from rxrule.diagnostic.study import Inputs, Study
 from rxrule.diagnostic.terms import AdditiveScore
 from rxrule.errors import InputError
 from rxrule.evaluation.cross_fit import Progress
 from rxrule.kernels.arrays import Floats
 from rxrule.kernels.threads import in_threads, numerical_work
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, read_options
+from rxrule.methods.registry import read_options
 from rxrule.model.card import Provenance
 from rxrule.outcomes.reading import read_events
 from rxrule.trial.baseline import Baseline, describe_baseline
@@ -25,7 +27,6 @@ from rxrule.trial.leaks import refuse_leaks
 from rxrule.trial.markers import CategoricalMarker, Marker, read_markers
 from rxrule.trial.rows import Rows, select_rows
 from rxrule.trial.simulated import warn_if_simulated
-from rxrule.trial.spec import DiagnosticSpec
 from rxrule.trial.value_labels import with_labels
 
 FEWEST_IN_GROUP = 5
@@ -110,7 +111,7 @@ class DiagnosticAnalysis:
 
 def prepare_diagnostic(table: pd.DataFrame, spec: DiagnosticSpec) -> DiagnosticAnalysis:
     """Check all that can be checked without fitting."""
-    options = read_options(spec)
+    options = read_options(DIAGNOSTIC_METHODS[spec.method].options, spec.options)
     assert isinstance(options, ScoreOptions)
     spec = spec.model_copy(update={"options": options.model_dump(mode="json")})
     labelled = with_labels(spec, table)

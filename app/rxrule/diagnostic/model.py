@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from rxrule.cohort.stored import require
 from rxrule.diagnostic.evaluation import DiagnosticEvaluation
+from rxrule.diagnostic.spec import DiagnosticSpec
 from rxrule.diagnostic.study import Inputs
 from rxrule.diagnostic.terms import AdditiveScore, Spline, Stumps, Term
 from rxrule.kernels.arrays import Floats
@@ -17,7 +18,6 @@ from rxrule.model.base import FittedModel
 from rxrule.model.card import BaseCard
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.trial.files import Source
-from rxrule.trial.spec import DiagnosticSpec
 
 PLOT_POINTS = 51
 

@@ -15,6 +15,7 @@ from rxrule.cohort.reading import fingerprint, read_cohort
 from rxrule.cohort.trial import Trial
 from rxrule.decision.decision import Decision, choose
 from rxrule.diagnostic.analysis import DiagnosticAnalysis, prepare_diagnostic
+from rxrule.diagnostic.spec import DiagnosticSpec
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess
 from rxrule.evaluation.bootstrap import APPARENT, THETA, Resampling, corrected_draws, summarise_bootstrap
@@ -25,15 +26,15 @@ from rxrule.evaluation.in_words import put_in_words
 from rxrule.evaluation.jackknife import jackknife_of
 from rxrule.evaluation.measures import apparent, default_arm, measure
 from rxrule.evaluation.policy import unevaluated
+from rxrule.fitting.specs import Spec, options_of
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.threads import in_threads, numerical_work
 from rxrule.methods.method import Method, Options
-from rxrule.methods.registry import METHODS, read_options
+from rxrule.methods.registry import METHODS
 from rxrule.model.card import Card, Provenance
 from rxrule.model.model import Model
 from rxrule.rules.rule import Rule
 from rxrule.trial.baseline import describe_baseline
-from rxrule.trial.spec import DiagnosticSpec, Spec
 
 # A chunk of the bootstrap refits about this many patients in all, which takes seconds.
 PATIENTS_PER_CHUNK = 100_000
@@ -162,7 +163,7 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
     """Check all that can be checked without fitting."""
     if isinstance(spec, DiagnosticSpec):
         return prepare_diagnostic(table, spec)
-    options = read_options(spec)
+    options = options_of(spec)
     spec = spec.model_copy(update={"options": options.model_dump(mode="json")})
     with numerical_work():
         reading = read_cohort(table, spec)

@@ -16,6 +16,7 @@ from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess
 from rxrule.evaluation.cross_fit import judge_fixed_rule
 from rxrule.evaluation.measures import apparent, default_arm, measure
+from rxrule.fitting.specs import parse_spec
 from rxrule.kernels.arrays import Floats
 from rxrule.kernels.threads import numerical_work
 from rxrule.model.card import Card
@@ -24,7 +25,7 @@ from rxrule.model.patients import PatientSchema
 from rxrule.trial.baseline import describe_baseline
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.files import Source, load_table
-from rxrule.trial.spec import TreatmentSpec, parse_spec
+from rxrule.trial.spec import TreatmentSpec
 
 # These describe the first fit, and so are not carried over to the second.
 NOT_INHERITED = {"where", "id", "evaluation"}

@@ -1,15 +1,14 @@
-"""Every method, by name."""
+"""Every method that fits a treatment rule, by name."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
 
-from rxrule.diagnostic import auc_boost, pauc_boost
-from rxrule.errors import InputError
 from rxrule.methods import adaboost, aipwe, ipwe, logistic_boosting, logistic_mle, owl, tree, tree_boosting
 from rxrule.methods.auto import method as auto
 from rxrule.methods.method import Method, Options
-from rxrule.trial.spec import Spec, explain
+from rxrule.trial.spec import explain
 
 METHODS: dict[str, Method[Any]] = {
     "auto": auto.METHOD,
@@ -22,21 +21,11 @@ METHODS: dict[str, Method[Any]] = {
     "aipwe": aipwe.METHOD,
     "owl": owl.METHOD,
 }
-DIAGNOSTIC_METHODS = frozendict(
-    {
-        "pauc_boost": pauc_boost.METHOD,
-        "auc_boost": auc_boost.METHOD,
-    }
-)
 
 
-def read_options(spec: Spec) -> Options:
-    method = METHODS.get(spec.method) or DIAGNOSTIC_METHODS.get(spec.method)
-    if method is None:
-        names = ", ".join([*METHODS, *DIAGNOSTIC_METHODS])
-        raise InputError(f'"{spec.method[:60]}" is not a method. Choose from: {names}.', field="method")
+def read_options[MethodOptions: Options](options_type: type[MethodOptions], given: Mapping[str, Any]) -> MethodOptions:
+    """The spec's `options`, checked against a method's own type. Raises an InputError that names a wrong one."""
     try:
-        options: Options = method.options.model_validate(spec.options)
+        return options_type.model_validate(given)
     except ValidationError as error:
-        raise explain(error, method.options, "options") from None
-    return options
+        raise explain(error, options_type, "options") from None

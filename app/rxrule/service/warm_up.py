@@ -3,9 +3,10 @@
 import logging
 from typing import Any
 
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.interface import fit
 from rxrule.kernels.cache import compiled, taking_turns
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.methods.registry import METHODS
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 
 logger = logging.getLogger(__name__)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -13,7 +12,6 @@ from rxrule.errors import InputError
 from rxrule.trial.cells import label
 
 DEFAULT_METHOD = "auto"
-DIAGNOSTIC_METHOD_NAMES = ("pauc_boost", "auc_boost")
 
 
 def _as_label(value: Any) -> Any:
@@ -168,24 +166,6 @@ class TreatmentSpec(BaseSpec):
         if self.outcome_type and self.event:
             raise InputError("A continuous outcome has no `event`. Remove it, or `outcome_type`.", field="event")
         return self
-
-
-class DiagnosticSpec(BaseSpec):
-    """How to fit a score that tells cases from controls. The outcome's event is the case."""
-
-    method: Literal["pauc_boost", "auc_boost"] = Field(description="How the score is fitted.")
-    evaluation: Literal["cross_fit", "none"] = Field("cross_fit", description="Whether to measure held-out accuracy.")
-
-
-Spec = TreatmentSpec | DiagnosticSpec
-
-
-def parse_spec(fields: Mapping[str, Any]) -> Spec:
-    kind = DiagnosticSpec if fields.get("method") in DIAGNOSTIC_METHOD_NAMES else TreatmentSpec
-    try:
-        return kind.model_validate(dict(fields))
-    except ValidationError as error:
-        raise explain(error, kind) from None
 
 
 def explain(error: ValidationError, kind: type[BaseModel], within: str = "") -> InputError:

@@ -7,7 +7,8 @@ import json
 from pathlib import Path
 
 import rxrule
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
+from rxrule.methods.registry import METHODS
 from rxrule.model.file import to_bytes
 from rxrule.service.jobs import queue
 from rxrule.service.store import models

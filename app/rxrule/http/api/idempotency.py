@@ -8,9 +8,9 @@ from typing import Self
 import sqlalchemy as sa
 
 from rxrule.errors import InputError
+from rxrule.fitting.specs import Spec
 from rxrule.service.store import models
 from rxrule.service.upload import Upload
-from rxrule.trial.spec import Spec
 
 HEADER = "Idempotency-Key"
 

@@ -9,12 +9,14 @@ from fastapi import FastAPI, Path
 from pydantic import BaseModel, Field, create_model
 from pydantic.json_schema import models_json_schema
 
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
+from rxrule.diagnostic.spec import DiagnosticSpec
 from rxrule.http.api import demo
 from rxrule.http.api.bodies import JSON, MULTIPART
 from rxrule.http.api.problems import MEDIA_TYPE, Problem
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.methods.registry import METHODS
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
-from rxrule.trial.spec import DiagnosticSpec, TreatmentSpec
+from rxrule.trial.spec import TreatmentSpec
 
 _REFERENCE = "#/components/schemas/{model}"
 _FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}

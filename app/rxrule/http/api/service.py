@@ -11,6 +11,7 @@ from pandas import DataFrame
 from starlette.exceptions import HTTPException
 
 from rxrule.fitting.analysis import prepare
+from rxrule.fitting.specs import Spec, parse_spec
 from rxrule.http.api.aside import aside
 from rxrule.http.api.cache import ModelCache
 from rxrule.http.api.idempotency import Receipt
@@ -24,7 +25,6 @@ from rxrule.service.upload import Upload
 from rxrule.trial.cells import quoted
 from rxrule.trial.columns import Column, describe_columns
 from rxrule.trial.rows import empty_rows
-from rxrule.trial.spec import Spec, parse_spec
 
 logger = logging.getLogger(__name__)
 

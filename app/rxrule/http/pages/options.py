@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.http.pages import labels
 from rxrule.http.pages.forms import Form
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.methods.registry import METHODS
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,15 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.errors import InputError
+from rxrule.fitting.specs import Spec
 from rxrule.http.pages.forms import WHOLE_FORM, Form
 from rxrule.http.pages.options import as_text, options_by_method, options_in
-from rxrule.methods.registry import DIAGNOSTIC_METHODS, METHODS
+from rxrule.methods.registry import METHODS
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.columns import Column
-from rxrule.trial.spec import DEFAULT_METHOD, DIAGNOSTIC_METHOD_NAMES, Spec, TreatmentSpec
+from rxrule.trial.spec import DEFAULT_METHOD, TreatmentSpec
 
 # With more columns than this, a list shows only what a search finds, and a menu becomes a box that suggests names.
 MOST_LISTED = 150
@@ -61,7 +63,7 @@ class SpecForm:
     @property
     def method(self) -> str:
         if self.diagnostic:
-            return self.form.one("score_method", DIAGNOSTIC_METHOD_NAMES[0])
+            return self.form.one("score_method", next(iter(DIAGNOSTIC_METHODS)))
         return self.form.one("method", DEFAULT_METHOD)
 
     @property

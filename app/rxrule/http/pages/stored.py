@@ -7,13 +7,13 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from rxrule.diagnostic.model import DiagnosticCard
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.http.api import demo
 from rxrule.http.api.service import Service
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.wording import AnyCard
 from rxrule.service.store import aliases, datasets, models
-from rxrule.trial.spec import DIAGNOSTIC_METHOD_NAMES
 
 PAGE_SIZE = 20
 SIMULATED_TRIALS = (demo.DATASET, demo.SECOND_DATASET)
@@ -48,7 +48,7 @@ class Entry:
 def entry(service: Service, model: str) -> Entry:
     with service.engine.connect() as connection:
         row = models.describe(connection, aliases.resolve(connection, model))
-    kind = DiagnosticCard if row["method"] in DIAGNOSTIC_METHOD_NAMES else Card
+    kind = DiagnosticCard if row["method"] in DIAGNOSTIC_METHODS else Card
     return Entry(row, kind.model_validate(from_json(row["card"])))
 
 

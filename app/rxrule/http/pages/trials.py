@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from rxrule.errors import InputError
+from rxrule.fitting.specs import parse_spec
 from rxrule.http.api import demo
 from rxrule.http.api.bodies import Fields
 from rxrule.http.api.paging import Offset
@@ -17,7 +18,6 @@ from rxrule.model.card import Card
 from rxrule.service.store.tables import new_id
 from rxrule.service.upload import Upload
 from rxrule.simulation.demo import DEMO_SPEC
-from rxrule.trial.spec import parse_spec
 
 router = APIRouter()
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from rxrule.fitting.analysis import Analysis, prepare
+from rxrule.fitting.specs import parse_spec
 from rxrule.model.file import pack, to_bytes
 from rxrule.service.upload import Upload
-from rxrule.trial.spec import parse_spec
 
 Progress = Callable[[float], None]
 
