@@ -57,7 +57,7 @@ def one_trial(method, effect, number, options=None):
     trial = pd.DataFrame(markers, columns=names).assign(T=arm, D=(rng.random(size) < risk(markers.T, arm)) * 1)
     model = rxrule.fit(trial, method=method, options=options or {}, propensity=arm.mean(), threads=1, **spec_for(trial))
     new = rng.standard_normal((4000, width))
-    benefit, treat = risk(new.T, 0) - risk(new.T, 1), model.choose(new)
+    benefit, treat = risk(new.T, 0) - risk(new.T, 1), model.predictor.choose(new)
     evaluation = model.evaluation
     truth = {"0": np.mean(benefit * treat), "1": np.mean(-benefit * (1 - treat))}
     advice = model.recommend(pd.DataFrame(new[:200], columns=names), extrapolate=True)

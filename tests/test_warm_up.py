@@ -14,7 +14,8 @@ from rxrule.fitting.analysis import prepare
 from rxrule.methods.registry import METHODS
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.model.drivers import drivers
-from rxrule.model.file import from_bytes, to_bytes
+from rxrule.fitting.loading import from_bytes
+from rxrule.model.file import to_bytes
 from rxrule.fitting.specs import parse_spec
 
 def cases():

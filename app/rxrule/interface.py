@@ -5,15 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from rxrule.diagnostic.model import DiagnosticModel
 from rxrule.errors import InputError
 from rxrule.evaluation.cross_fit import Progress
 from rxrule.fitting import compare as comparing
 from rxrule.fitting.analysis import prepare
+from rxrule.fitting.loading import from_bytes
 from rxrule.fitting.specs import parse_spec
 from rxrule.fitting.validation import evaluate_rule
-from rxrule.model.file import AnyModel, from_bytes
-from rxrule.model.model import Model
+from rxrule.models import DiagnosticModel, Model, as_public
 from rxrule.trial.files import Source, load_table
 
 __all__ = ["DiagnosticModel", "Model", "compare", "evaluate_rule", "fit", "load"]
@@ -26,18 +25,25 @@ def fit(
     threads: int | None = None,
     progress: Progress | None = None,
     **spec: Any,
-) -> AnyModel:
-    """Fit and evaluate a model on a DataFrame, a file or a list of rows. The keywords are the fields of the fit spec.
+) -> Model | DiagnosticModel:
+    """Fit and evaluate a model on a DataFrame, a file or a list of rows.
 
-    `threads` defaults to every core and does not change the result. `progress` is called with the fraction done.
+    Args:
+        data: the trial, with one row for each patient.
+        sheet: the worksheet, for a workbook that has several.
+        threads: how many cores to use; all of them by default. It does not change the result.
+        progress: called with the fraction done.
+        spec: the fields of the fit spec, as in docs/spec.md.
+
+    >>> rxrule.fit("trial.csv", treatment="arm", control="placebo", outcome="died", outcome_is="bad", markers=["age"])
     """
     parsed = parse_spec(spec)
-    return prepare(load_table(data, sheet), parsed).finish(progress=progress, threads=threads)
+    return as_public(prepare(load_table(data, sheet), parsed).finish(progress=progress, threads=threads))
 
 
-def load(path: str | PathLike[str]) -> AnyModel:
+def load(path: str | PathLike[str]) -> Model | DiagnosticModel:
     """Open a model that `save` or the service's export wrote."""
-    return from_bytes(Path(path).read_bytes())
+    return as_public(from_bytes(Path(path).read_bytes()))
 
 
 def compare(models: Mapping[str, Model] | Sequence[Model]) -> comparing.Comparison:

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import rxrule
-from rxrule.model.file import from_bytes, pack, to_bytes, unpack_held_out
+from rxrule.fitting.loading import from_bytes
+from rxrule.model.file import pack, to_bytes, unpack_held_out
 from rxrule.simulation.scenarios import SCENARIOS
 from tests.support import scenario_trial
 
@@ -50,11 +51,12 @@ def test_held_out_scores_survive_storage():
         assert pack(unpack_held_out(pack(held_out))) == pack(held_out)
 
 
-def test_a_second_trial_finds_the_rules_true_gain(model):
+def test_a_second_trial_finds_the_rules_true_gain(model, tmp_path):
     test = SCENARIOS[1].test_set()
-    found = from_bytes(to_bytes(model)).validate(SECOND).evaluation
+    model.save(tmp_path / "model")
+    found = rxrule.load(tmp_path / "model").validate(SECOND).evaluation
     assert found.verdict == "rule_helps"
-    assert found.gain["1"].lower < test.theta(model.choose(test.markers.to_numpy())) < found.gain["1"].upper
+    assert found.gain["1"].lower < test.theta(model.predictor.choose(test.markers.to_numpy())) < found.gain["1"].upper
 
 
 def test_a_second_trial_in_which_the_rule_harms_says_so(model):

@@ -5,6 +5,7 @@ from scipy.special import expit
 
 import rxrule
 from benchmarks.honesty import summarise
+from rxrule.cohort.sampling import Sampling
 from rxrule.evaluation.cross_fit import cross_fit, standing
 from rxrule.evaluation.estimates import mean_of
 from rxrule.evaluation.ranking import autoc_weights, qini_weights
@@ -67,7 +68,9 @@ def test_nothing_about_a_patient_reaches_the_fit_that_judges_them():
 def test_the_variance_adds_the_spread_between_repeats_to_that_within():
     terms = np.random.default_rng(0).standard_normal((8, 5000)) + np.arange(8)[:, None] / 100
     variance = terms.var(axis=1, ddof=1).mean() / 5000 + terms.mean(axis=1).var(ddof=1)
-    assert mean_of(terms).upper == pytest.approx(terms.mean() + 1.96 * np.sqrt(variance), abs=1e-4)
+    assert mean_of(terms, Sampling.independent(5000)).upper == pytest.approx(
+        terms.mean() + 1.96 * np.sqrt(variance), abs=1e-4
+    )
 
 
 def test_a_rule_that_treats_everyone_gains_exactly_nothing_over_that_arm():

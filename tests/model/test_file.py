@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rxrule
-from rxrule.model.file import from_bytes, to_bytes
+from rxrule.fitting.loading import from_bytes
+from rxrule.model.file import to_bytes
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 
 

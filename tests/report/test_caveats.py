@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import rxrule
-from rxrule.model.file import from_bytes, to_bytes
+from rxrule.fitting.loading import from_bytes
+from rxrule.model.file import to_bytes
 from rxrule.report import figure_names, figure_svg, methods_text, render, tables, wording
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 from rxrule.trial.simulated import SIMULATED

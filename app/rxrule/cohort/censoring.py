@@ -46,8 +46,7 @@ def outlook(follow_up: FollowUp, baseline: Floats, events: tuple[Hazard, Hazard]
     own, other = (np.outer(np.diff(one.cumulative(edges[1:]), prepend=0), one.ratio(baseline)) for one in events)
     leaves = -np.expm1(-own - other)
     has_event = leaves * own / np.maximum(own + other, 1e-300)
-    with_event = edges[:-1] + edges[1] / 2 if follow_up.restricted_mean else np.ones(TIME_SLICES)
-    without = follow_up.horizon if follow_up.restricted_mean else 0.0
+    with_event, without = follow_up.outcome_with_event(edges[:-1] + edges[1] / 2), follow_up.outcome_without_event
     # Measured from the outcome without the event, which is also the outcome after a competing one.
     expected = has_event * (with_event - without)[:, None]
     for earlier in range(TIME_SLICES - 2, -1, -1):

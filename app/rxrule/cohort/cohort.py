@@ -17,8 +17,7 @@ from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.outcomes.follow_up import FollowUp
-from rxrule.outcomes.link import IDENTITY, LOGIT
-from rxrule.outcomes.reading import OutcomeScale
+from rxrule.outcomes.scale import OutcomeScale
 from rxrule.rules.linear import LinearRule
 
 # How far out, in standard deviations, a value can pull an adjustment model.
@@ -116,10 +115,10 @@ class Preparation:
         return scale.standard(at_baseline), scale.standard(outcome)
 
     def trial(self, cohort: Cohort) -> Trial:
-        """A risk must stay 0 or 1, so it is weighted. A restricted mean is augmented, which wastes no patient."""
+        """The rows as a method sees them, weighted by one over their chance of their arm and of staying uncensored."""
         scale, follow_up, outcome = self.design.scale, cohort.follow_up, cohort.outcome
         weight, kind = self.share[cohort.arm] / self.chance_of_own_arm(cohort), Trial
-        if follow_up is not None and scale.binary:
+        if follow_up is not None and not scale.family.imputes_censored:
             baseline = self.baseline(cohort)
             for arm, censoring in enumerate(self.censoring):
                 rows = cohort.arm == arm
@@ -131,12 +130,12 @@ class Preparation:
             columns=self.design.layout.columns(self.scaling),
             arm=cohort.arm,
             outcome=_on_grid(outcome),
-            link=LOGIT if scale.binary else IDENTITY,
+            link=scale.family.link,
             adjustment=weight,
             share=self.share,
             cost=_on_grid(self.design.cost),
             sampling=cohort.sampling,
-            origin=0.0 if scale.binary else float(np.sign(scale.slope)) * scale.offset,
+            origin=scale.family.origin(scale.offset, scale.slope),
             unit=scale.unit,
             direction=float(np.sign(scale.slope)),
             labels=self.design.arms,

@@ -9,6 +9,7 @@ from rxrule.cohort.cohort import ADJUSTMENT_REACH
 from rxrule.cohort.encoding import Layout
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
+from rxrule.outcomes.family import Family
 from rxrule.outcomes.follow_up import FollowUp
 
 # Where some kind of patient is never followed so long, only their events are seen, which looks like a risk of 100%.
@@ -16,7 +17,7 @@ from rxrule.outcomes.follow_up import FollowUp
 MOST_UNSUPPORTED, NO_CHANCE = 0.05, 0.01
 
 
-def check_horizon(follow_up: FollowUp, arm: Ints, layout: Layout, values: Floats) -> None:
+def check_horizon(family: Family, follow_up: FollowUp, arm: Ints, layout: Layout, values: Floats) -> None:
     baseline = layout.encode(values, layout.learn(values)).clip(-ADJUSTMENT_REACH, ADJUSTMENT_REACH)
 
     def unsupported(horizon: float) -> Bools:
@@ -26,7 +27,7 @@ def check_horizon(follow_up: FollowUp, arm: Ints, layout: Layout, values: Floats
             lost[rows] = censoring.steps[-1] * censoring.ratio(baseline[rows]) > -np.log(NO_CHANCE)
         return lost
 
-    usable, who = _usable_for_the_arms(follow_up, arm), "patients"
+    usable, who = _usable_for_the_arms(family, follow_up, arm), "patients"
     if (lost := unsupported(usable)).mean() > MOST_UNSUPPORTED:
         who = f'patients with certain values of "{layout.names[int(np.abs(baseline[lost].mean(axis=0)).argmax())]}"'
         usable, too_long = 0.0, usable
@@ -41,7 +42,7 @@ def check_horizon(follow_up: FollowUp, arm: Ints, layout: Layout, values: Floats
         )
 
 
-def _usable_for_the_arms(follow_up: FollowUp, arm: Ints) -> float:
+def _usable_for_the_arms(family: Family, follow_up: FollowUp, arm: Ints) -> float:
     """The horizon, or else the longest that every arm as a whole supports."""
     longest = longest_horizon(follow_up, arm)
     if follow_up.horizon <= longest:
@@ -50,7 +51,7 @@ def _usable_for_the_arms(follow_up: FollowUp, arm: Ints) -> float:
     if longest == 0 or not seen.had_event.any():
         message = "In some arm almost every patient is censored before any event, so no `horizon` can be judged."
         raise InputError(f"{message} Check `event`, `censored` and `time`.", field="horizon")
-    if seen.had_event[~seen.hidden].all() and not follow_up.restricted_mean:
+    if seen.had_event[~seen.hidden].all() and not family.imputes_censored:
         # A risk needs somebody who is known to be free of the event.
         return float(follow_up.time[follow_up.time < longest].max(initial=0)) or longest / 2
     return longest

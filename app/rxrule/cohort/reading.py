@@ -16,8 +16,10 @@ from rxrule.cohort.summary import ArmSummary, DataSummary, check_assignment
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.encoding import VALUE
+from rxrule.outcomes.family import Family, Outcome
 from rxrule.outcomes.follow_up import COMPETING
-from rxrule.outcomes.reading import Outcome, read_outcome, scale_of
+from rxrule.outcomes.registry import read_outcome
+from rxrule.outcomes.scale import OutcomeScale
 from rxrule.trial.cells import key, keys, quoted, slip_of
 from rxrule.trial.leaks import refuse_leaks, refuse_repeated_rows
 from rxrule.trial.markers import Marker, read_markers
@@ -45,7 +47,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     spec = with_labels(spec, table)
     selected = select_rows(table, spec)
     arms, any_arm = _read_arms(selected, spec)
-    outcome = read_outcome(selected, spec)
+    family, outcome = read_outcome(selected, spec)
     used = (any_arm >= 0) & ~np.isnan(outcome.values)
     rows, arm, natural = selected.take(used), any_arm[used], outcome.values[used]
     follow_up = None if outcome.follow_up is None else outcome.follow_up.take(used)
@@ -58,13 +60,10 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
         adjusters, more_values = read_markers(rows, further, spec.categorical, "adjust_for")
         values, baseline_layout = np.hstack([values, more_values]), lay_out(markers + adjusters, spec.interactions)
     if follow_up is not None:
-        check_horizon(follow_up, arm, baseline_layout, values)
+        check_horizon(family, follow_up, arm, baseline_layout, values)
     seen = np.ones(len(arm), bool) if follow_up is None else ~follow_up.hidden
-    scale = scale_of(outcome.type, natural, seen, spec)
-    if scale.binary and abs(spec.threshold) >= 1:
-        message = f"`threshold` is a difference in risk, so it lies between -1 and 1: write {spec.threshold:g}% as "
-        raise InputError(f"{message}{spec.threshold / 100:g}.", field="threshold")
-
+    scale = OutcomeScale.of(family, natural[seen], spec)
+    family.check_threshold(spec.threshold)
     refuse_leaks(rows, spec, spec.baseline_columns(), values)
     cost = scale.cost(spec.threshold, len(arms))
     squared = _columns_to_square(baseline_layout, values)
@@ -80,7 +79,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
         used=len(arm),
         left_out=selected.total - len(arm),
         left_out_because={"not_selected": selected.total - len(used), "no_arm": lost[0], "no_outcome": sum(lost[1:])},
-        arms={name: _summarise_arm(outcome, used & (any_arm == k), lost[k + 1]) for k, name in enumerate(arms)},
+        arms={name: _summarise_arm(family, outcome, used & (any_arm == k), lost[k + 1]) for k, name in enumerate(arms)},
         outcome=scale,
         assignment=check_assignment(cohort, spec.seed),
     )
@@ -146,13 +145,13 @@ def _columns_to_square(layout: Layout, values: Floats) -> Ints:
     return np.asarray(numeric[inside.any(axis=1)])
 
 
-def _summarise_arm(outcome: Outcome, rows: Bools, left_out: int) -> ArmSummary:
+def _summarise_arm(family: Family, outcome: Outcome, rows: Bools, left_out: int) -> ArmSummary:
     values = outcome.values[rows]
-    events, censored, mean = int(values.sum()) if outcome.type == "binary" else None, None, float(values.mean())
-    competing = None
+    events = None if (had_event := family.events(outcome)) is None else int(had_event[rows].sum())
+    censored, competing, mean = None, None, float(values.mean())
     if outcome.follow_up is not None:
         follow_up, no_columns = outcome.follow_up.take(rows), np.empty((len(values), 0))
-        events, censored = int(follow_up.had_event.sum()), int(follow_up.hidden.sum())
+        censored = int(follow_up.hidden.sum())
         competing = int(((follow_up.status == COMPETING) & (follow_up.time <= follow_up.horizon)).sum())
         mean = float(np.mean(values * censoring_weights(follow_up, no_columns, fit_censoring(follow_up, no_columns))))
     return ArmSummary(

@@ -10,7 +10,7 @@ from rxrule.cohort.cohort import Cohort, learn
 from rxrule.cohort.propensity import LEAST_CHANCE, column_that_predicts_arm, share_without_overlap
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Floats
-from rxrule.outcomes.reading import OutcomeScale
+from rxrule.outcomes.scale import OutcomeScale
 
 MOST_BALANCE_ROWS = 50
 NOTABLE_GAP = 0.25

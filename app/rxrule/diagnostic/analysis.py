@@ -20,7 +20,7 @@ from rxrule.kernels.arrays import Floats
 from rxrule.kernels.threads import in_threads, numerical_work
 from rxrule.methods.registry import read_options
 from rxrule.model.card import Provenance
-from rxrule.outcomes.reading import read_events
+from rxrule.outcomes.labels import read_events
 from rxrule.trial.baseline import Baseline, describe_baseline
 from rxrule.trial.cells import quoted
 from rxrule.trial.leaks import refuse_leaks

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, override
 
 import numpy as np
 import pandas as pd
@@ -77,6 +77,8 @@ class DiagnosticCard(BaseCard):
 
 @dataclass(frozen=True, eq=False)
 class DiagnosticModel(FittedModel):
+    file_type = "diagnostic"
+
     card: DiagnosticCard
     # Its terms index `inputs`.
     rule: AdditiveScore
@@ -104,7 +106,7 @@ class DiagnosticModel(FittedModel):
         return self._frame(patients, False, extrapolate, allow_missing)
 
     def as_columns(self, patients: Patients, intervals: bool) -> dict[str, Any]:
-        scores, cut_off = self.predict(patients.values), self.rule.cut_off
+        scores, cut_off = self._scores(patients.values), self.rule.cut_off
         columns = {"score": scores, "positive": scores > cut_off, "cut_off": cut_off}
         return columns | {"verdict": self.evaluation.verdict, "warnings": patients.warnings_by_row()}
 
@@ -112,10 +114,19 @@ class DiagnosticModel(FittedModel):
         cut_off, verdict = self.rule.cut_off, self.evaluation.verdict
         return [
             {"score": score, "positive": score > cut_off, "cut_off": cut_off, "verdict": verdict, "warnings": warnings}
-            for score, warnings in zip(self.predict(patients.values).tolist(), patients.warnings_by_row(), strict=True)
+            for score, warnings in zip(self._scores(patients.values).tolist(), patients.warnings_by_row(), strict=True)
         ]
 
-    def predict(self, values: Floats) -> Floats:
+    @override
+    def typical_values(self) -> Floats:
+        # A gap takes the marker's mean part of the score.
+        return np.full(len(self.card.markers), np.nan)
+
+    @override
+    def leads(self, values: Floats) -> tuple[list[None], Floats]:
+        return [None], self._scores(values)[:, None]
+
+    def _scores(self, values: Floats) -> Floats:
         """Scores from raw values of the card's markers."""
         inputs = self.inputs.values(values)
         return self.rule.predict(lambda index: inputs[:, index], len(values))

@@ -33,7 +33,7 @@ def assess(cohort: Cohort, preparation: Preparation, sample: OutOfSample, recomm
     arms, choice = cohort.design.arms, sample.choice
     overlapping = ~poor_chance(preparation.propensity(cohort), preparation.share).any(axis=1)
     fields = dict(judge(cohort, sample.scores, choice, recommended, np.asarray(overlapping)))
-    fields["ranking"] = {arms[arm]: rank(sample, arm, cohort.design) for arm in range(1, len(arms))}
+    fields["ranking"] = {arms[arm]: rank(sample, arm, cohort) for arm in range(1, len(arms))}
     if cohort.follow_up is not None:
         usual_choice = np.argmax([(choice == arm).sum(axis=0) for arm in range(len(arms))], axis=0)
         chance = preparation.chance_of_own_arm(cohort)

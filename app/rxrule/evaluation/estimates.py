@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from scipy.special import stdtrit
 
+from rxrule.cohort.sampling import Sampling
 from rxrule.kernels.arrays import Bools, Floats
-from rxrule.outcomes.reading import OutcomeScale
+from rxrule.outcomes.scale import OutcomeScale
 
 # Below this a group's own spread says too little about its mean.
 FEWEST_IN_GROUP = 5
@@ -33,38 +34,42 @@ class Estimate(Result):
         return self.scaled(scale.slope, scale.offset, scale.limits)
 
 
-def mean_of(terms: Floats, widening: float = 1.0) -> Estimate:
-    """`terms` is repeats by patients. The variance is the mean within a repeat plus that between repeats."""
-    between = float(terms.mean(axis=1).var(ddof=1)) if len(terms) > 1 else 0.0
-    return interval_around(terms, widening * float(np.sqrt(_within(terms) + between)))
+def mean_of(terms: Floats, sampling: Sampling, widening: float = 1.0) -> Estimate:
+    """The mean of `terms`, which are repeats by patients.
+
+    Its variance is the mean variance within a repeat plus the variance between the repeats' means, as in Chernozhukov
+    et al. (2018), section 3.4. The standard error is then multiplied by `widening`.
+    """
+    between = float(sampling.mean(terms).var(ddof=1)) if len(terms) > 1 else 0.0
+    error = widening * float(np.sqrt(sampling.variance_of_mean(terms).mean() + between))
+    return interval_around(terms, sampling, error)
 
 
-def ranking_error(terms: Floats, *, refitted: bool) -> float:
+def ranking_error(terms: Floats, sampling: Sampling, *, refitted: bool) -> float:
     """The standard error of a mean of ranks times scores.
 
     With nothing to find, two patients in different folds each shift the other's rank by their own noise, so every
     chance agreement counts twice. Where the rule is `refitted`, the variance is doubled for that.
     """
-    return float(np.sqrt((1 + refitted) * _within(terms)))
+    return float(np.sqrt((1 + refitted) * sampling.variance_of_mean(terms).mean()))
 
 
-def interval_around(terms: Floats, error: float) -> Estimate:
-    mean, reach = float(terms.mean()), float(stdtrit(terms.shape[1] - 1, 0.975)) * error
-    return Estimate(estimate=mean, lower=mean - reach, upper=mean + reach)
+def interval_around(terms: Floats, sampling: Sampling, error: float) -> Estimate:
+    """The mean ± t × `error`, with one degree of freedom fewer than there are independent units."""
+    mean, half_width = float(sampling.mean(terms).mean()), float(stdtrit(sampling.units - 1, 0.975)) * error
+    return Estimate(estimate=mean, lower=mean - half_width, upper=mean + half_width)
 
 
-def _within(terms: Floats) -> float:
-    return float(terms.var(axis=1, ddof=1).mean() / terms.shape[1])
-
-
-def group_mean(values: Floats, member: Floats | Bools) -> Estimate | None:
+def group_mean(values: Floats, member: Floats | Bools, sampling: Sampling) -> Estimate | None:
     """The mean over a group whose members, or their weights, differ between repeats. None if it is nearly empty."""
     filled = member.sum(axis=1) >= FEWEST_IN_GROUP
     if not filled.any():
         return None
-    values, weight = values[filled], member[filled] / member[filled].mean(axis=1, keepdims=True)
-    means = (weight * values).mean(axis=1, keepdims=True)
-    return mean_of(means + weight * (values - means))
+    values, weight = values[filled], member[filled].astype(float)
+    weight /= sampling.mean(weight)[:, None]
+    means = sampling.mean(weight * values)[:, None]
+    # A ratio of two means, linearised by the delta method.
+    return mean_of(means + weight * (values - means), sampling)
 
 
 def percentile_interval(estimate: float, draws: Floats) -> Estimate:

@@ -51,11 +51,10 @@ class Shuffling:
             values[:, marker] = column
 
     def result(self, names: list[str]) -> list[Importance]:
-        unit = self.cohort.design.scale.unit
-        found = [
-            Importance(marker=names[marker], importance=interval_around(terms, ranking_error(terms, refitted=True)))
-            for marker, terms in zip(self.candidates, self.terms * unit, strict=True)
-        ]
+        sampling, found = self.cohort.sampling.take(self.patients), []
+        for marker, terms in zip(self.candidates, self.terms * self.cohort.design.scale.unit, strict=True):
+            error = ranking_error(terms, sampling, refitted=True)
+            found.append(Importance(marker=names[marker], importance=interval_around(terms, sampling, error)))
         return sorted(found, key=lambda row: -row.importance.estimate)
 
 

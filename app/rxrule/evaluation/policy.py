@@ -9,9 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from rxrule.cohort.cohort import Cohort
+from rxrule.cohort.sampling import Sampling
 from rxrule.evaluation.estimates import Estimate, Result, mean_of
 from rxrule.kernels.arrays import Bools, Floats, Ints
-from rxrule.outcomes.reading import OutcomeScale
+from rxrule.outcomes.scale import OutcomeScale
 from rxrule.trial.cells import arm_in_a_sentence
 
 Verdict = Literal["rule_helps", "one_arm_for_all", "inconclusive", "not_evaluated"]
@@ -56,6 +57,7 @@ class Contest:
     """Policies against each other, on one matrix of scores."""
 
     net: Floats
+    sampling: Sampling
     share: Floats
     # The patients who had a fair chance of every arm.
     overlapping: Bools
@@ -75,9 +77,9 @@ class Contest:
         """How far a policy, which gives the arms `using`, beats one arm; and whether that is shown."""
         widening = max((self.widening([arm, over]) for arm in using if arm != over), default=1.0)
         terms = policy - self.net[:, :, over]
-        lead = mean_of(terms, widening)
+        lead = mean_of(terms, self.sampling, widening)
         # Where hardly anyone had an arm, its scores are a model's extrapolation. No claim may rest on those.
-        supported = lead if self.overlapping.all() else mean_of(terms * self.overlapping, widening)
+        supported = lead if self.overlapping.all() else mean_of(terms * self.overlapping, self.sampling, widening)
         return lead, min(lead.lower, supported.lower) > 0
 
 
@@ -85,8 +87,8 @@ def judge(cohort: Cohort, scores: Floats, choice: Ints, recommended: Ints, overl
     """`choice` is out of sample; `recommended` is what the final rule gives the same patients."""
     arms, scale, every = cohort.design.arms, cohort.design.scale, range(len(cohort.design.arms))
     net = scores - cohort.design.cost
-    contest = Contest(net, np.bincount(cohort.arm) / cohort.size, overlapping)
-    under_rule, best = chosen(net, choice), int(net.mean(axis=(0, 1)).argmax())
+    contest = Contest(net, cohort.sampling, np.bincount(cohort.arm) / cohort.size, overlapping)
+    under_rule, best = chosen(net, choice), int(cohort.sampling.mean(net.mean(axis=0).T).argmax())
     # A rule that gives everyone one arm gains nothing over it. Its other figures stay the refits': that arm was
     # picked with every outcome in view, and its own figures would be flattered.
     leads = [contest.lead(net[:, :, arm] if (recommended == arm).all() else under_rule, arm, every) for arm in every]
@@ -109,7 +111,7 @@ def judge(cohort: Cohort, scores: Floats, choice: Ints, recommended: Ints, overl
     elif beaten and len(arms) > 2:
         statement += f", although the rule does beat giving everyone {' or '.join(beaten)}"
     if cost := cohort.design.cost[1] * scale.unit:
-        charge = f"{cost * 100:.3g} percentage points" if scale.binary else f"{cost:.3g}"
+        charge = f"{cost * scale.family.notation.factor:.3g}{scale.family.notation.brief_unit()}"
         statement += f", once each treatment is charged the threshold of {charge}"
     small = contest.share < 0.75 * contest.share.max()
     return Policy(
@@ -117,9 +119,11 @@ def judge(cohort: Cohort, scores: Floats, choice: Ints, recommended: Ints, overl
         statement=f"{statement}.",
         best_overall=arms[best],
         share=shares(cohort, recommended),
-        value=mean_of(chosen(scores, choice), contest.widening(every)).as_outcome(scale),
+        value=mean_of(chosen(scores, choice), cohort.sampling, contest.widening(every)).as_outcome(scale),
         value_by_arm={
-            name: mean_of(scores[:, :, arm], contest.widening([arm] if small[arm] else every)).as_outcome(scale)
+            name: mean_of(
+                scores[:, :, arm], cohort.sampling, contest.widening([arm] if small[arm] else every)
+            ).as_outcome(scale)
             for arm, name in enumerate(arms)
         },
         gain=dict(zip(arms, gains, strict=True)),
@@ -130,15 +134,11 @@ def _large_enough(cohort: Cohort) -> bool:
     follow_up = cohort.follow_up
     seen = np.ones(cohort.size, bool) if follow_up is None else ~follow_up.hidden
     fewest = np.bincount(cohort.arm[seen], minlength=len(cohort.design.arms)).min()
-    rarer = 1.0
-    if cohort.design.scale.binary:
-        rarer = min(cohort.outcome[seen].mean(), 1 - cohort.outcome[seen].mean())
-    elif follow_up is not None:
-        rarer = follow_up.had_event[seen].mean()
+    rarer = cohort.design.scale.family.informative_share(cohort.outcome[seen], follow_up and follow_up.take(seen))
     return bool(min(fewest, 2 * fewest * rarer) >= FEWEST_FOR_A_CLAIM)
 
 
 def _amount(gain: Estimate, scale: OutcomeScale) -> str:
-    gain, unit = (gain.scaled(100), " percentage points") if scale.binary else (gain, "")
+    gain, unit = gain.scaled(scale.family.notation.factor), scale.family.notation.brief_unit()
     estimate, lower, upper = (f"{float(f'{x:.3g}'):g}" for x in (gain.estimate, gain.lower, gain.upper))
     return f"{estimate}{unit} (95% interval {lower} to {upper})"

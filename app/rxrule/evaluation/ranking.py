@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import ndtr, xlogy
 
-from rxrule.cohort.cohort import Design
+from rxrule.cohort.cohort import Cohort
 from rxrule.evaluation.cross_fit import OutOfSample
 from rxrule.evaluation.estimates import Estimate, Result, group_mean, interval_around, mean_of, ranking_error
 from rxrule.kernels.arrays import Floats
@@ -53,19 +53,20 @@ class Ranking(Result):
     curves: Curves
 
 
-def rank(sample: OutOfSample, arm: int, design: Design) -> Ranking:
-    scale, cost = design.scale, design.cost
+def rank(sample: OutOfSample, arm: int, cohort: Cohort) -> Ranking:
+    """The rank-weighted average treatment effects (Yadlowsky et al. 2021), calibration and curves of one arm."""
+    scale, cost, sampling = cohort.design.scale, cohort.design.cost, cohort.sampling
     below, through = sample.below[:, :, arm - 1], sample.through[:, :, arm - 1]
     observed = sample.scores[:, :, arm] - sample.scores[:, :, 0]
     expected = sample.utility + cost
     predicted = expected[:, :, arm] - expected[:, :, 0]
-    centred = observed - observed.mean(axis=1, keepdims=True)
+    centred = observed - sampling.mean(observed)[:, None]
     rate, qini = (weights(below, through) * centred for weights in (autoc_weights, qini_weights))
-    rate_error, qini_error = (ranking_error(terms, refitted=sample.refitted) for terms in (rate, qini))
+    rate_error, qini_error = (ranking_error(terms, sampling, refitted=sample.refitted) for terms in (rate, qini))
 
     def summarise(member: Floats, model: Floats, data: Floats, offset: float | None = None) -> Group:
         slope, limits = (scale.unit, None) if offset is None else (scale.slope, scale.limits)
-        found = group_mean(data, member)
+        found = group_mean(data, member, sampling)
         guess = (offset or 0.0) + slope * float(np.vdot(member, model) / max(member.sum(), 1e-300))
         return Group(
             predicted=guess if sample.gives_outcomes and found else None,
@@ -88,14 +89,16 @@ def rank(sample: OutOfSample, arm: int, design: Design) -> Ranking:
     gain = [
         GainPoint(
             share_treated=round(share, 6),
-            gain=mean_of(_over_ties(ramp(1 - share), below, through) * (observed - cost[arm])).scaled(scale.unit),
+            gain=mean_of(_over_ties(ramp(1 - share), below, through) * (observed - cost[arm]), sampling).scaled(
+                scale.unit
+            ),
         )
         for share in SHARES_TREATED.tolist()
     ]
     return Ranking(
-        rate=interval_around(rate, rate_error).scaled(scale.unit),
-        qini=interval_around(qini, qini_error).scaled(scale.unit),
-        heterogeneity_p=float(ndtr(-qini.mean() / qini_error)) if qini_error > 1e-12 else 1.0,
+        rate=interval_around(rate, sampling, rate_error).scaled(scale.unit),
+        qini=interval_around(qini, sampling, qini_error).scaled(scale.unit),
+        heterogeneity_p=float(ndtr(-sampling.mean(qini).mean() / qini_error)) if qini_error > 1e-12 else 1.0,
         calibration=[summarise(above[k] - above[k + 1], predicted, observed) for k in range(GROUPS)],
         curves=Curves(gain=gain, **curves),
     )

@@ -186,7 +186,7 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
 
 
 def _check_method_applies(name: str, cohort: Cohort) -> None:
-    continuous, many_arms = not cohort.design.scale.binary, len(cohort.design.arms) > 2
+    continuous, many_arms = not cohort.design.scale.family.link.logistic, len(cohort.design.arms) > 2
     suitable = [
         other for other, method in METHODS.items() if method.continuous >= continuous and method.many_arms >= many_arms
     ]

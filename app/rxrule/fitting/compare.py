@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 from pydantic import Field
 
+from rxrule.cohort.sampling import Sampling
 from rxrule.errors import InputError
 from rxrule.evaluation.estimates import Estimate, Result, mean_of, percentile_interval
 from rxrule.evaluation.held_out import HeldOut, Row
@@ -52,7 +53,8 @@ def _pair(first: str, second: str, models: Mapping[str, HeldOut], rows: Mapping[
     if repeats := min(len(one.scores), len(other.scores)):
         # The scores differ only if the markers or seeds do; sharing them leaves no difference where the rules agree.
         scores = (one.scores[:repeats] + other.scores[:repeats]) / 2
-        gain = mean_of(chosen(scores, one.choice[:repeats]) - chosen(scores, other.choice[:repeats]))
+        terms = chosen(scores, one.choice[:repeats]) - chosen(scores, other.choice[:repeats])
+        gain = mean_of(terms, Sampling.independent(len(one.recommended)))
     resamples = min(len(one.draws), len(other.draws)) if one.seed == other.seed else 0
 
     def difference(place: int, mine: Estimate | None, theirs: Estimate | None) -> Estimate | None:

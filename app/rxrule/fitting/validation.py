@@ -52,11 +52,9 @@ def validate(model: Model, table: pd.DataFrame, changes: Mapping[str, Any]) -> V
     schema = PatientSchema(first.markers, spec.missing)
     patients = schema.read_frame(table.iloc[reading.rows.kept], extrapolate=extrapolate, allow_missing=True)
     patients.require_valid((reading.rows.kept + 1).tolist())
-    predicted, design = model.predict(patients.values), reading.cohort.design
-    if model.rule.gives_outcomes and not design.scale.binary:
-        # Each trial standardises its own outcome, and may count it in the other direction.
-        turned = np.sign(first.data.outcome.slope * design.scale.slope)
-        predicted = design.scale.standard(turned * first.data.outcome.natural(predicted))
+    predicted, design = model.predictor.utilities_expected(patients.values), reading.cohort.design
+    if model.rule.gives_outcomes:
+        predicted = design.scale.from_another_trial(first.data.outcome, predicted)
     place_of = {key(name): place for place, name in enumerate(model.arms)}
     predicted = predicted[:, [place_of[key(name)] for name in design.arms]]
     notes = ["These figures hold only if none of these patients was among those that the model was fitted to."]
@@ -146,7 +144,8 @@ def _check_second_trial(model: Model, reading: Reading) -> None:
 def _same_patients(first: Card, reading: Reading) -> bool:
     """A model keeps no row, so this goes by summaries that agree far more closely than two samples would."""
     counts = ([(arm.patients, arm.events) for arm in data.arms.values()] for data in (first.data, reading.summary))
-    if next(counts) == next(counts) and first.data.outcome.binary and reading.markers == first.markers:
+    has_events = first.data.outcome.family.has_nnt
+    if next(counts) == next(counts) and has_events and reading.markers == first.markers:
         return True
     gaps = []
     second = describe_baseline(reading.markers, reading.cohort.values, reading.cohort.arm)

@@ -1,20 +1,19 @@
 """What treatment rules and diagnostic scores share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import pandas as pd
 
+from rxrule.kernels.arrays import Floats
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.trial.files import Source, load_table
-lazy from rxrule.model.file import to_bytes
-lazy from rxrule.report import render
 
 
 class FittedModel(ABC):
+    # As the model file names it.
+    file_type: ClassVar[str]
     card: Any
 
     @property
@@ -29,6 +28,18 @@ class FittedModel(ABC):
     def as_columns(self, patients: Patients, intervals: bool) -> dict[str, Any]:
         """The same as a table, whose columns depend on the model alone."""
 
+    @abstractmethod
+    def check(self) -> None:
+        """Raise ValueError unless the parts fit together. A model file is not to be trusted."""
+
+    @abstractmethod
+    def typical_values(self) -> Floats:
+        """For each marker, the raw value of a typical patient of the trial."""
+
+    @abstractmethod
+    def leads(self, values: Floats) -> tuple[Sequence[str | None], Floats]:
+        """What `drivers` explains: the arms other than control, and patients by their benefits or scores."""
+
     def answer(
         self, patient: Mapping[str, Any], *, extrapolate: bool = False, allow_missing: bool = False
     ) -> dict[str, Any]:
@@ -37,13 +48,6 @@ class FittedModel(ABC):
         if checked.errors:
             raise checked.errors[0]
         return self.as_objects(checked, True)[0]
-
-    def save(self, path: str | PathLike[str]) -> None:
-        Path(path).write_bytes(to_bytes(self))
-
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write the report: one self-contained HTML file."""
-        Path(path).write_bytes(render(self.card).encode())
 
     def _frame(self, patients: Source, intervals: bool, extrapolate: bool, allow_missing: bool) -> pd.DataFrame:
         frame = load_table(patients)

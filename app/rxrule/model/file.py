@@ -6,16 +6,12 @@ from typing import Any, get_type_hints
 
 import rxrule.methods.registry  # noqa: F401  Importing the methods makes their kinds of rule known.
 from rxrule.cohort.stored import require
-from rxrule.diagnostic.model import DiagnosticModel
 from rxrule.errors import InputError
 from rxrule.evaluation.held_out import HeldOut
 from rxrule.model.archive import Archive, write_archive
 from rxrule.model.base import FittedModel
-from rxrule.model.model import Model
 
 FORMAT, VERSION = "rxrule-model", 1
-AnyModel = Model | DiagnosticModel
-TYPES: dict[str, type[AnyModel]] = {"treatment": Model, "diagnostic": DiagnosticModel}
 
 
 def _part_names(kind: Any) -> list[str]:
@@ -23,18 +19,19 @@ def _part_names(kind: Any) -> list[str]:
 
 
 def to_bytes(model: FittedModel) -> bytes:
-    name = next(name for name, kind in TYPES.items() if isinstance(model, kind))
-    header = {"format": FORMAT, "version": VERSION, "type": name, "card": model.card.model_dump(mode="json")}
+    header = {"format": FORMAT, "version": VERSION, "type": model.file_type}
+    header["card"] = model.card.model_dump(mode="json")
     return write_archive(header, {name: getattr(model, name) for name in _part_names(type(model))})
 
 
-def from_bytes(content: bytes) -> AnyModel:
+def read_model[Kind: FittedModel](content: bytes, *kinds: type[Kind]) -> Kind:
+    """The model in a file, as whichever of `kinds` has its `file_type`."""
     try:
         archive = Archive(content)
         version = int(archive.header["version"])
         require(archive.header["format"] == FORMAT and version >= 1, "its format is unknown")
         if version <= VERSION:
-            return _build(archive)
+            return _build(archive, {kind.file_type: kind for kind in kinds}[archive.header["type"]])
     # The bytes are anyone's, and zipfile, json, NumPy and pydantic each have their own ways to object.
     except Exception as error:
         reason = str(error) if type(error) is ValueError else "it cannot be read"
@@ -44,11 +41,11 @@ def from_bytes(content: bytes) -> AnyModel:
     raise InputError(message, field="file")
 
 
-def _build(archive: Archive) -> AnyModel:
-    kind = TYPES[archive.header["type"]]
+def _build[Kind: FittedModel](archive: Archive, kind: type[Kind]) -> Kind:
     hints = get_type_hints(kind)
     parts: dict[str, Any] = {name: archive.part(name, hints[name]) for name in _part_names(kind)}
-    model = kind(card=hints["card"].model_validate(archive.header["card"]), **parts)
+    parts["card"] = hints["card"].model_validate(archive.header["card"])
+    model = kind(**parts)
     model.check()
     return model
 

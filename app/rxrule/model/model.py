@@ -1,15 +1,16 @@
 """A fitted treatment rule with its marker schema, its evaluation and its provenance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, override
 
 import numpy as np
 import pandas as pd
 
 from rxrule.cohort.encoding import Layout, Scaling, lay_out
 from rxrule.cohort.stored import require
-from rxrule.decision.decision import Decision, choose
+from rxrule.decision.decision import Decision
 from rxrule.evaluation.assessment import Evaluation
 from rxrule.evaluation.held_out import HeldOut
 from rxrule.evaluation.jackknife import Jackknife
@@ -19,9 +20,9 @@ from rxrule.kernels.patients import interval_of_benefit
 from rxrule.model.base import FittedModel
 from rxrule.model.card import Card
 from rxrule.model.patients import Patients, PatientSchema
+from rxrule.model.predictor import Predictor
 from rxrule.rules.rule import Rule
-from rxrule.trial.files import Source, load_table
-lazy from rxrule.fitting.validation import Validation, validate
+from rxrule.trial.files import Source
 
 MOST_GAPS_TRIED = 20
 
@@ -41,6 +42,8 @@ class Advice(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model(FittedModel):
+    file_type = "treatment"
+
     card: Card
     scaling: Scaling
     rule: Rule
@@ -66,6 +69,11 @@ class Model(FittedModel):
     @cached_property
     def layout(self) -> Layout:
         return lay_out(self.card.markers, self.card.spec.interactions)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        decision = Decision(self.card.data.outcome.cost(self.card.spec.threshold, len(self.arms)))
+        return Predictor(self.layout, self.scaling, self.rule, decision)
 
     def recommend(
         self, patients: Source, *, intervals: bool = True, extrapolate: bool = False, allow_missing: bool = False
@@ -116,10 +124,6 @@ class Model(FittedModel):
             answers.append(answer)
         return answers
 
-    def validate(self, data: Source, **changes: Any) -> Validation:
-        """Evaluate this rule, unchanged, on a second trial. `changes` to the spec say how that trial is coded."""
-        return validate(self, load_table(data, changes.pop("sheet", None)), changes)
-
     def check(self) -> None:
         """Raise ValueError unless the parts fit together."""
         require(self.card.evaluation is not None and len(self.arms) > 1, "the card is incomplete")
@@ -128,22 +132,20 @@ class Model(FittedModel):
             if part is not None:
                 part.check(self.layout.width, len(self.arms))
 
-    def predict(self, values: Floats) -> Floats:
-        """The rule's prediction, in the units of `Trial.outcome`, from raw marker values."""
-        return self.rule.predict(self.layout.encode(values, self.scaling))
+    @override
+    def typical_values(self) -> Floats:
+        return self.predictor.typical_values(self.card.markers)
 
-    def choose(self, values: Floats) -> Ints:
-        """The recommended arms' places in `arms`, from raw marker values that need no checking."""
-        return choose(Decision(self._cost).utility(self.rule, self.predict(values)))
-
-    @cached_property
-    def _cost(self) -> Floats:
-        return self.card.data.outcome.cost(self.card.spec.threshold, len(self.arms))
+    @override
+    def leads(self, values: Floats) -> tuple[Sequence[str], Floats]:
+        predicted = self.predictor.utilities_expected(values)
+        unit = self.card.data.outcome.unit if self.rule.gives_outcomes else 1.0
+        return self.arms[1:], (predicted[:, 1:] - predicted[:, :1]) * unit
 
     @cached_property
     def _least_for_nnt(self) -> float:
         """The number needed to treat is defined for a risk that treatment improves."""
-        return TIE if self.card.data.outcome.binary else np.inf
+        return TIE if self.card.data.outcome.family.has_nnt else np.inf
 
     def _advise(self, patients: Patients, intervals: bool) -> Advice:
         scale, values = self.card.data.outcome, patients.values
@@ -152,22 +154,18 @@ class Model(FittedModel):
         if patients.warnings:
             markers = markers.clip(-1e12, 1e12)
         predicted = self.rule.predict(markers)
-        utility = Decision(self._cost).utility(self.rule, predicted)
+        utility = self.predictor.decision.utility(self.rule, predicted)
         recommended, rival, score = best_arms(utility)
         if patients.warnings:
             self._warn_of_deciding_gaps(patients, recommended)
         if not self.rule.gives_outcomes:
             return Advice(recommended, rival, score, None, None, None, None)
-        expected, benefit = scale.natural(predicted), (predicted[:, 1:] - predicted[:, :1]) * scale.unit
-        if scale.limits and not scale.binary:
-            # A linear model can overshoot the horizon. Moving all arms together keeps the benefit.
-            low, high = scale.limits
-            expected -= np.maximum(expected.max(axis=1, keepdims=True) - high, 0)
-            expected = np.minimum(expected + np.maximum(low - expected.min(axis=1, keepdims=True), 0), high)
+        expected = scale.family.within_limits(scale.natural(predicted), scale.limits)
+        benefit = (predicted[:, 1:] - predicted[:, :1]) * scale.unit
         lower = upper = None
         reach = (self.jackknife or self.rule).reach(markers) if intervals and len(values) else None
         if reach is not None:
-            lower, upper = interval_of_benefit(benefit, reach, scale.unit, 1.0 if scale.binary else np.inf)
+            lower, upper = interval_of_benefit(benefit, reach, scale.unit, scale.family.largest_difference)
         return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper)
 
     def _warn_of_deciding_gaps(self, patients: Patients, recommended: Ints) -> None:
@@ -188,6 +186,6 @@ class Model(FittedModel):
                 )
             values, turns = patients.values[rows], np.zeros(len(rows), bool)
             for values[:, place] in usual:
-                turns |= self.choose(values) != recommended[rows]
+                turns |= self.predictor.choose(values) != recommended[rows]
             for index in rows[turns].tolist():
                 patients.warnings[index].append(f'The recommendation turns on "{marker.name}": find it out if you can.')

@@ -16,6 +16,7 @@ class FollowUp:
     time: Floats
     status: Ints
     horizon: float
+    # Whether the outcome is the time without the event, or else whether it came.
     restricted_mean: bool
 
     def take(self, rows: Ints | Bools) -> Self:
@@ -33,9 +34,14 @@ class FollowUp:
     @property
     def outcome(self) -> Floats:
         """Whether the event came by the horizon, or the time without it. Meaningless where `hidden`."""
-        if self.restricted_mean:
-            return np.where(self.had_event, self.time, self.horizon)
-        return self.had_event.astype(float)
+        return np.where(self.had_event, self.outcome_with_event(self.time), self.outcome_without_event)
+
+    def outcome_with_event(self, time: Floats) -> Floats:
+        return time if self.restricted_mean else np.ones_like(time)
+
+    @property
+    def outcome_without_event(self) -> float:
+        return self.horizon if self.restricted_mean else 0.0
 
     @property
     def slice_edges(self) -> Floats:

@@ -66,8 +66,11 @@ def _candidates(card: AnyCard) -> str:
 
 
 def _fitting(card: Card) -> list[str]:
-    spec, regression = card.spec, "logistic regression" if card.data.outcome.binary else "linear regression"
-    scale = "the log-odds" if card.data.outcome.binary else "the outcome's own scale"
+    spec, regression = (
+        card.spec,
+        "logistic regression" if card.data.outcome.family.link.logistic else "linear regression",
+    )
+    scale = "the log-odds" if card.data.outcome.family.link.logistic else "the outcome's own scale"
     method = (
         FITTED_BY.get(spec.method, "").format(regression=regression, scale=scale) or f"rxrule's method “{spec.method}”"
     )
@@ -90,10 +93,7 @@ def _fitting(card: Card) -> list[str]:
 def _adjusting(card: Card) -> list[str]:
     spec, assignment = card.spec, card.data.assignment
     further = spec.roles()["adjust_for"]
-    censoring = {
-        "risk": "patients whose outcome was known were weighted by the inverse of their chance of staying uncensored",
-        "restricted_mean": "each patient's time was replaced by a doubly robust estimate",
-    }.get(card.data.outcome.type)
+    censoring = card.data.outcome.family.censoring_in_words
     return [
         wording.assignment(card),
         "Patients were weighted by the inverse of that chance for the arm received." if assignment.balance else "",

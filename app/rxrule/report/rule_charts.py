@@ -52,7 +52,7 @@ def ranking_charts(card: Card, arm: str) -> list[Chart]:
         curves
         and Chart(
             f"risk-curves-{place}",
-            "Risk curves" if card.data.outcome.binary else "Outcome curves",
+            card.data.outcome.family.curves_title,
             f"The outcome seen under each arm, from the patients with the lowest {order} to those with the highest. "
             "Bands are pointwise 95% intervals.",
             partial(_risk_curves, card, ranking, place),
@@ -141,7 +141,7 @@ def _by_percentile(axes: Axes, points: Sequence[Point], style: Style) -> None:
 
 
 def _difference_ticks(card: Card, axis: Any, most: int = 7) -> None:
-    number_ticks(axis, 100 if card.data.outcome.binary else 1, grid=True, most=most)
+    number_ticks(axis, card.data.outcome.family.notation.factor, grid=True, most=most)
 
 
 def _benefit_area(card: Card, panel: Panel, x_label: str, key: list[tuple[str, Style]]) -> Axes:
@@ -175,11 +175,10 @@ def _risk_curves(card: Card, ranking: Ranking, place: int, panel: Panel) -> None
     axes = panel.plot_area(measure, f"Percentile of {_ranked_by(ranking)}", key)
     for points, (_, style) in zip((ranking.curves.control, ranking.curves.treated), key, strict=True):
         _by_percentile(axes, points, style)
-    if card.data.outcome.binary:
-        axes.set_ylim(0, min(1.0, axes.get_ylim()[1]))
-        number_ticks(axes.yaxis, 100, "%", grid=True)
-    else:
-        number_ticks(axes.yaxis, grid=True, most=7)
+    scale = card.data.outcome
+    if scale.family.notation.axis_from_zero and scale.limits:
+        axes.set_ylim(0, min(scale.limits[1], axes.get_ylim()[1]))
+    number_ticks(axes.yaxis, scale.family.notation.factor, scale.family.notation.suffix, grid=True, most=6)
 
 
 def _effect_curve(card: Card, ranking: Ranking, panel: Panel) -> None:

@@ -1,14 +1,18 @@
 """The plain language that reports, pages and cards share. All of it is plain text, for the caller to escape."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
+from rxrule.outcomes.notation import decimals_for as decimals_for
+from rxrule.outcomes.notation import number as number
+from rxrule.outcomes.notation import percent as percent
 from rxrule.trial.cells import is_bare_code
 from rxrule.trial.simulated import SIMULATED
+from rxrule.trial.words import event_in_words
+from rxrule.trial.words import listed as listed
 
 AnyCard = Card | DiagnosticCard
 
@@ -28,7 +32,6 @@ SCORE_HEADINGS = frozendict(
         "not_evaluated": "This score has not been evaluated",
     }
 )
-_TIME_UNIT = "(minutes|hours|days|weeks|months|years)"
 # What XML forbids, and the marks that would reverse the text after a label, figures included.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -37,38 +40,8 @@ def printable(text: str) -> str:
     return UNPRINTABLE.sub("\ufffd", text)
 
 
-def listed(items: Sequence[str], joiner: str = "and", most: int = 12) -> str:
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
-    return f"{', '.join(items[:-1])} {joiner} {items[-1]}" if len(items) > 1 else "".join(items)
-
-
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def number(value: float, decimals: int | None = None) -> str:
-    """To `decimals` places, or else to four significant digits, with a true minus sign."""
-    if abs(value) >= 1e9 or (decimals or 0) > 8:
-        text = f"{value:z.3g}"
-    elif decimals is None:
-        text = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.4g}"
-    else:
-        text = f"{value:z,.{decimals}f}"
-    return text.replace("-", "−")
-
-
-def decimals_for(spread: float) -> int:
-    """The decimal places that show `spread` to three digits."""
-    return max(0, 2 - math.floor(math.log10(spread))) if spread > 0 else 0
-
-
-def percent(share: float, decimals: int = 0) -> str:
-    """Never rounded to none or to all."""
-    text, step = number(100 * share, decimals), 10**-decimals
-    if 1e-9 < share < 1 - 1e-9 and float(text) in (0, 100):
-        text = f"<{number(step, decimals)}" if share < 0.5 else f">{number(100 - step, decimals)}"
-    return f"{text}%"
 
 
 def arm(card: Card, label: str) -> str:
@@ -80,27 +53,17 @@ def arms(card: Card) -> list[str]:
 
 
 def event(card: AnyCard) -> str:
-    spec = card.spec
-    return f"{spec.outcome} = {listed(spec.event, 'or')}" if spec.event else spec.outcome
+    return event_in_words(card.spec)
 
 
 def outcome(card: Card) -> str:
     """What `expected` and `value` are, as a noun phrase without its article."""
-    spec, kind = card.spec, card.data.outcome.type
-    if kind == "continuous":
-        return f"mean {spec.outcome}"
-    horizon = f"{spec.time} = {spec.horizon:.10g}" if spec.horizon else ""
-    if kind == "restricted_mean":
-        return f"mean time without the event ({event(card)}) up to {horizon}"
-    chance = f"{'risk' if spec.outcome_is == 'bad' else 'chance'} of the event ({event(card)})"
-    return f"{chance} by {horizon}" if horizon else chance
+    return card.data.outcome.family.describe(card.spec)
 
 
 def short_outcome(card: Card) -> str:
     """The same for a column heading or an axis."""
-    if card.data.outcome.binary:
-        return f"{'risk' if card.spec.outcome_is == 'bad' else 'chance'} of the event"
-    return "mean time without the event" if card.spec.time else outcome(card)
+    return card.data.outcome.family.describe_briefly(card.spec)
 
 
 def direction(card: Card) -> str:
@@ -109,12 +72,7 @@ def direction(card: Card) -> str:
 
 def unit(card: Card) -> str:
     """Of a benefit or a gain."""
-    if card.data.outcome.binary:
-        return "percentage points"
-    column = card.spec.time or card.spec.outcome
-    # A follow-up time called "os_days" is in days, but an outcome called "pain_at_six_weeks" is not in weeks.
-    named = re.fullmatch(rf"(?:\D*[\W_])?{_TIME_UNIT}" if card.spec.time else _TIME_UNIT, column.lower())
-    return named[1] if named else f"units of {column}"
+    return card.data.outcome.family.unit(card.spec)
 
 
 def net(card: Card) -> str:
@@ -125,14 +83,13 @@ def net(card: Card) -> str:
 def level(card: Card, value: float) -> str:
     """An expected outcome: "17.2%" or "336"."""
     scale = card.data.outcome
-    return percent(value, 1) if scale.binary else number(value, decimals_for(scale.unit))
+    return scale.family.notation.level(value, scale.unit)
 
 
 def difference(card: Card, value: float) -> str:
-    """A benefit or a gain, in `unit`. Which side of zero it lies on matters, so a small one gets more digits."""
+    """A benefit or a gain, in `unit`."""
     scale = card.data.outcome
-    value, decimals = (100 * value, 1) if scale.binary else (value, decimals_for(scale.unit))
-    return number(value, next((more for more in range(decimals, decimals + 3) if round(value, more)), decimals))
+    return scale.family.notation.difference(value, scale.unit)
 
 
 def interval(figure: Estimate, write: Callable[[float], str]) -> str:

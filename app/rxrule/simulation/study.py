@@ -50,7 +50,7 @@ def run_study(
         for method, options in methods.items():
             model = fit(trial, method=method, options=options, propensity=0.5, evaluation="none", **spec_for(trial))
             assert isinstance(model, Model)
-            treat = model.choose(test.markers[model.card.spec.markers].to_numpy())
+            treat = model.predictor.choose(test.markers[model.card.spec.markers].to_numpy())
             theta = test.theta(treat)
             scores.append(Score(size, scenario, method, theta, test.best_theta - theta, test.misclassified(treat)))
         return scores

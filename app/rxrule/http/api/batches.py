@@ -8,8 +8,8 @@ import pandas as pd
 from pydantic_core import from_json, to_json
 
 from rxrule.errors import InputError
+from rxrule.fitting.loading import AnyModel
 from rxrule.http.api.problems import problem_of
-from rxrule.model.file import AnyModel
 from rxrule.model.patients import Patients
 from rxrule.model.tables import plain_cells
 from rxrule.service.upload import Upload

@@ -8,7 +8,7 @@ from functools import lru_cache
 import sqlalchemy as sa
 from starlette.exceptions import HTTPException
 
-from rxrule.model.file import AnyModel, from_bytes
+from rxrule.fitting.loading import AnyModel, from_bytes
 from rxrule.service.store import aliases, models
 
 # A model is served for this long after the database last confirmed it. Deleting it or moving an alias waits as long

@@ -11,13 +11,13 @@ from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
 from rxrule.diagnostic.model import DiagnosticCard
+from rxrule.fitting.loading import from_bytes
 from rxrule.http.api import idempotency, openapi
 from rxrule.http.api.bodies import MULTIPART, Fields, answer, media_type, read_fields, take_file, take_source
 from rxrule.http.api.cache import LEASE_SECONDS, require_ready
 from rxrule.http.api.paging import Limit, Offset, Page, next_page
 from rxrule.http.api.service import Service, TheService
 from rxrule.model.card import Card
-from rxrule.model.file import from_bytes
 from rxrule.service.store import aliases, models
 from rxrule.service.store.tables import new_id
 

@@ -8,13 +8,13 @@ from starlette.concurrency import run_in_threadpool
 
 from rxrule.diagnostic.model import DiagnosticModel
 from rxrule.errors import InputError
+from rxrule.fitting.loading import AnyModel
 from rxrule.http.api import batches, demo, openapi
 from rxrule.http.api.aside import aside
 from rxrule.http.api.bodies import JSON, Fields, answer, take_upload, validated
 from rxrule.http.api.problems import Problem
 from rxrule.http.api.query import SWITCHES, patient_in, read_query, switches_in
 from rxrule.http.api.service import Service
-from rxrule.model.file import AnyModel
 from rxrule.model.model import Model
 from rxrule.simulation.demo import DEMO_PATIENT
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, Strin
 
 from rxrule.diagnostic.model import DiagnosticModel
 from rxrule.errors import InputError
-from rxrule.model.file import AnyModel
+from rxrule.fitting.loading import AnyModel
 from rxrule.trial.cells import label, quoted
 from rxrule.trial.markers import CategoricalMarker, Marker
 

@@ -11,11 +11,11 @@ from pydantic import BaseModel, Field
 
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.errors import InputError
+from rxrule.fitting.loading import AnyModel
 from rxrule.http.cds.binding import Binding
 from rxrule.http.cds.readings import Reading, Unknown, doubts_about, read
 from rxrule.http.cds.record import Record
 from rxrule.model.card import Card
-from rxrule.model.file import AnyModel
 from rxrule.report import benefit_text, wording
 from rxrule.report.benefit_text import Benefit
 from rxrule.trial.markers import NumericMarker

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from rxrule.errors import InputError
+from rxrule.fitting.loading import AnyModel
 from rxrule.http.api.service import Service, TheService
 from rxrule.http.pages import displays
 from rxrule.http.pages.forms import Form, Posted
 from rxrule.http.pages.pages import page
 from rxrule.model.drivers import drivers
-from rxrule.model.file import AnyModel
 from rxrule.model.model import Model
 from rxrule.model.patients import PatientSchema
 from rxrule.trial.markers import Marker

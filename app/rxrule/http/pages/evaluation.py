@@ -72,7 +72,7 @@ def upload_second_trial(service: TheService, request: Request, id: str, fields: 
 def _view(service: Service, card: Card, dataset: str, form: Form | None) -> SpecForm:
     columns = service.columns(dataset)
     form = filled_from(card.spec, columns, validating=True) if form is None else form
-    form.values["outcome_type"] = ["time" if card.spec.time else "event" if card.data.outcome.binary else "amount"]
+    form.values["outcome_type"] = [card.data.outcome.family.asked_as]
     return SpecForm(form, columns, fixed=card.spec)
 
 

@@ -64,7 +64,7 @@ def fit_form(service: TheService, request: Request, id: str, like: str | None = 
     if like:
         card = stored.entry(service, like).card
         form = filled_from(card.spec, columns)
-        if isinstance(card, Card) and card.data.outcome.type == "continuous":
+        if isinstance(card, Card) and card.data.outcome.family.asked_as == "amount":
             form.values["outcome_type"] = ["amount"]
     elif id in stored.SIMULATED_TRIALS:
         form = filled_from(parse_spec(DEMO_SPEC | {"event": "yes"}), columns)

@@ -1,0 +1,13 @@
+"""A stored model of either kind, from its file's bytes."""
+
+from typing import cast
+
+from rxrule.diagnostic.model import DiagnosticModel
+from rxrule.model.file import read_model
+from rxrule.model.model import Model
+
+AnyModel = Model | DiagnosticModel
+
+
+def from_bytes(content: bytes) -> AnyModel:
+    return cast(AnyModel, read_model(content, Model, DiagnosticModel))

@@ -1,0 +1,45 @@
+"""A stored rule applied to raw marker values that have been checked already. It is not part of the public interface."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rxrule.cohort.encoding import Layout, Scaling
+from rxrule.decision.decision import Decision, choose
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.encoding import GAP, VALUE
+from rxrule.rules.rule import Rule
+from rxrule.trial.markers import CategoricalMarker, Marker
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """`values` are patients by markers, with a category's index and NaN for a gap."""
+
+    layout: Layout
+    scaling: Scaling
+    rule: Rule
+    decision: Decision
+
+    def utilities_expected(self, values: Floats) -> Floats:
+        """Patients by arms, in the units of `Trial.outcome`: for a bad event, that is 1 - risk."""
+        return self.rule.predict(self.layout.encode(values, self.scaling))
+
+    def choose(self, values: Floats) -> Ints:
+        """The rule's own choice of arm for each patient, counting from control at 0."""
+        return choose(self.decision.utility(self.rule, self.utilities_expected(values)))
+
+    def typical_values(self, markers: Sequence[Marker]) -> Floats:
+        """Each number's mean in the trial, and each category's commonest level."""
+        # A first level with no column of its own is the commonest unless the second has over half of the patients.
+        typical = np.zeros(len(markers))
+        largest = [
+            0.5 if isinstance(marker, CategoricalMarker) and len(marker.levels) == 2 else 0.0 for marker in markers
+        ]
+        for place, shows, mean in zip(self.layout.source, self.layout.shows, self.scaling.centre, strict=False):
+            if shows == VALUE:
+                typical[place] = mean
+            elif shows != GAP and mean > largest[place]:
+                typical[place], largest[place] = shows, mean
+        return typical

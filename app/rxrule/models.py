@@ -1,0 +1,56 @@
+"""The models that Python users hold: a stored model that can also save, report on and validate itself."""
+
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from rxrule.diagnostic import model as scores
+from rxrule.fitting.loading import AnyModel
+from rxrule.fitting.validation import Validation, validate
+from rxrule.model import model as treatments
+from rxrule.model.base import FittedModel
+from rxrule.model.file import to_bytes
+from rxrule.trial.files import Source, load_table
+lazy from rxrule.report import render
+
+
+class _Files(FittedModel):
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, which `rxrule.load` opens and the service imports. It holds no patient's row."""
+        Path(path).write_bytes(to_bytes(self))
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write the report: one self-contained HTML file."""
+        Path(path).write_bytes(render(self.card).encode())
+
+
+class Model(treatments.Model, _Files):
+    """A treatment rule with its evaluation, from `rxrule.fit` or `rxrule.load`.
+
+    >>> model.evaluation.statement  # whether to believe it
+    >>> model.recommend(patients)  # a row for each patient
+    """
+
+    def validate(self, data: Source, **changes: Any) -> Validation:
+        """Evaluate this rule, unchanged, on a second trial.
+
+        Args:
+            data: a DataFrame, a file's path or a list of rows, with none of the model's own patients.
+            changes: fields of the spec in which that trial is coded differently; also `sheet` and `extrapolate`.
+
+        >>> model.validate("second_trial.csv", outcome="died").evaluation.verdict
+        """
+        return validate(self, load_table(data, changes.pop("sheet", None)), changes)
+
+
+class DiagnosticModel(scores.DiagnosticModel, _Files):
+    """A diagnostic score with its evaluation, from `rxrule.fit` or `rxrule.load`.
+
+    >>> model.score(patients)  # a row for each patient
+    """
+
+
+def as_public(model: AnyModel) -> Model | DiagnosticModel:
+    kind = Model if isinstance(model, treatments.Model) else DiagnosticModel
+    return kind(**{field.name: getattr(model, field.name) for field in fields(model)})

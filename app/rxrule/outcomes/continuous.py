@@ -1,0 +1,72 @@
+"""A measurement, such as a blood pressure. The utility is the measurement, standardised and signed."""
+
+import re
+from typing import override
+
+import numpy as np
+
+from rxrule.errors import InputError
+from rxrule.kernels.arrays import Floats
+from rxrule.outcomes.family import Family, Outcome
+from rxrule.trial.cells import NUMBER, USUAL_CODES, quoted
+from rxrule.trial.rows import Rows
+from rxrule.trial.spec import TreatmentSpec
+from rxrule.trial.words import TIME_UNIT
+
+# A column with no more whole numbers than this is more likely codes than amounts.
+MOST_CODES = 4
+
+
+class Continuous(Family):
+    name = "continuous"
+
+    @override
+    def read(self, rows: Rows, spec: TreatmentSpec) -> Outcome | None:
+        return _read_measurement(rows, spec) if spec.event is None else None
+
+    @override
+    def describe(self, spec: TreatmentSpec) -> str:
+        return f"mean {spec.outcome}"
+
+    @override
+    def unit(self, spec: TreatmentSpec) -> str:
+        # An outcome called "days" is in days, but one called "pain_at_six_weeks" is not in weeks.
+        return spec.outcome.lower() if re.fullmatch(TIME_UNIT, spec.outcome.lower()) else f"units of {spec.outcome}"
+
+
+def _read_measurement(rows: Rows, spec: TreatmentSpec) -> Outcome | None:
+    """None if the column holds codes."""
+    if not spec.outcome_type and rows.cells(spec.outcome, "outcome").dtype.kind not in "iuf":
+        levels = rows.labels(spec.outcome, "outcome").levels
+        if sum(bool(NUMBER.fullmatch(level)) for level in levels) <= 2:
+            return None
+    values = rows.numbers(spec.outcome, "outcome")
+    distinct = np.unique(values[~np.isnan(values)])
+    if spec.outcome_type:
+        return Outcome(values)
+    if len(distinct) <= 2:
+        return None
+    whole = bool((distinct == distinct.round()).all())
+    found = f'Column "{spec.outcome}" holds only {quoted(f"{value:g}" for value in distinct[:12])}'
+    advice = "If these are codes, name the event with `event` and any code for unknown under `missing`"
+    if whole and len(distinct) <= MOST_CODES:
+        message = f"{found}. {advice}. If they are amounts, set `outcome_type` to `continuous`."
+        raise InputError(message, field="event", column=spec.outcome)
+    if code := _code_for_unknown(values, distinct):
+        raise InputError(
+            f'Column "{spec.outcome}" has {code} in row {rows.row_number(values == code)}, far from its other values. '
+            "If that means unknown, list it under `missing`; if it is real, set `outcome_type` to `continuous`.",
+            field="missing",
+            column=spec.outcome,
+        )
+    few = whole and len(distinct) <= 10
+    return Outcome(values, warnings=(f"{found}, which are read as amounts. {advice}.",) if few else ())
+
+
+def _code_for_unknown(values: Floats, distinct: Floats) -> int | None:
+    """A repeated 9, 99, -999 or the like that stands well apart from the rest."""
+    for end, neighbour, far_end in (distinct[[-1, -2, 0]], distinct[[0, 1, -1]]):
+        apart = abs(end - neighbour) > max(1.0, abs(neighbour - far_end) / 3)
+        if apart and abs(end) in USUAL_CODES and (values == end).sum() > 1:
+            return int(end)
+    return None

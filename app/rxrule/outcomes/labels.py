@@ -1,0 +1,63 @@
+"""An outcome column that holds labels, of which some are the event."""
+
+import numpy as np
+
+from rxrule.errors import InputError
+from rxrule.outcomes.family import Outcome
+from rxrule.trial.cells import key, keys, quoted, slip_of
+from rxrule.trial.rows import Labelled, Rows
+from rxrule.trial.spec import BaseSpec
+
+# (no event, event)
+OBVIOUS_CODINGS = (("0", "1"), ("false", "true"), ("no", "yes"))
+
+
+def read_events(rows: Rows, spec: BaseSpec) -> Outcome:
+    """A binary outcome: 1 for the event."""
+    column = rows.labels(spec.outcome, "outcome")
+    event = event_labels(rows, column, spec)
+    others = other_levels(column, event)
+    warnings = []
+    if len(others) > 1:
+        refuse_slips(rows, column, spec.outcome, others, event, "no event")
+        warnings.append(
+            f'In column "{spec.outcome}", {quoted(others)} all count as no event. '
+            "If one of them means unknown, list it under `missing`."
+        )
+    return Outcome(np.where(column.codes < 0, np.nan, column.among(event)), warnings=tuple(warnings))
+
+
+def refuse_slips(rows: Rows, column: Labelled, name: str, others: list[str], known: list[str], fate: str) -> None:
+    """`others` are the levels that the spec does not name, and `fate` is what they would count as."""
+    counts = column.counts()
+    meant = [level for level in column.levels if key(level) in keys(known)]
+    for level in others:
+        if cause := slip_of(level, counts, meant):
+            row = rows.row_number(column.among([level]))
+            raise InputError(
+                f'Column "{name}" has {quoted([level])} in row {row}, which {cause} but would count as {fate}. '
+                "List it under `missing`, or change it to the label that is meant.",
+                field="missing",
+                column=name,
+                row=row,
+            )
+
+
+def event_labels(rows: Rows, column: Labelled, spec: BaseSpec) -> list[str]:
+    if spec.event is not None:
+        rows.require_labels(column, spec.event, spec.outcome, "event")
+        return spec.event
+    for coding in OBVIOUS_CODINGS:
+        if {key(level) for level in column.levels} <= set(coding):
+            return [coding[1]]
+    raise InputError(
+        f'Column "{spec.outcome}" holds {quoted(column.levels)}. Say which is the event with `event`, '
+        "and list any code for unknown under `missing`.",
+        field="event",
+        column=spec.outcome,
+    )
+
+
+def other_levels(column: Labelled, labels: list[str]) -> list[str]:
+    taken = {key(text) for text in labels}
+    return [level for level in column.levels if key(level) not in taken]

@@ -1,0 +1,117 @@
+"""An event in follow-up that may be censored, judged at a horizon: by its risk, or by the mean time without it."""
+
+import re
+from typing import override
+
+import numpy as np
+
+from rxrule.errors import InputError
+from rxrule.kernels.arrays import Bools, Floats
+from rxrule.outcomes.binary import Binary
+from rxrule.outcomes.family import Family, Outcome, Standardisation
+from rxrule.outcomes.follow_up import CENSORED, COMPETING, EVENT, FollowUp
+from rxrule.outcomes.labels import event_labels, other_levels, refuse_slips
+from rxrule.trial.cells import quoted
+from rxrule.trial.rows import Rows
+from rxrule.trial.spec import TreatmentSpec
+from rxrule.trial.words import TIME_UNIT, event_in_words
+
+
+class Risk(Binary):
+    """P(event by the horizon). With competing events it is the cumulative incidence."""
+
+    name = "risk"
+    # A stand-in would not be 0 or 1, which the logistic likelihood needs.
+    imputes_censored = False
+    censoring_in_words = (
+        "patients whose outcome was known were weighted by the inverse of their chance of staying uncensored"
+    )
+    asked_as = "time"
+
+    @override
+    def read(self, rows: Rows, spec: TreatmentSpec) -> Outcome | None:
+        return _read_follow_up(rows, spec, spec.time) if spec.time and spec.measure == self.name else None
+
+    @override
+    def describe(self, spec: TreatmentSpec) -> str:
+        return f"{super().describe(spec)} by {_horizon_in_words(spec)}"
+
+
+class RestrictedMean(Family):
+    """E[min(time to the event, horizon)] (Royston and Parmar 2013)."""
+
+    name = "restricted_mean"
+    imputes_censored = True
+    censoring_in_words = "each patient's time was replaced by a doubly robust estimate"
+    asked_as = "time"
+
+    @override
+    def read(self, rows: Rows, spec: TreatmentSpec) -> Outcome | None:
+        return _read_follow_up(rows, spec, spec.time) if spec.time and spec.measure == self.name else None
+
+    @override
+    def describe(self, spec: TreatmentSpec) -> str:
+        return f"{self.describe_briefly(spec)} ({event_in_words(spec)}) up to {_horizon_in_words(spec)}"
+
+    @override
+    def describe_briefly(self, spec: TreatmentSpec) -> str:
+        return "mean time without the event"
+
+    @override
+    def unit(self, spec: TreatmentSpec) -> str:
+        # A follow-up time called "os_days" is in days.
+        named = re.fullmatch(rf"(?:\D*[\W_])?{TIME_UNIT}", str(spec.time).lower())
+        return named[1] if named else f"units of {spec.time}"
+
+    @override
+    def standardise(self, observed: Floats, spec: TreatmentSpec) -> Standardisation:
+        # `outcome_is` describes the event, so time without a bad event is good.
+        offset, slope, _ = super().standardise(observed, spec)
+        return Standardisation(offset, -slope, (0.0, spec.horizon or 0.0))
+
+    @override
+    def events(self, outcome: Outcome) -> Bools | None:
+        return None if outcome.follow_up is None else outcome.follow_up.had_event
+
+    @override
+    def informative_share(self, utility: Floats, follow_up: FollowUp | None) -> float:
+        assert follow_up is not None
+        return float(follow_up.had_event.mean())
+
+
+def _horizon_in_words(spec: TreatmentSpec) -> str:
+    return f"{spec.time} = {spec.horizon:.10g}"
+
+
+def _read_follow_up(rows: Rows, spec: TreatmentSpec, time_column: str) -> Outcome:
+    column = rows.labels(spec.outcome, "outcome")
+    event = event_labels(rows, column, spec)
+    others = other_levels(column, event)
+    if spec.censored is None and len(column.levels) > 2:
+        raise InputError(
+            f'Column "{spec.outcome}" holds {quoted(column.levels)}. Say which are censoring with `censored`; '
+            "any other that is not the event counts as a competing event.",
+            field="censored",
+            column=spec.outcome,
+        )
+    rows.require_labels(column, spec.censored or [], spec.outcome, "censored")
+    had_event, censored = column.among(event), column.among(spec.censored or others)
+    if (had_event & censored).any():
+        raise InputError("A value cannot be under both `event` and `censored`.", field="censored", column=spec.outcome)
+    time = rows.numbers(time_column, "time")
+    if (time < 0).any():
+        row = rows.row_number(time < 0)
+        message = f'Column "{time_column}" has a negative time in row {row}. Correct it, or list it under `missing`.'
+        raise InputError(message, field="time", column=time_column, row=row)
+    status = np.select([had_event, censored], [EVENT, CENSORED], COMPETING)
+    follow_up = FollowUp(time, status, spec.horizon or 0.0, spec.measure == "restricted_mean")
+    competing = other_levels(column, [*event, *(spec.censored or others)])
+    if competing:
+        known = [*event, *(spec.censored or ())]
+        refuse_slips(rows, column, spec.outcome, competing, known, "a competing event, since `censored` lacks it")
+    warning = (
+        f"A patient with a competing event ({quoted(competing)}) counts as never having the event, so an arm that "
+        "causes competing events has fewer events. If both are harms, list both under `event`."
+    )
+    values = np.where(np.isnan(time) | (column.codes < 0), np.nan, follow_up.outcome)
+    return Outcome(values, follow_up, (warning,) if competing else ())

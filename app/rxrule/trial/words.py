@@ -1,0 +1,17 @@
+"""Plain words for what a spec names."""
+
+from collections.abc import Sequence
+
+from rxrule.trial.spec import BaseSpec
+
+TIME_UNIT = "(minutes|hours|days|weeks|months|years)"
+
+
+def listed(items: Sequence[str], joiner: str = "and", most: int = 12) -> str:
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return f"{', '.join(items[:-1])} {joiner} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def event_in_words(spec: BaseSpec) -> str:
+    return f"{spec.outcome} = {listed(spec.event, 'or')}" if spec.event else spec.outcome
