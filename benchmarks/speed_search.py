@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.timing import print_table, processor_seconds, run_r
 from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Columns, Trial
-from rxrule.kernels.glm.regression import fit_glm
 from rxrule.kernels.hinge.problem import HingeProblem
 from rxrule.methods.registry import METHODS
-from rxrule.methods.value_search import treatment_gains
+from rxrule.methods.shared.regression import fit_glm
+from rxrule.methods.shared.value_search import treatment_gains
 from rxrule.outcomes.link import LOGIT
 from rxrule.rules.scores import LinearScore
 from rxrule.simulation.scenarios import SCENARIOS

@@ -7,6 +7,7 @@ import rxrule
 from benchmarks.extensions import CASES, Case, study
 from rxrule.errors import InputError
 from rxrule.methods.registry import METHODS
+from rxrule.outcomes.link import IDENTITY
 
 ORDINARY = [name for name in CASES if "many" not in name]
 SHORT = {"logistic_boosting": {"rounds": 20}, "tree_boosting": {"rounds": 20}, "adaboost": {"rounds": 40}}
@@ -38,7 +39,9 @@ def test_intervals_cover_the_true_value_and_gain_of_the_fitted_rule():
 @pytest.mark.parametrize("name", ["continuous", "risk", "restricted mean", "three arms", "gaps", "propensity column"])
 def test_every_method_beats_the_best_single_arm_or_names_the_methods_that_apply(name, method):
     case, trial, able = CASES[name], draw(name, 3000), METHODS[method]
-    if (name in ("continuous", "restricted mean") and not able.continuous) or (case.arms > 2 and not able.many_arms):
+    if (name in ("continuous", "restricted mean") and IDENTITY not in able.links) or (
+        case.arms > 2 and not able.many_arms
+    ):
         with pytest.raises(InputError, match=r"choose from: .*logistic_mle"):
             case.fit(trial, **quickly(method))
         return
@@ -47,7 +50,7 @@ def test_every_method_beats_the_best_single_arm_or_names_the_methods_that_apply(
     assert case.judge(case.fit(trial, **quickly(method)))[0] < 0.75 * regret_of_one_arm
 
 
-@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if method.continuous])
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if IDENTITY in method.links])
 def test_the_units_of_the_outcome_and_of_time_do_not_change_the_rule(method):
     for name, column, changes in (("continuous", "y", {}), ("restricted mean", "time", {"horizon": 20 / 365.25})):
         case, trial = CASES[name], draw(name, 300)

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SCRIPT = """
 import sys
 from numba.core.dispatcher import Dispatcher
@@ -52,6 +54,7 @@ for number, (trial, fields) in enumerate(cases()):
 """
 
 
+@pytest.mark.slow
 def test_a_warm_worker_and_a_warm_api_load_no_further_kernel(tmp_path):
     for role in ("worker", "api"):
         command = [sys.executable, "-c", SCRIPT, role, tmp_path]

@@ -11,7 +11,7 @@ from rxrule.evaluation.estimates import mean_of
 from rxrule.evaluation.ranking import autoc_weights, qini_weights
 from rxrule.fitting.analysis import prepare
 from rxrule.fitting.specs import parse_spec
-from rxrule.kernels.glm.regression import fit_glm
+from rxrule.methods.shared.regression import fit_glm
 from tests.support import scenario_trial
 
 

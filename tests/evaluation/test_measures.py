@@ -7,7 +7,7 @@ from rxrule.evaluation.bootstrap import OPTIMISM, THETA, Resampling
 from rxrule.evaluation.measures import apparent, measure
 from rxrule.fitting.analysis import prepare
 from rxrule.fitting.specs import parse_spec
-from rxrule.kernels.glm.regression import fit_glm
+from rxrule.methods.shared.regression import fit_glm
 from rxrule.model.file import to_bytes
 from tests.support import make_trial, scenario_trial
 

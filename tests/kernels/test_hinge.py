@@ -69,6 +69,7 @@ def test_shortlisting_a_large_trial_does_not_change_the_optimum(kind, effect, la
     assert attained == pytest.approx(whole.objective, abs=1e-8)
 
 
+@pytest.mark.slow
 def test_wide_problems_reach_the_interior_point_optimum_however_lopsided_and_penalised():
     for seed in range(300):
         rng = np.random.default_rng(seed)

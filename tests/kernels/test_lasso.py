@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from statsmodels.regression.linear_model import WLS
 
-from rxrule.kernels.glm.lasso import Lasso, fit_lasso
-from rxrule.methods.regression import RegressionOptions, set_up_regression
+from rxrule.methods.shared.lasso import Lasso, fit_lasso
+from rxrule.methods.shared.regression import RegressionOptions, set_up_regression
 from tests.support import make_trial
 
 
@@ -21,8 +23,6 @@ def sparse_trial(size, columns, *, arms=2, binary=True, weighted=False):
 
 def by_library(trial, markers, weight, penalty):
     """Patients by arms, from scikit-learn or statsmodels on the model written out in full."""
-    from sklearn.linear_model import LogisticRegression
-    from statsmodels.regression.linear_model import WLS
 
     def design(arm):
         member = np.eye(trial.arms)[arm]
@@ -33,8 +33,8 @@ def by_library(trial, markers, weight, penalty):
     free = np.arange(own.shape[1]) < trial.arms
     if trial.link.logistic:
         # Stretching a column all but lifts its penalty.
-        stretch, settings = np.where(free, 1e4, 1.0), {"solver": "liblinear", "tol": 1e-9, "fit_intercept": False}
-        model = LogisticRegression(l1_ratio=1, C=1 / (penalty * trial.size), max_iter=2000, random_state=0, **settings)
+        stretch, settings = np.where(free, 1e4, 1.0), {"solver": "newton-cd-gram", "tol": 1e-9, "fit_intercept": False}
+        model = LogisticRegression(l1_ratio=1, alpha=penalty, max_iter=2000, random_state=0, **settings)
         beta = model.fit(own * stretch, trial.outcome, weight).coef_[0] * stretch
     else:
         model = WLS(trial.outcome, own, weight)

@@ -6,11 +6,12 @@ import statsmodels.api as sm
 from numba import njit
 from scipy.special import expit
 
-from rxrule.cohort.outcome_model import regress_by_gradients
+from rxrule.cohort.outcome_model import OutcomeModel, regress_by_gradients, regression_data
 from rxrule.kernels.boosting import boundary_weights
-from rxrule.kernels.glm.regression import fit_glm, principal_axes, regress, working_model
+from rxrule.kernels.glm.regression import principal_axes, regress
 from rxrule.kernels.vector_math import exp, inverse_cube_root, log
 from rxrule.kernels.vector_math import expit as vector_expit
+from rxrule.methods.shared.regression import fit_glm, regression_booster
 from tests.support import make_trial
 
 
@@ -56,7 +57,7 @@ def test_weighted_fit_matches_statsmodels(size, columns, arms, binary):
 )
 def test_each_round_equals_the_plain_loop_from_the_same_weights(arms, binary, threshold, power, cap):
     trial = random_trial(1, 400, 3, arms, binary, threshold)
-    path = working_model(trial)[0].boost(12, power, cap)
+    path = regression_booster(trial)[0](12, power, cap)
     models = [path.average(np.array([slot]), np.ones(1)).predict(trial.markers) for slot in range(13)]
     for earlier, later in itertools.pairwise(models):
         utility = np.sort(earlier - trial.cost, axis=1)
@@ -73,7 +74,9 @@ def test_a_wide_ridge_fit_by_gradients_is_newtons(size, columns, arms, precision
     trial = random_trial(size, size, columns, arms, binary)
     scale = np.where(np.arange(columns) < 3, 50.0, 1.0)
     axes = principal_axes(trial.markers * scale)
-    newtons = regress(trial, axes, precision, scale).rule().predict(trial.markers)
+    newtons = OutcomeModel(regress(regression_data(trial), axes, precision, scale).coefficients, trial.link).predict(
+        trial.markers
+    )
     found = regress_by_gradients(trial, axes, precision, scale).predict(trial.markers)
     np.testing.assert_allclose(found, newtons, atol=2e-3)
 
@@ -85,14 +88,14 @@ def test_a_patient_on_the_boundary_gets_the_cap_before_weights_are_normalised():
 
 
 def test_boosting_stops_once_the_coefficients_do():
-    assert len(working_model(random_trial(2))[0].boost(500, 0.0, 500).rounds) == 1
+    assert len(regression_booster(random_trial(2))[0](500, 0.0, 500).rounds) == 1
 
 
 def test_constant_and_collinear_columns_change_nothing():
     trial = random_trial(3)
     markers = np.column_stack([trial.markers, np.ones(trial.size), trial.markers @ [1, -2, 0.5]])
     padded = make_trial(markers, trial.arm, trial.outcome, weight=trial.weight)
-    assert working_model(padded)[1]
+    assert regression_booster(padded)[1]
     np.testing.assert_allclose(
         fit_glm(padded).predict(padded.markers), fit_glm(trial).predict(trial.markers), atol=1e-8
     )
@@ -104,7 +107,7 @@ def test_tiny_separated_and_heavy_tailed_trials_give_finite_risks(seed):
     size = int(rng.integers(6, 60))
     markers = rng.standard_cauchy((size, int(rng.integers(1, 9))))
     trial = make_trial(markers, np.arange(size) % 2, (markers[:, 0] > 0) ^ (rng.random(size) < 0.1 * (seed % 3)))
-    risks = working_model(trial)[0].boost(30, float(rng.choice([1 / 3, 2])), 500).rule().predict(trial.markers)
+    risks = regression_booster(trial)[0](30, float(rng.choice([1 / 3, 2])), 500).rule().predict(trial.markers)
     assert ((risks >= 0) & (risks <= 1)).all()
 
 
@@ -112,7 +115,7 @@ def test_separation_is_found_and_still_gives_the_right_rule():
     marker = np.linspace(-1, 1, 200)
     arm = np.arange(200) % 2
     trial = make_trial(marker, arm, (marker > 0) == arm)
-    regression, has_maximum = working_model(trial)
-    chosen = regression.boost(50, 1 / 3, 500).rule().predict(trial.markers).argmax(axis=1)
+    boost, has_maximum = regression_booster(trial)
+    chosen = boost(50, 1 / 3, 500).rule().predict(trial.markers).argmax(axis=1)
     assert not has_maximum
     assert (chosen == (marker > 0)).mean() > 0.98

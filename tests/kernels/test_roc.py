@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from rxrule.kernels.pauc.roc import Ranking, area_variance, chance_area, partial_auc, true_positive_rates
+from rxrule.kernels.pauc.roc import MarkerRanks, area_variance, chance_area, partial_auc, true_positive_rates
 
 INDEX = np.arange(1, 61)
 CASE = INDEX % 3 == 0
@@ -37,7 +37,7 @@ def test_a_subset_in_either_direction_matches_scikit_learn():
     rng = np.random.default_rng(0)
     scores, rows = rng.normal(size=(20, 60)).round(1), rng.permutation(60)[:45]
     for sign in (1, -1):
-        areas = Ranking.of(scores).areas(CASE, (0, 1), rows=rows, reverse=sign < 0)
+        areas = MarkerRanks.of(scores).areas(CASE, (0, 1), rows=rows, reverse=sign < 0)
         assert areas == pytest.approx([roc_auc_score(CASE[rows], sign * row[rows]) for row in scores])
 
 
@@ -57,5 +57,5 @@ def test_the_curve_encloses_the_area():
 def test_the_variance_of_a_partial_area_matches_its_spread_over_samples(window):
     case = np.arange(600) < 200
     samples = np.random.default_rng(0).normal(size=(600, 600)) + case
-    spread = Ranking.of(samples).areas(case, window).var()
+    spread = MarkerRanks.of(samples).areas(case, window).var()
     assert np.mean([area_variance(scores, case, window) for scores in samples[:100]]) == pytest.approx(spread, rel=0.2)

@@ -9,13 +9,13 @@ from rxrule.kernels.terms.dictionary import (
     SHAPE,
     SHAPES,
     TERM_FIELDS,
-    Sample,
+    MarkersByArm,
     arm_patterns,
     dictionary_of,
 )
-from rxrule.kernels.terms.moves import MOVE_SHARES, UNIFORMS, Prior, State, explore, lay_terms
+from rxrule.kernels.terms.moves import MOVE_SHARES, UNIFORMS, ChainState, TermPrior, explore, lay_terms
+from rxrule.kernels.terms.ramps import FLAT, MOST_RAMPS
 from rxrule.methods.auto.chain import ramp_choices
-from rxrule.rules.ramps import FLAT, MOST_RAMPS
 
 ROOM, ARMS = 30, 2
 # Poisson numbers of prognostic and effect terms.
@@ -24,24 +24,24 @@ ORDERS = np.array([[0.6, 0.3, 0.1], [0.3, 0.3, 0.4]])
 SHAPE_SHARES = np.array([np.full(SHAPES, 1 / SHAPES), np.arange(1, SHAPES + 1) / 28])
 
 
-def set_up(size, curvature, pull, rng):
+def set_up(size, curvature, response, rng):
     values, proposed = rng.normal(size=(4, size)), np.array([0.7, 0.1, 0.1, 0.1])
     patterns, shares = arm_patterns(ARMS)
     intensity = np.log(MEAN_TERMS)[:, None] * np.ones(ROOM)
-    prior = Prior(intensity, ORDERS, SHAPE_SHARES, shares, MOVE_SHARES, np.array([0.3, 0.5]), 3.0, proposed)
+    prior = TermPrior(intensity, ORDERS, SHAPE_SHARES, shares, MOVE_SHARES, np.array([0.3, 0.5]), 3.0, proposed)
     terms, design = np.zeros((ROOM, TERM_FIELDS), np.int64), np.zeros((ROOM, size))
-    state = State(terms, design, np.ones(ROOM), np.ones(ROOM), np.zeros(ROOM), np.zeros((ROOM, ROOM)))
+    state = ChainState(terms, design, np.ones(ROOM), np.ones(ROOM), np.zeros(ROOM), np.zeros((ROOM, ROOM)))
     design[0], design[1] = 1.0, np.arange(size) >= size // 2
-    state.mean[:ARMS], state.covariance[:ARMS, :ARMS] = posterior(state, ARMS, curvature, pull)
-    return state, dictionary_of(values), Sample(values, np.array([0, size // 2, size]), patterns), prior
+    state.mean[:ARMS], state.covariance[:ARMS, :ARMS] = posterior(state, ARMS, curvature, response)
+    return state, dictionary_of(values), MarkersByArm(values, np.array([0, size // 2, size]), patterns), prior
 
 
-def posterior(state, count, curvature, pull):
+def posterior(state, count, curvature, response):
     design = state.design[:count]
     covariance = np.linalg.inv(
-        (design * curvature) @ design.T + np.diag((state.tightness * state.squared_size)[:count])
+        (design * curvature) @ design.T + np.diag((state.unit_precision * state.squared_size)[:count])
     )
-    return covariance @ design @ pull, covariance
+    return covariance @ design @ response, covariance
 
 
 def test_without_data_the_moves_draw_from_the_prior_however_markers_are_proposed():
@@ -67,12 +67,12 @@ def test_without_data_the_moves_draw_from_the_prior_however_markers_are_proposed
 
 def test_the_running_posterior_equals_one_solved_afresh_from_the_terms():
     rng = np.random.default_rng(1)
-    curvature, pull = rng.uniform(0.1, 2, 200), rng.normal(0, 2, 200)
-    state, dictionary, sample, prior = set_up(200, curvature, pull, rng)
-    count = explore(state, ARMS, dictionary, sample, prior, curvature, pull, rng.random((3000, UNIFORMS)))
+    curvature, response = rng.uniform(0.1, 2, 200), rng.normal(0, 2, 200)
+    state, dictionary, sample, prior = set_up(200, curvature, response, rng)
+    count = explore(state, ARMS, dictionary, sample, prior, curvature, response, rng.random((3000, UNIFORMS)))
     assert count > ARMS + 2
     lay_terms(state, count, dictionary, sample, np.full((count, MOST_RAMPS, len(FLAT)), FLAT), np.zeros(count))
-    mean, covariance = posterior(state, count, curvature, pull)
+    mean, covariance = posterior(state, count, curvature, response)
     np.testing.assert_allclose(state.mean[:count], mean, atol=1e-8)
     np.testing.assert_allclose(state.covariance[:count, :count], covariance, atol=1e-8)
 

@@ -5,10 +5,10 @@ import pytest
 
 from rxrule.kernels.counter_random import make_key
 from rxrule.kernels.trees import growing as growth
-from rxrule.kernels.trees.boosting import resample_weights, tree_booster
+from rxrule.kernels.trees.boosting import resample_weights
 from rxrule.methods import tree_boosting
 from rxrule.methods.registry import METHODS
-from rxrule.methods.tree_options import TreeOptions, tree_controls
+from rxrule.methods.shared.trees import TreeOptions, tree_booster, tree_controls
 from tests.kernels.tree_problems import crossing_trial, fit
 from tests.support import make_trial
 

@@ -12,13 +12,13 @@ import numpy as np
 from rxrule.cohort.censoring import augmented_outcome, censoring_weights, fit_censoring, fit_events, outlook
 from rxrule.cohort.encoding import Layout, Scaling
 from rxrule.cohort.hazards import Hazard
+from rxrule.cohort.outcome_model import OutcomeModel
 from rxrule.cohort.propensity import LEAST_CHANCE, fit_propensity, predict_propensity
 from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.outcomes.follow_up import FollowUp
 from rxrule.outcomes.scale import OutcomeScale
-from rxrule.rules.linear import LinearRule
 
 # How far out, in standard deviations, a value can pull an adjustment model.
 ADJUSTMENT_REACH = 5.0
@@ -78,7 +78,7 @@ class Preparation:
     scaling: Scaling
     baseline_scaling: Scaling
     share: Floats
-    propensity_models: Sequence[LinearRule] = ()
+    propensity_models: Sequence[OutcomeModel] = ()
     # For each arm.
     censoring: Sequence[Hazard] = ()
     events: Sequence[tuple[Hazard, Hazard]] = ()

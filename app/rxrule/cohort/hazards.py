@@ -1,4 +1,8 @@
-"""A ridge Cox model that needs no tuning. Where the columns predict nothing it is the Kaplan-Meier estimate."""
+"""A ridge Cox model that needs no tuning. Where the columns predict nothing it is the Kaplan-Meier estimate.
+
+It is hand-written since an evaluation fits hundreds, and statsmodels' PHReg would be most of its cost: see
+benchmarks/libraries.py.
+"""
 
 from dataclasses import dataclass
 

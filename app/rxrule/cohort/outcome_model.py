@@ -1,13 +1,15 @@
 """A ridge regression for each arm that needs no tuning, for adjustment rather than for a rule."""
 
+from dataclasses import dataclass
+
 import numpy as np
-from scipy.special import expit
 lazy from scipy.optimize import minimize
 
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats
-from rxrule.kernels.glm.regression import Axes, principal_axes, regress
-from rxrule.rules.linear import LinearRule, half_deviance
+from rxrule.kernels.glm.predicting import predict_one
+from rxrule.kernels.glm.regression import Axes, RegressionData, principal_axes, regress
+from rxrule.outcomes.link import Link
 
 PRIOR_VARIANCES = np.geomspace(1e-6, 4.0, 40)
 # Up to this many columns, one prior for all does not drown the few that matter.
@@ -16,8 +18,28 @@ FEW_COLUMNS = 30
 MOST_AXES_FOR_NEWTON = 200
 
 
-def fit_outcome_model(trial: Trial) -> LinearRule:
-    """Works with any number of columns: the less they predict, the harder they are shrunk."""
+@dataclass(frozen=True)
+class OutcomeModel:
+    """A regression for each arm."""
+
+    # Arms by (intercept, columns).
+    coefficients: Floats
+    link: Link
+
+    def predict(self, markers: Floats) -> Floats:
+        """The expected outcomes, patients by arms."""
+        return predict_one(self.coefficients, self.link.logistic, markers)
+
+
+def regression_data(trial: Trial) -> RegressionData:
+    return RegressionData(trial.markers, trial.arm, trial.arms, trial.outcome, trial.weight, trial.link.logistic)
+
+
+def fit_outcome_model(trial: Trial) -> OutcomeModel:
+    """Give the slopes a normal prior whose variance is chosen by empirical Bayes, and find the posterior's mode.
+
+    It works with any number of columns: the less they predict, the harder they are shrunk.
+    """
     residual = trial.outcome - trial.arm_means()[trial.arm]
     noise = max(float(np.average(residual**2, weights=trial.weight)), 1e-4)
     by_arm = (trial.arm == np.arange(trial.arms)[:, None]) * trial.weight
@@ -27,39 +49,40 @@ def fit_outcome_model(trial: Trial) -> LinearRule:
     scale = prominence(np.abs(np.vstack([by_column, spread @ by_column / np.linalg.norm(spread)])).max(axis=0))
     axes = principal_axes(trial.markers * scale)
     z_scores = (by_column * scale) @ axes.loadings
-    information = effective_size[:, None] * axes.variance * (noise if trial.link.logistic else 1 / noise)
-    precision = (1 if trial.link.logistic else noise) / likeliest_prior_variance(z_scores, information)
+    dispersion = trial.link.dispersion(noise)
+    information = effective_size[:, None] * axes.variance * (noise / dispersion**2)
+    precision = dispersion / likeliest_prior_variance(z_scores, information)
     if len(axes.variance) > MOST_AXES_FOR_NEWTON:
         return regress_by_gradients(trial, axes, precision, scale)
-    return regress(trial, axes, precision, scale).rule()
+    return OutcomeModel(regress(regression_data(trial), axes, precision, scale).coefficients, trial.link)
 
 
-def regress_by_gradients(trial: Trial, axes: Axes, precision: float, column_scale: Floats) -> LinearRule:
+def regress_by_gradients(trial: Trial, axes: Axes, precision: float, column_scale: Floats) -> OutcomeModel:
     """The fit of `regress` by L-BFGS. On principal axes the curvature is nearly diagonal, so it takes few steps."""
     loadings = axes.loadings * column_scale[:, None]
     penalty = axes.penalty(precision)
 
     def fit_arm(arm: int) -> Floats:
         markers, outcome, weight = (part[trial.arm == arm] for part in (trial.markers, trial.outcome, trial.weight))
-        standard_error = 1 / np.sqrt(weight.sum() * (0.2 if trial.link.logistic else 1.0) + penalty)
+        standard_error = 1 / np.sqrt(weight.sum() * trial.link.typical_variance + penalty)
 
         def loss_and_gradient(in_standard_errors: Floats) -> tuple[float, Floats]:
             beta = in_standard_errors * standard_error
             predictor = beta[0] + markers @ (loadings @ beta[1:])
-            excess = weight * ((expit(predictor) if trial.link.logistic else predictor) - outcome)
+            excess = weight * (trial.link.mean(predictor) - outcome)
             gradient = np.append(excess.sum(), excess @ markers @ loadings) + penalty * beta
-            loss = weight @ half_deviance(predictor, outcome, trial.link.logistic) + penalty @ beta**2 / 2
+            loss = weight @ trial.link.half_deviance(predictor, outcome) + penalty @ beta**2 / 2
             return float(loss), gradient * standard_error
 
         found = minimize(loss_and_gradient, 0 * penalty, jac=True, method="L-BFGS-B", options={"gtol": 1e-5, "ftol": 0})
         beta = found.x * standard_error
         return np.append(beta[0], loadings @ beta[1:])
 
-    return LinearRule(np.array([[fit_arm(arm) for arm in range(trial.arms)]]), np.ones(1), trial.link.logistic)
+    return OutcomeModel(np.array([fit_arm(arm) for arm in range(trial.arms)]), trial.link)
 
 
 def prominence(z_scores: Floats) -> Floats:
-    """Column scales that spare the few columns whose score tests stand out from the shrinkage of the many."""
+    """Column scales that exempt the few columns whose score tests stand out from the shrinkage of the many."""
     columns = len(z_scores)
     if columns <= FEW_COLUMNS:
         return np.ones(columns)

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import bdtr, chdtrc, ndtr, softmax
 
-from rxrule.cohort.outcome_model import fit_outcome_model
+from rxrule.cohort.outcome_model import OutcomeModel, fit_outcome_model
 from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Columns, Trial
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.glm.regression import principal_axes
-from rxrule.outcomes.link import LOGIT
-from rxrule.rules.linear import LinearRule
+from rxrule.outcomes.link import IDENTITY, LOGIT
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import TreatmentSpec
@@ -84,8 +83,8 @@ def _check_against_arms(propensity: Floats, arms: list[str], arm: Ints) -> None:
                 )
 
 
-def fit_propensity(baseline: Floats, arm: Ints, arms: int) -> list[LinearRule]:
-    """The multinomial logit, as a ridge logistic model for each arm against control."""
+def fit_propensity(baseline: Floats, arm: Ints, arms: int) -> list[OutcomeModel]:
+    """The multinomial logit, as a ridge logistic model for each arm against control. Each predicts log-odds."""
     none = np.empty(0)
     columns, models = Columns((), none, none, none > 0), []
     for other in range(1, arms):
@@ -101,11 +100,11 @@ def fit_propensity(baseline: Floats, arm: Ints, arms: int) -> list[LinearRule]:
             cost=np.zeros(1),
             sampling=Sampling.independent(len(rows)),
         )
-        models.append(replace(fit_outcome_model(pair), logistic=False))
+        models.append(replace(fit_outcome_model(pair), link=IDENTITY))
     return models
 
 
-def predict_propensity(log_odds: Sequence[LinearRule], baseline: Floats) -> Floats:
+def predict_propensity(log_odds: Sequence[OutcomeModel], baseline: Floats) -> Floats:
     predictors = np.hstack([np.zeros((len(baseline), 1)), *(model.predict(baseline) for model in log_odds)])
     return np.asarray(softmax(predictors, axis=1))
 

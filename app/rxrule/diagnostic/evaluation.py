@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
+lazy from statsmodels.stats.proportion import proportion_confint
 
 from rxrule.diagnostic.pauc_boost import scores_of, standing
 from rxrule.diagnostic.study import Study
@@ -15,7 +16,6 @@ from rxrule.evaluation.estimates import Estimate, Result
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.pauc.roc import WHOLE_CURVE, Window, area_variance, chance_area, partial_auc, true_positive_rates
 
-Z = 1.959963984540054
 # Finer where diagnostic tests are used.
 CURVE_RATES = np.r_[np.arange(0, 40) / 200, np.arange(10, 51) / 50]
 
@@ -156,8 +156,6 @@ def _interval(estimates: Floats, variances: Floats, largest: float, patients: in
     # A repeat averages the luck of FOLDS fits, whereas the final score is a single one.
     variance = (variances.mean() + FOLDS * estimates.var(ddof=1)) / largest**2
     size = share * (1 - share) / variance if variance > 1e-20 and 0 < share < 1 else patients
-    pull = Z * Z / size
-    centre = (share + pull / 2) / (1 + pull)
-    reach = np.sqrt(pull * share * (1 - share) + pull * pull / 4) / (1 + pull)
-    lower, upper = np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1)
+    lower, upper = proportion_confint(share * size, size, method="wilson")
+    lower, upper = np.clip(lower, 0, share), np.clip(upper, share, 1)
     return Estimate(estimate=largest * share, lower=largest * lower, upper=largest * upper)

@@ -1,4 +1,15 @@
-"""pAUCBoost (Komori and Eguchi 2010): an additive score that maximises the area under part of the ROC curve."""
+"""pAUCBoost (Komori and Eguchi 2010): an additive score that maximises the area under part of the ROC curve.
+
+The score is F(x) = Σ Fₖ(xₖ), with a natural cubic spline or a step function for each marker. Each round adds the weak
+learner, and the multiple of it, that most raises
+
+    smoothed pAUC(F) - λ Σ ∫ Fₖ''(x)² dx,
+
+where the pAUC is smoothed by putting the normal distribution function Φ(F(case) - F(control)) in place of the
+indicator that a case outranks a control.
+
+Departures: the filter, the tuning and the cut-off are rxrule's own, and a spline has one more learner (see `Spline`).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,10 +22,22 @@ from rxrule.diagnostic.study import Study
 from rxrule.diagnostic.terms import MOST_KNOTS, AdditiveScore, Levels, Shape, Spline, Stumps, Term
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.pauc.path import boost_path
-from rxrule.kernels.pauc.roc import Ranking, Window, share_below
+from rxrule.kernels.pauc.roc import MarkerRanks, Window, share_below
 from rxrule.kernels.threads import in_threads
 from rxrule.methods.method import Options
+from rxrule.methods.references import Reference
 
+KOMORI = Reference(
+    "Komori (2010)",
+    "Komori O (2010). Maximization of the partial area under the ROC curve using a boosting technique. Poster, "
+    "Institute of Statistical Mathematics.",
+)
+KOMORI_EGUCHI = Reference(
+    "Komori and Eguchi (2010)",
+    "Komori O, Eguchi S (2010). A boosting method for maximizing the partial area under the ROC curve. "
+    "BMC Bioinformatics.",
+)
+SOURCE = f"following {KOMORI}, a summary of {KOMORI_EGUCHI}"
 # Nearly straight, gently curved and free, as multiples of the window's width.
 PENALTIES = (1e-2, 1e-5, 1e-7)
 MOST_DISCRETE_VALUES = 10
@@ -77,30 +100,40 @@ class DiagnosticMethod:
     options: type[ScoreOptions]
     # The false-positive rates over which the area is maximised.
     target: Callable[[ScoreOptions], Window]
+    # Completes the report's "The score was fitted by". `{low}` and `{high}` are filled in from the window.
+    fitted_by: str
+    references: tuple[Reference, ...] = (KOMORI, KOMORI_EGUCHI)
 
     def fit(self, study: Study, options: ScoreOptions, seed: int) -> FittedScore:
         """Deterministic, safe to call from several threads, and never fails on a fold."""
         return _fit_score(study, options, seed, self.target(options))
 
 
-METHOD = DiagnosticMethod(ScoreOptions, target=lambda options: options.window)
+METHOD = DiagnosticMethod(
+    ScoreOptions,
+    target=lambda options: options.window,
+    fitted_by="pAUCBoost, which maximises the area under the ROC curve between false-positive rates of {low:g} and "
+    "{high:g}, " + SOURCE,
+)
 
 
 def _fit_score(study: Study, options: ScoreOptions, seed: int, target: Window) -> FittedScore:
     """Filter, tune, boost the area over `target`, and set the cut-off. Costs 4 × `folds` + 1 runs of boosting."""
     rng = np.random.default_rng(seed)
     penalty, rounds = _tune(study, options, target, rng)
-    booster = Booster.set_up(study, options, target)
-    score = booster.score(penalty, rounds)
+    weak = WeakLearners.set_up(study, options, target)
+    score = weak.score(penalty, rounds)
 
     def held_out_controls(fold: tuple[Ints, Ints]) -> Floats:
         training, test = map(study.take, fold)
-        return standing(Booster.set_up(training, options, target).score(penalty, rounds), training, test)[~test.case]
+        return standing(WeakLearners.set_up(training, options, target).score(penalty, rounds), training, test)[
+            ~test.case
+        ]
 
     # Fresh folds: in those that chose the penalty and rounds, the controls' scores are low by selection.
     standings = list(in_threads(held_out_controls, study.folds(options.folds, rng)))
     cut_off = _cut_off(scores_of(score, study), study, np.concatenate(standings), options.rate)
-    details = {"penalty": penalty, "rounds": rounds, "passed_filter": [study.names[k] for k in booster.passed]}
+    details = {"penalty": penalty, "rounds": rounds, "passed_filter": [study.names[k] for k in weak.passed]}
     return FittedScore(replace(score, cut_off=cut_off), details)
 
 
@@ -114,7 +147,7 @@ def standing(score: AdditiveScore, training: Study, test: Study) -> Floats:
 
 
 @dataclass(frozen=True)
-class Booster:
+class WeakLearners:
     """The weak learners for some training patients, ready to boost under any penalty."""
 
     study: Study
@@ -180,14 +213,14 @@ def _tune(study: Study, options: ScoreOptions, target: Window, rng: np.random.Ge
         return penalties[0], options.rounds
 
     def held_out_areas(fold: tuple[Ints, Ints]) -> Floats:
-        booster, test = Booster.set_up(study.take(fold[0]), options, target), study.take(fold[1])
-        learners, areas = _learners(booster.terms, test), np.zeros((len(penalties), options.rounds))
+        weak, test = WeakLearners.set_up(study.take(fold[0]), options, target), study.take(fold[1])
+        learners, areas = _learners(weak.terms, test), np.zeros((len(penalties), options.rounds))
         # With nothing curved, every penalty gives the same path.
-        distinct = penalties if booster.roughness.any() else penalties[:1]
-        for row, penalty in enumerate(distinct if booster.terms else ()):
-            chosen, coefficients = booster.path(penalty, options.rounds)
+        distinct = penalties if weak.roughness.any() else penalties[:1]
+        for row, penalty in enumerate(distinct if weak.terms else ()):
+            chosen, coefficients = weak.path(penalty, options.rounds)
             after_each_round = (coefficients[:, None] * learners[chosen]).cumsum(axis=0)
-            areas[row:] = Ranking.of(after_each_round).areas(test.case, target)
+            areas[row:] = MarkerRanks.of(after_each_round).areas(test.case, target)
         return areas
 
     areas = np.sum(list(in_threads(held_out_areas, study.folds(options.folds, rng))), axis=0)

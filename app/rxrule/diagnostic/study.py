@@ -10,7 +10,7 @@ import numpy as np
 from rxrule.cohort.encoding import Layout, Scaling, lay_out
 from rxrule.cohort.sampling import Sampling
 from rxrule.kernels.arrays import Bools, Floats, Ints
-from rxrule.kernels.pauc.roc import WHOLE_CURVE, Ranking, Window
+from rxrule.kernels.pauc.roc import WHOLE_CURVE, MarkerRanks, Window
 from rxrule.trial.markers import Marker
 
 
@@ -28,7 +28,7 @@ class Study:
     categorical: Bools
     rows: Ints
     # What the filter screens: a row for each number and for each level of a category.
-    ranking: Ranking
+    ranking: MarkerRanks
     ranked_marker: Ints
 
     @classmethod
@@ -41,7 +41,7 @@ class Study:
             levels = np.unique(values[marker][~gap])
             screened.append(np.where(gap, np.nan, values[marker] == levels[:, None]))
             owners.append(np.full(len(levels), marker))
-        ranking = Ranking.of(np.vstack(screened))
+        ranking = MarkerRanks.of(np.vstack(screened))
         return cls(values, case, names, categorical, np.arange(len(case)), ranking, np.concatenate(owners))
 
     @property

@@ -1,6 +1,5 @@
 """An additive score: one term a marker, each a weighted sum of that marker's weak learners."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,8 +9,8 @@ import numpy as np
 
 from rxrule.cohort.stored import Stored, require
 from rxrule.kernels.arrays import Floats
-from rxrule.kernels.compiling import kernel
-from rxrule.kernels.pauc.splines import natural_basis, roughness
+from rxrule.kernels.pauc.learners import add_learners, spline_learners, to_unit_range, with_bowl
+from rxrule.kernels.pauc.splines import roughness
 
 MOST_STUMPS = 32
 MOST_KNOTS = 12
@@ -100,9 +99,9 @@ class Spline(Shape):
         placed = np.array(spread)
         if high > low:
             # One wild value must not squeeze everyone else into a corner of the range.
-            reach = (high - low) / 2
-            ceiling = (high + offset) * np.sqrt((high + offset) / (low + offset)) if skewed else high + reach
-            placed = placed.clip(low - reach, ceiling)
+            margin = (high - low) / 2
+            ceiling = (high + offset) * np.sqrt((high + offset) / (low + offset)) if skewed else high + margin
+            placed = placed.clip(low - margin, ceiling)
         unit = cls(placed, offset, np.zeros(2))._unit(placed)
         apart = (np.diff(unit[:-1]) > SMALLEST_KNOT_GAP) & (unit[1:-1] < 1 - SMALLEST_KNOT_GAP)
         spline = cls(placed[np.r_[True, apart, True]], offset, np.zeros(2))
@@ -114,10 +113,10 @@ class Spline(Shape):
         return cls(spline.knots, offset, scale * np.array([-slope, 1.0]))
 
     def learners(self, values: Floats) -> Floats:
-        return _spline_learners(np.array(values, float), self.knots, self.offset, self.bowl)
+        return spline_learners(np.array(values, float), self.knots, self.offset, self.bowl)
 
     def roughness(self) -> Floats:
-        return _with_bowl(_with_bowl(roughness(self._unit(self.knots)), self.bowl).T.copy(), self.bowl)
+        return with_bowl(with_bowl(roughness(self._unit(self.knots)), self.bowl).T.copy(), self.bowl)
 
     def check(self) -> int:
         require(2 <= _length(self.knots) <= MOST_KNOTS and _length(self.bowl) == 2, "a spline has the wrong shape")
@@ -127,47 +126,7 @@ class Spline(Shape):
         return len(self.knots) if len(self.knots) > 2 else 1
 
     def _unit(self, values: Floats) -> Floats:
-        return _unit(values, self.knots, self.offset)
-
-
-@kernel
-def _unit(values: Floats, knots: Floats, offset: float) -> Floats:
-    """The outer knots become 0 and 1, so that one penalty treats all markers alike."""
-    unit = np.empty(len(values))
-    low, high = _scaled(knots[0], offset), _scaled(knots[-1], offset)
-    for i, value in enumerate(values):
-        unit[i] = (_scaled(min(max(value, knots[0]), knots[-1]), offset) - low) / (high - low)
-    return unit
-
-
-@kernel
-def _scaled(value: float, offset: float) -> float:
-    return math.log(value + offset) if offset > 0 else value
-
-
-@kernel
-def _with_bowl(rows: Floats, bowl: Floats) -> Floats:
-    count = len(rows)
-    widened = np.empty((count + (count > 1), rows.shape[1]))
-    for row in range(len(widened)):
-        for i in range(rows.shape[1]):
-            widened[row, i] = rows[row, i] if row < count else bowl[0] * rows[0, i] + bowl[1] * rows[1, i]
-    return widened
-
-
-@kernel
-def _spline_learners(values: Floats, knots: Floats, offset: float, bowl: Floats) -> Floats:
-    return _with_bowl(natural_basis(_unit(values, knots, offset), _unit(knots, knots, offset)), bowl)
-
-
-@kernel
-def _add_up(learners: Floats, values: Floats, fill: Floats, coefficients: Floats) -> Floats:
-    # No matrix product: equal patients must get equal scores to the last bit, in a batch of any size.
-    total = np.zeros(len(values))
-    for row, coefficient in enumerate(coefficients):
-        for i, value in enumerate(values):
-            total[i] += coefficient * (fill[row] if math.isnan(value) else learners[row, i])
-    return total
+        return to_unit_range(values, self.knots, self.offset)
 
 
 @dataclass(frozen=True)
@@ -186,7 +145,7 @@ class Term(Stored):
 
     def predict(self, values: Floats) -> Floats:
         values = np.array(values, float)
-        return _add_up(self.shape.learners(values), values, self.fill, self.coefficients)
+        return add_learners(self.shape.learners(values), values, self.fill, self.coefficients)
 
 
 @dataclass(frozen=True)

@@ -29,11 +29,11 @@ class Jackknife(Stored):
     stretch: Floats
     shift: Floats
 
-    def reach(self, markers: Floats) -> Floats:
+    def half_width(self, markers: Floats) -> Floats:
         """Half the width of the 95% interval, patients by arms other than control, in the units of `Trial.outcome`."""
         if len(markers) > PATIENTS_AT_ONCE:
             return np.vstack(
-                [self.reach(part) for part in np.array_split(markers, len(markers) // PATIENTS_AT_ONCE + 1)]
+                [self.half_width(part) for part in np.array_split(markers, len(markers) // PATIENTS_AT_ONCE + 1)]
             )
         if self._side_by_side is not None:
             expected = self._side_by_side.predict(markers)

@@ -186,10 +186,9 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
 
 
 def _check_method_applies(name: str, cohort: Cohort) -> None:
-    continuous, many_arms = not cohort.design.scale.family.link.logistic, len(cohort.design.arms) > 2
-    suitable = [
-        other for other, method in METHODS.items() if method.continuous >= continuous and method.many_arms >= many_arms
-    ]
+    link, many_arms = cohort.design.scale.family.link, len(cohort.design.arms) > 2
+    suitable = [other for other, method in METHODS.items() if link in method.links and method.many_arms >= many_arms]
     if name not in suitable:
-        need = "a binary outcome or a risk" if continuous > METHODS[name].continuous else "exactly two arms"
+        links = METHODS[name].links
+        need = "exactly two arms" if link in links else ", or ".join(each.outcomes for each in links)
         raise InputError(f"`{name}` needs {need}. For these data choose from: {', '.join(suitable)}.", field="method")

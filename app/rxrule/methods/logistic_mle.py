@@ -1,17 +1,27 @@
-"""Logistic regression with every marker-by-arm interaction, by maximum likelihood: the paper's model (1)."""
+"""Logistic regression with every marker-by-arm interaction, by maximum likelihood.
+
+Kang, Janes and Huang (2014), model (1). With D the bad event, T the arm and Y the markers,
+
+    logit P(D = 1 | T, Y) = β₀ + Yβ₁ + T (β₂ + Yβ₃),
+
+and the rule treats where the benefit Δ(Y) = P(D = 1 | 0, Y) - P(D = 1 | 1, Y) is above the threshold δ.
+
+Departures: a continuous outcome gets the linear model, and each further arm its own interactions. Where the likelihood
+has no maximum the slopes get a weak prior, and where the markers are too many, a lasso.
+"""
 
 import warnings
 from typing import Any
 
 import numpy as np
-lazy from statsmodels.genmod.families import Binomial, Gaussian
 lazy from statsmodels.genmod.generalized_linear_model import GLM
 
 from rxrule.cohort.cohort import AugmentedTrial
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats
 from rxrule.methods.method import Fitted, Method
-from rxrule.methods.regression import RegressionOptions, set_up_regression
+from rxrule.methods.references import KANG
+from rxrule.methods.shared.regression import RegressionOptions, regression_remarks, set_up_regression
 
 
 def fit(trial: Trial, options: RegressionOptions, seed: int) -> Fitted:
@@ -29,11 +39,11 @@ def describe(trial: Trial, options: RegressionOptions, fitted: Fitted) -> dict[s
     main = np.column_stack([np.ones(trial.size), trial.markers[:, kept]])[seen]
     design = np.hstack([main, *(main * (trial.arm[seen] == arm)[:, None] for arm in range(1, trial.arms))])
     robust = isinstance(trial, AugmentedTrial) or bool((trial.weight != 1).any())
-    family = Binomial() if trial.link.logistic else Gaussian()
+    family = trial.link.statsmodels_family()
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         model = GLM(trial.natural_outcome[seen], design, family, var_weights=trial.weight[seen])
-        result = model.fit(cov_type="HC0" if robust else "nonrobust", use_t=not trial.link.logistic)
+        result = model.fit(cov_type="HC0" if robust else "nonrobust", use_t=not trial.link.fixed_dispersion)
         # Fitted on standardised columns, which keeps it accurate in any units, and turned back here.
         places = np.append(0, kept + 1)
         to_units = np.column_stack([columns.in_own_units(row) for row in np.eye(1 + len(columns.names))[places]])[
@@ -65,4 +75,13 @@ def _independent(markers: Floats) -> list[int]:
     return kept
 
 
-METHOD = Method(RegressionOptions, fit, describe, warm_up=({"penalty": "lasso"},), fewest_cells_to_share=15_000)
+METHOD = Method(
+    RegressionOptions,
+    fit,
+    describe,
+    warm_up=({"penalty": "lasso"},),
+    fewest_cells_to_share=15_000,
+    fitted_by=f"{{regression}} with marker-by-arm interactions, the working model of {KANG}",
+    references=(KANG,),
+    remarks=regression_remarks,
+)

@@ -1,13 +1,15 @@
 """What a method is."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats
+from rxrule.methods.references import Reference
+from rxrule.outcomes.link import LINKS, Link
 from rxrule.rules.rule import Rule
 
 
@@ -31,12 +33,22 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Method[MethodOptions: Options]:
+    """All that rxrule knows of a method. A new one is a file that defines its `METHOD`, and a line in the registry."""
+
     options: type[MethodOptions]
     # (trial, options, seed). Deterministic, safe to call from several threads, and never fails on a resample.
     fit: Callable[[Trial, MethodOptions, int], Fitted]
     # Further details that are too costly to compute in every resample.
     describe: Callable[[Trial, MethodOptions, Fitted], dict[str, Any]] | None = None
-    continuous: bool = True
+    _: KW_ONLY
+    # Completes the report's "The rule was fitted by". `{regression}` and `{scale}` are filled in from the link.
+    fitted_by: str
+    # The papers that `fitted_by` and `remarks` cite.
+    references: tuple[Reference, ...] = ()
+    # (a stored model's options, its details) -> further sentences for the report.
+    remarks: Callable[[Mapping[str, Any], Mapping[str, Any]], Sequence[str]] = lambda options, details: ()
+    # The kinds of outcome that it can fit.
+    links: tuple[Link, ...] = LINKS
     many_arms: bool = True
     # Options that reach kernels which the defaults do not, so that start-up compiles those too.
     warm_up: tuple[dict[str, Any], ...] = ()

@@ -1,5 +1,17 @@
-"""Outcome-weighted learning (Zhao et al. 2012): classify the better arm, with a weighted hinge loss."""
+"""Outcome-weighted learning (Zhao et al. 2012): classify the better arm, with a weighted hinge loss.
 
+With A = ±1 the arm received, π its probability, R ≥ 0 the reward and f a score of the markers Y, the paper minimises
+
+    mean of  (R / π) max(0, 1 - A f(Y))  +  λ ‖f‖²,
+
+and treats where f(Y) > 0.
+
+Departures: unless `weights` is "outcome", (R / π) A becomes the doubly robust gain from treatment, whose size is the
+weight and whose sign is the class. That is less noisy, and does not depend on where the outcome's zero lies (compare
+Zhou et al. 2017). Weights are scaled to mean 1. The Gaussian kernel is approximated by random Fourier features.
+"""
+
+from collections.abc import Mapping
 from math import ceil
 from typing import Any, Literal, Self
 
@@ -13,9 +25,15 @@ from rxrule.kernels.hinge.pegasos import pegasos
 from rxrule.kernels.hinge.problem import HingeProblem, narrowed
 from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.method import Fitted, Method, Options
-from rxrule.methods.value_search import treatment_gains
+from rxrule.methods.references import Reference
+from rxrule.methods.shared.value_search import treatment_gains
 from rxrule.rules.scores import KernelScore, LinearScore, RandomFeatures
 
+ZHAO = Reference(
+    "Zhao et al. (2012)",
+    "Zhao Y, Zeng D, Rush AJ, Kosorok MR (2012). Estimating individualized treatment rules using outcome weighted "
+    "learning. Journal of the American Statistical Association.",
+)
 PENALTIES = 6
 # Once this many patients have been held out, more folds would not change the choice enough to matter.
 ENOUGH_HELD_OUT = 20_000
@@ -63,7 +81,7 @@ def fit(trial: Trial, options: OwlOptions, seed: int) -> Fitted:
     gains = residual_gains = treatment_gains(trial, fit_outcome_model(trial).predict(trial.markers))
     if options.weights == "outcome":
         reward, details["shift"] = _shifted_reward(trial)
-        gains = (2 * trial.arm - 1) * reward * trial.inverse_probability
+        gains = (2 * trial.arm - 1) * reward * trial.inverse_probability * trial.sampling.weight
     waves, columns = None, trial.markers.shape[1]
     if options.kernel == "gaussian":
         waves = RandomFeatures.draw(columns, options.waves, 1 / (2 * columns * options.bandwidth**2), rng)
@@ -121,7 +139,8 @@ def _fit_reference(trial: Trial, lam: float, steps: int) -> Fitted:
     design = np.column_stack([np.ones(trial.size), (columns.centre + columns.scale * trial.markers)[:, used]])
     sided = np.ascontiguousarray(design * (2 * trial.arm - 1)[:, None], float)
     reward, shift = _shifted_reward(trial)
-    weight = reward * trial.inverse_probability
+    patient_weight = trial.inverse_probability * trial.sampling.weight
+    weight = reward * patient_weight
     weight /= weight.mean() or 1.0
     beta = pegasos(sided, weight, lam, steps)
     slopes = np.zeros(len(used))
@@ -130,7 +149,7 @@ def _fit_reference(trial: Trial, lam: float, steps: int) -> Fitted:
     treated = rule.score(trial.markers) > 0
 
     def value(treat: Bools | bool) -> float | None:
-        followed = trial.inverse_probability * (trial.arm == treat)
+        followed = patient_weight * (trial.arm == treat)
         return float(followed @ reward / followed.sum()) if followed.any() else None
 
     details = {
@@ -153,10 +172,18 @@ def _fit_reference(trial: Trial, lam: float, steps: int) -> Fitted:
     return Fitted(rule, details | rule.in_own_units(columns), (warning,))
 
 
+def _remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
+    departure = "Patients were weighted by their residuals from a ridge regression, which is rxrule's own choice."
+    return [departure] if options.get("solver") == "exact" and options.get("weights") != "outcome" else []
+
+
 METHOD = Method(
     OwlOptions,
     fit,
     many_arms=False,
     warm_up=({"solver": "pegasos", "n_iter": 1}, {"kernel": "gaussian", "lam": 1.0}),
     fewest_cells_to_share=40_000,
+    fitted_by=f"outcome-weighted learning, a weighted classification with the hinge loss, after {ZHAO}",
+    references=(ZHAO,),
+    remarks=_remarks,
 )

@@ -163,7 +163,7 @@ class Model(FittedModel):
         expected = scale.family.within_limits(scale.natural(predicted), scale.limits)
         benefit = (predicted[:, 1:] - predicted[:, :1]) * scale.unit
         lower = upper = None
-        reach = (self.jackknife or self.rule).reach(markers) if intervals and len(values) else None
+        reach = (self.jackknife or self.rule).half_width(markers) if intervals and len(values) else None
         if reach is not None:
             lower, upper = interval_of_benefit(benefit, reach, scale.unit, scale.family.largest_difference)
         return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper)

@@ -1,53 +1,20 @@
 """The report's account of how a model was made, with its references."""
 
 from rxrule.diagnostic.model import DiagnosticCard
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.evaluation.cross_fit import FOLDS
+from rxrule.fitting.specs import find_method
+from rxrule.methods.references import KANG, Reference
+from rxrule.methods.registry import METHODS
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.wording import AnyCard
 
-KANG = "Kang, Janes and Huang (2014)"
-JANES = "Janes et al. (2014)"
-ZHANG = "Zhang et al. (2012)"
-ZHAO = "Zhao et al. (2012)"
-KOMORI = "Komori (2010)"
-KOMORI_EGUCHI = "Komori and Eguchi (2010)"
-REFERENCES = {
-    JANES: "Janes H, Brown MD, Huang Y, Pepe MS (2014). An approach to evaluating and comparing biomarkers for patient "
+JANES = Reference(
+    "Janes et al. (2014)",
+    "Janes H, Brown MD, Huang Y, Pepe MS (2014). An approach to evaluating and comparing biomarkers for patient "
     "treatment selection. International Journal of Biostatistics.",
-    KANG: "Kang C, Janes H, Huang Y (2014). Combining biomarkers to optimize patient treatment recommendations. "
-    "Biometrics.",
-    KOMORI: "Komori O (2010). Maximization of the partial area under the ROC curve using a boosting technique. Poster, "
-    "Institute of Statistical Mathematics.",
-    KOMORI_EGUCHI: "Komori O, Eguchi S (2010). A boosting method for maximizing the partial area under the ROC curve. "
-    "BMC Bioinformatics.",
-    ZHANG: "Zhang B, Tsiatis AA, Laber EB, Davidian M (2012). A robust method for estimating optimal treatment "
-    "regimes. Biometrics.",
-    ZHAO: "Zhao Y, Zeng D, Rush AJ, Kosorok MR (2012). Estimating individualized treatment rules using outcome "
-    "weighted learning. Journal of the American Statistical Association.",
-}
-_REWEIGHTED = f"refitted with more weight on the patients near the decision boundary, as in {KANG}"
-_SEARCH = "a search for the linear rule with the best {} estimate of value, after " + f"{ZHANG} as given by {KANG}"
-# Each completes "The rule was fitted by". A method that is not here is named, and its options are listed all the same.
-FITTED_BY = {
-    "auto": "Bayesian model averaging, in a design that is rxrule's own. Each model is a sum of terms on {scale}: "
-    "lines, curves and steps in one marker, and products of up to three, which either act in every arm or change the "
-    "effect of treatment. The rule is the mean of models drawn from an approximate posterior by reversible-jump Markov "
-    "chains",
-    "logistic_mle": "{regression} with marker-by-arm interactions, the working model of " + KANG,
-    "logistic_boosting": "boosting: {regression} with marker-by-arm interactions, averaged over rounds and "
-    + _REWEIGHTED,
-    "tree": f"one tree on the arm and its products with the markers, after {KANG}",
-    "tree_boosting": f"boosting: an average of trees, each {_REWEIGHTED}",
-    "adaboost": f"AdaBoost in each arm apart, after {KANG}",
-    "ipwe": _SEARCH.format("inverse-probability-weighted"),
-    "aipwe": _SEARCH.format("augmented inverse-probability-weighted"),
-    "owl": f"outcome-weighted learning, a weighted classification with the hinge loss, after {ZHAO}",
-}
-ESTIMATORS = {
-    "lasso": "A lasso, with its penalty chosen by cross-validation, selected among the markers.",
-    "weak_prior": "The likelihood had no maximum, so the slopes were given a weak normal prior.",
-}
+)
 
 
 def paragraphs(card: AnyCard) -> list[str]:
@@ -56,7 +23,9 @@ def paragraphs(card: AnyCard) -> list[str]:
 
 
 def references(text: list[str]) -> list[str]:
-    return [reference for citation, reference in REFERENCES.items() if any(citation in part for part in text)]
+    """The entries of the papers that `text` cites, in alphabetical order."""
+    known = {KANG, JANES}.union(*(find_method(name).references for name in [*METHODS, *DIAGNOSTIC_METHODS]))
+    return sorted(paper.entry for paper in known if any(paper.citation in part for part in text))
 
 
 def _candidates(card: AnyCard) -> str:
@@ -66,22 +35,15 @@ def _candidates(card: AnyCard) -> str:
 
 
 def _fitting(card: Card) -> list[str]:
-    spec, regression = (
-        card.spec,
-        "logistic regression" if card.data.outcome.family.link.logistic else "linear regression",
-    )
-    scale = "the log-odds" if card.data.outcome.family.link.logistic else "the outcome's own scale"
-    method = (
-        FITTED_BY.get(spec.method, "").format(regression=regression, scale=scale) or f"rxrule's method “{spec.method}”"
-    )
-    literal = spec.options.get("literal")
+    spec, link = card.spec, card.data.outcome.family.link
+    # A model file may come from a release that has further methods.
+    fitted_by, remarks = f"rxrule's method “{spec.method}”", []
+    if method := METHODS.get(spec.method):
+        fitted_by = method.fitted_by.format(regression=link.regression, scale=link.scale)
+        remarks = [*method.remarks(spec.options, card.details)]
     return [
-        f"The rule was fitted by {method}.",
-        ESTIMATORS.get(str(card.details.get("estimator")), ""),
-        "The trees were grown with rxrule's own defaults, which depart from the paper's." if literal is False else "",
-        "Patients were weighted by their residuals from a ridge regression, which is rxrule's own choice."
-        if spec.method == "owl" and spec.options.get("solver") == "exact" and spec.options.get("weights") != "outcome"
-        else "",
+        f"The rule was fitted by {fitted_by}.",
+        *remarks,
         _candidates(card),
         f"The outcome was the {wording.outcome(card)}; {wording.direction(card)}.",
         f"An arm other than control had to beat it by a threshold of {wording.amount(card, spec.threshold)}."
@@ -133,15 +95,11 @@ def _judging(card: Card) -> list[str]:
 def _score(card: DiagnosticCard) -> list[list[str]]:
     assert card.evaluation is not None and card.cut_off is not None
     low, high = card.evaluation.window
-    area = (
-        f"pAUCBoost, which maximises the area under the ROC curve between false-positive rates of {low:g} and {high:g}"
-        if card.spec.method == "pauc_boost"
-        else "AUCBoost, which maximises the area under the whole ROC curve"
-    )
+    fitted_by = DIAGNOSTIC_METHODS[card.spec.method].fitted_by.format(low=low, high=high)
     passed = len(card.details.get("passed_filter") or ())
     fitting = [
-        f"The score was fitted by {area}, following {KOMORI}, a summary of {KOMORI_EGUCHI}. It is a sum of one natural "
-        "cubic spline or step function for each marker that it uses.",
+        f"The score was fitted by {fitted_by}. It is a sum of one natural cubic spline or step function for each "
+        "marker that it uses.",
         _candidates(card),
         f"A filter on each marker's own area passed {passed} to boosting."
         if 0 < passed < len(card.spec.markers)

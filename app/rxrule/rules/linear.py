@@ -8,8 +8,7 @@ import numpy as np
 
 from rxrule.cohort.stored import require
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.kernels.compiling import vector_kernel
-from rxrule.kernels.vector_math import expit
+from rxrule.kernels.glm.predicting import predict_average, predict_one
 from rxrule.rules.rule import Rule
 
 
@@ -24,15 +23,10 @@ class LinearRule(Rule):
     logistic: bool
 
     def predict(self, markers: Floats) -> Floats:
-        models, arms, _ = self.coefficients.shape
-        # The kernel's inner loop runs over models. With one model there is nothing there to vectorise.
-        if models == 1:
-            expected = markers @ self.coefficients[0, :, 1:].T
-            _add_intercepts(self._by_column, self.logistic, expected)
-        else:
-            expected = np.empty((len(markers), arms))
-            _average(self._by_column, self.share, self.logistic, np.ascontiguousarray(markers), expected)
-        return expected
+        # The average's inner loop runs over models. With one model there is nothing there to vectorise.
+        if len(self.share) == 1:
+            return predict_one(self.coefficients[0], self.logistic, markers)
+        return predict_average(self._by_column, self.share, self.logistic, markers)
 
     @cached_property
     def _by_column(self) -> Floats:
@@ -41,6 +35,10 @@ class LinearRule(Rule):
     def check(self, columns: int, arms: int) -> None:
         require(self.share.ndim == 1 and len(self.share) > 0, "a linear rule has no model")
         require(self.coefficients.shape == (len(self.share), arms, 1 + columns), "coefficients have the wrong shape")
+
+    def compacted(self) -> Self:
+        """The same rule in fewer numbers, where that is exact: an average of linear models is one linear model."""
+        return self if self.logistic else self.thinned()
 
     def thinned(self) -> Self:
         # Boosted models lie close together, so the model with their mean coefficients is close to their average.
@@ -67,42 +65,3 @@ class SelectedRule(Rule):
 
     def thinned(self) -> Self:
         return replace(self, linear=self.linear.thinned())
-
-
-def half_deviance(predictor: Floats, outcome: Floats, logistic: bool) -> Floats:
-    """Each patient's, from their linear predictor."""
-    return np.asarray(np.logaddexp(0, predictor) - outcome * predictor if logistic else (outcome - predictor) ** 2 / 2)
-
-
-@vector_kernel
-def _add_intercepts(by_column: Floats, logistic: bool, expected: Floats) -> None:
-    for i in range(len(expected)):
-        for arm in range(len(by_column)):
-            expected[i, arm] += by_column[arm, 0, 0]
-    if logistic:
-        cells = expected.ravel()
-        for cell in range(len(cells)):
-            cells[cell] = expit(cells[cell])
-
-
-@vector_kernel
-def _average(by_column: Floats, share: Floats, logistic: bool, markers: Floats, expected: Floats) -> None:
-    models = len(share)
-    predictor = np.empty(models)
-    for i in range(len(markers)):
-        for arm in range(len(by_column)):
-            intercepts = by_column[arm, 0]
-            for model in range(models):
-                predictor[model] = intercepts[model]
-            for column in range(markers.shape[1]):
-                slopes, value = by_column[arm, 1 + column], markers[i, column]
-                for model in range(models):
-                    predictor[model] += slopes[model] * value
-            total = 0.0
-            if logistic:
-                for model in range(models):
-                    total += share[model] * expit(predictor[model])
-            else:
-                for model in range(models):
-                    total += share[model] * predictor[model]
-            expected[i, arm] = min(total, 1.0) if logistic else total

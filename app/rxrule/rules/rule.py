@@ -19,8 +19,11 @@ class Rule(Stored, ABC):
     def check(self, columns: int, arms: int) -> None:
         """Raise ValueError unless the arrays are safe to predict from. A model file is not to be trusted."""
 
-    def reach(self, markers: Floats) -> Floats | None:
-        """For a rule that carries its own uncertainty, what `Jackknife.reach` gives for the others."""
+    def half_width(self, markers: Floats) -> Floats | None:
+        """Patients by arms after control: half the width of the 95% interval for the benefit.
+
+        None unless the rule carries its own uncertainty. The others get theirs from the jackknife.
+        """
         return None
 
     def thinned(self) -> Self:

@@ -1,7 +1,7 @@
 """Weighted logistic and linear regression by Newton's method, fast enough to refit 500 times.
 
 Patients are sorted by arm and laid out in blocks, column by column, so that every inner loop is short, contiguous and
-of a length that vectorises without a remainder.
+of a step_squared that vectorises without a remainder. benchmarks/speed_logistic.py compares it with the libraries.
 """
 
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ Tile = tuple[float, float, float, float]
 GRADIENT, STEP = -2, -1
 
 
-class Problem(NamedTuple):
+class NewtonProblem(NamedTuple):
     # Blocks by columns by patients. Rows that only fill a block have weight 0; columns that only fill a tile are 0.
     design: Floats
     outcome: Floats
@@ -114,9 +114,9 @@ def _add_derivatives(
             first = second = third = fourth = (0.0, 0.0, 0.0, 0.0)
             if column == row:
                 for i in range(np.uint64(width)):
-                    x, bend = _tile(design, block, row, i), curvature[i]
-                    first, second = _plus(first, bend * x[0], x), _plus(second, bend * x[1], x)
-                    third, fourth = _plus(third, bend * x[2], x), _plus(fourth, bend * x[3], x)
+                    x, w = _tile(design, block, row, i), curvature[i]
+                    first, second = _plus(first, w * x[0], x), _plus(second, w * x[1], x)
+                    third, fourth = _plus(third, w * x[2], x), _plus(fourth, w * x[3], x)
                 system[row, row] += first[0]
                 for k in range(2):
                     system[row + 1, row + k] += second[k]
@@ -127,9 +127,9 @@ def _add_derivatives(
                     system[GRADIENT, row + k] += gradient[k]
                 continue
             for i in range(np.uint64(width)):
-                x, y, bend = _tile(design, block, row, i), _tile(design, block, column, i), curvature[i]
-                first, second = _plus(first, bend * x[0], y), _plus(second, bend * x[1], y)
-                third, fourth = _plus(third, bend * x[2], y), _plus(fourth, bend * x[3], y)
+                x, y, w = _tile(design, block, row, i), _tile(design, block, column, i), curvature[i]
+                first, second = _plus(first, w * x[0], y), _plus(second, w * x[1], y)
+                third, fourth = _plus(third, w * x[2], y), _plus(fourth, w * x[3], y)
             for k in range(TILE):
                 system[row, column + k] += first[k]
                 system[row + 1, column + k] += second[k]
@@ -168,14 +168,14 @@ def _solve(system: Floats, columns: int) -> bool:
 
 @vector_kernel
 def newton(
-    problem: Problem, slot: int, arm: int, weight: Floats, expected: Floats, most_steps: int, last_step: float
+    problem: NewtonProblem, slot: int, arm: int, weight: Floats, expected: Floats, most_steps: int, last_step: float
 ) -> bool:
     """Move one arm's coefficients to the maximum. False if there is none: separation, or too few distinct patients.
 
     `expected` is arms by patients. It holds the expected outcomes at the starting coefficients, and is overwritten.
     """
     design, outcome, first_block, penalty, logistic, system, scratch, beta = problem
-    columns, promised = len(penalty), 0.0
+    columns, predicted_rise = len(penalty), 0.0
     for taken in range(most_steps):
         for row in range(design.shape[1]):
             for column in range(row + 1):
@@ -190,32 +190,34 @@ def newton(
         for column in range(columns):
             slope += system[GRADIENT, column] * system[STEP, column]
         # The likelihood falls steeply where the last step ended, so it overshot.
-        if taken and slope < -0.5 * promised:
-            promised *= 0.5
+        if taken and slope < -0.5 * predicted_rise:
+            predicted_rise *= 0.5
             for column in range(columns):
                 system[STEP, column] *= 0.5
                 beta[slot, arm, column] -= system[STEP, column]
             continue
         if not _solve(system, columns):
             return False
-        length = reach = 0.0
+        step_squared = trust_radius_squared = 0.0
         for column in range(columns):
-            length += system[STEP, column] ** 2
-            reach += beta[slot, arm, column] ** 2
-        reach = max(4.0, reach)
-        shrink = np.sqrt(reach / length) if logistic and length > reach else 1.0
-        promised = 0.0
+            step_squared += system[STEP, column] ** 2
+            trust_radius_squared += beta[slot, arm, column] ** 2
+        trust_radius_squared = max(4.0, trust_radius_squared)
+        shrink = (
+            np.sqrt(trust_radius_squared / step_squared) if logistic and step_squared > trust_radius_squared else 1.0
+        )
+        predicted_rise = 0.0
         for column in range(columns):
             system[STEP, column] *= shrink
             beta[slot, arm, column] += system[STEP, column]
-            promised += system[GRADIENT, column] * system[STEP, column]
-        if length < last_step**2 or not logistic:
+            predicted_rise += system[GRADIENT, column] * system[STEP, column]
+        if step_squared < last_step**2 or not logistic:
             return True
     return False
 
 
 @vector_kernel
-def _refit(problem: Problem, slot: int, weight: Floats, expected: Floats) -> bool:
+def _refit(problem: NewtonProblem, slot: int, weight: Floats, expected: Floats) -> bool:
     design, beta, last, moved = problem.design, problem.coefficients, max(slot - 1, 0), 0.0
     for arm in range(len(expected)):
         for column in range(beta.shape[2]):
@@ -233,6 +235,6 @@ def _refit(problem: Problem, slot: int, weight: Floats, expected: Floats) -> boo
 
 @vector_kernel
 def boost_regression(
-    problem: Problem, base: Floats, cost: Floats, rounds: int, power: float, cap: float
+    problem: NewtonProblem, base: Floats, cost: Floats, rounds: int, power: float, cap: float
 ) -> tuple[Ints, Floats]:
     return boost(_refit, problem, base, cost, rounds, power, cap, False)

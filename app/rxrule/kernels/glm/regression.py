@@ -5,24 +5,32 @@ columns drop out and the fit is equally well conditioned in any units.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.kernels.boosting import Path
 from rxrule.kernels.compiling import aligned
-from rxrule.kernels.glm.newton import LAST_STEP, MOST_STEPS, TILE, Problem, boost_regression, newton
-from rxrule.rules.linear import LinearRule
+from rxrule.kernels.glm.newton import LAST_STEP, MOST_STEPS, TILE, NewtonProblem, boost_regression, newton
 
 VECTOR_WIDTH = 32
 WIDEST_BLOCK = 512
 COLLINEAR = 1e-11
 # Weak priors for when no maximum exists: standard deviations of the log-odds for the intercept, and for a typical
-# move across a column.
+# move across a column. They are those of Gelman et al. (2008), though normal here and not Cauchy.
 INTERCEPT_PRIOR = 10.0
 SLOPE_PRIOR = 2.5
 MAD_TO_SD = 1.4826
+
+
+class RegressionData(NamedTuple):
+    # Patients by columns, centred.
+    markers: Floats
+    arm: Ints
+    arms: int
+    outcome: Floats
+    weight: Floats
+    logistic: bool
 
 
 @dataclass(frozen=True)
@@ -52,57 +60,57 @@ def principal_axes(markers: Floats) -> Axes:
 class Regression:
     """The working model fitted to a trial, ready to be boosted."""
 
-    problem: Problem
+    problem: NewtonProblem
     # Each patient's place in it.
     position: Ints
     weight: Floats
-    cost: Floats
     # Axes by columns, with the intercept first on both sides.
     to_columns: Floats
     converged: bool
 
-    def rule(self) -> LinearRule:
-        return LinearRule(self.problem.coefficients @ self.to_columns, np.ones(1), self.problem.logistic)
+    @property
+    def coefficients(self) -> Floats:
+        """Arms by (intercept, columns)."""
+        return np.asarray(self.on_columns(self.problem.coefficients)[0])
 
-    def boost(self, rounds: int, power: float, cap: float) -> Path:
-        coefficients = np.empty((rounds + 1, *self.problem.coefficients.shape[1:]))
-        coefficients[0] = self.problem.coefficients[0]
-        problem = self.problem._replace(coefficients=coefficients)
-        slots, expected = boost_regression(problem, self.weight, self.cost, rounds, float(power), float(cap))
+    def on_columns(self, on_axes: Floats) -> Floats:
+        """Coefficients, models by arms by axes, as models by arms by (intercept, columns)."""
+        return (on_axes.reshape(-1, on_axes.shape[2]) @ self.to_columns).reshape(*on_axes.shape[:2], -1)
 
-        def average(slots: Ints, share: Floats) -> LinearRule:
-            chosen = coefficients[slots]
-            on_columns = chosen.reshape(-1, chosen.shape[2]) @ self.to_columns
-            return LinearRule(on_columns.reshape(*chosen.shape[:2], -1), share, problem.logistic)
+    def boost(self, cost: Floats, rounds: int, power: float, cap: float) -> tuple[Ints, Floats, Floats]:
+        """Each round's slot, each slot's coefficients on the axes, and the mean expected outcomes, patients by arms."""
+        on_axes = np.empty((rounds + 1, *self.problem.coefficients.shape[1:]))
+        on_axes[0] = self.problem.coefficients[0]
+        problem = self.problem._replace(coefficients=on_axes)
+        slots, expected = boost_regression(problem, self.weight, cost, rounds, float(power), float(cap))
+        return slots, on_axes, expected.T[self.position]
 
-        return Path(slots, average, expected.T[self.position])
 
-
-def regress(trial: Trial, axes: Axes, precision: float = 0.0, column_scale: Floats | None = None) -> Regression:
+def regress(data: RegressionData, axes: Axes, precision: float = 0.0, column_scale: Floats | None = None) -> Regression:
     """Fit each arm, with a normal prior of the given `precision` on the slopes.
 
-    `axes` are those of `trial.markers * column_scale`, and the prior is on the slopes of that product.
+    `axes` are those of `data.markers * column_scale`, and the prior is on the slopes of that product.
     """
     loadings = axes.loadings if column_scale is None else axes.loadings * column_scale[:, None]
-    position, first_block, width = _lay_out(trial.arm, trial.arms)
+    position, first_block, width = _lay_out(data.arm, data.arms)
     padded, used = first_block[-1] * width, 1 + loadings.shape[1]
     columns = -(-used // TILE) * TILE
     design = aligned(padded * columns).reshape(-1, columns, width)
     design[:, 0] = 1.0
-    design[position // width, 1:used, position % width] = trial.markers @ loadings
-    outcome, weight, at_zero = aligned(padded), aligned(padded), aligned(trial.arms * padded).reshape(-1, padded)
-    outcome[position], weight[position], at_zero[:] = trial.outcome, trial.weight, 0.5 * trial.link.logistic
+    design[position // width, 1:used, position % width] = data.markers @ loadings
+    outcome, weight, at_zero = aligned(padded), aligned(padded), aligned(data.arms * padded).reshape(-1, padded)
+    outcome[position], weight[position], at_zero[:] = data.outcome, data.weight, 0.5 * data.logistic
     # Boosting keeps the weights at mean 1, so the prior is scaled to match.
     scale = padded / weight.sum()
     weight *= scale
     penalty = axes.penalty(precision) * scale
-    room = np.zeros((columns + 2, columns)), aligned(width), np.zeros((1, trial.arms, columns))
-    problem = Problem(design, outcome, first_block, penalty, trial.link.logistic, *room)
+    room = np.zeros((columns + 2, columns)), aligned(width), np.zeros((1, data.arms, columns))
+    problem = NewtonProblem(design, outcome, first_block, penalty, data.logistic, *room)
     steps = MOST_STEPS if precision == 0 else 4 * MOST_STEPS
-    converged = [newton(problem, 0, arm, weight, at_zero, steps, LAST_STEP) for arm in range(trial.arms)]
+    converged = [newton(problem, 0, arm, weight, at_zero, steps, LAST_STEP) for arm in range(data.arms)]
     to_columns = np.zeros((columns, 1 + len(loadings)))
     to_columns[0, 0], to_columns[1:used, 1:] = 1.0, loadings.T
-    return Regression(problem, position, weight, trial.cost, to_columns, all(converged))
+    return Regression(problem, position, weight, to_columns, all(converged))
 
 
 def _lay_out(arm: Ints, arms: int) -> tuple[Ints, Ints, int]:
@@ -119,14 +127,14 @@ def _lay_out(arm: Ints, arms: int) -> tuple[Ints, Ints, int]:
     return position, first_block, int(widths[best])
 
 
-def working_model(trial: Trial) -> tuple[Regression, bool]:
+def likeliest_regression(data: RegressionData) -> tuple[Regression, bool]:
     """The maximum-likelihood fit and True; or, where none exists, the fit under a weak prior and False."""
-    if trial.markers.shape[1] < trial.size:
-        regression = regress(trial, principal_axes(trial.markers))
+    if data.markers.shape[1] < len(data.arm):
+        regression = regress(data, principal_axes(data.markers))
         if regression.converged:
             return regression, True
-    column_scale = 1 / np.array([_typical_move(column) for column in trial.markers.T])
-    return regress(trial, principal_axes(trial.markers * column_scale), SLOPE_PRIOR**-2, column_scale), False
+    column_scale = 1 / np.array([_typical_move(column) for column in data.markers.T])
+    return regress(data, principal_axes(data.markers * column_scale), SLOPE_PRIOR**-2, column_scale), False
 
 
 def _typical_move(column: Floats) -> float:
@@ -136,7 +144,3 @@ def _typical_move(column: Floats) -> float:
         return float(high - low) or 1.0
     distance = np.abs(column - np.median(column))
     return float(np.clip(2 * MAD_TO_SD * np.median(distance[distance > 0]), 1e-3, 2.0))
-
-
-def fit_glm(trial: Trial) -> LinearRule:
-    return working_model(trial)[0].rule()

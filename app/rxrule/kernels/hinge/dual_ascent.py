@@ -30,38 +30,38 @@ def _margin(sided: Floats, patient: int, coefficients: Floats) -> float:
 
 
 @inlined
-def _lower_bound(sided: Floats, pull: Floats, imbalance: float, lam: float) -> float:
-    """The dual objective, which is a bound only once the heavier side is scaled down to pull as hard as the other."""
-    total, pulled = pull.sum(), np.zeros(sided.shape[1])
+def _lower_bound(sided: Floats, alpha: Floats, imbalance: float, lam: float) -> float:
+    """The dual objective, which is a bound only once the heavier side is scaled down to balance the other."""
+    total, combined = alpha.sum(), np.zeros(sided.shape[1])
     shrink = (total - abs(imbalance)) / max(total + abs(imbalance), 1e-300)
-    for patient in range(len(pull)):
-        balanced = pull[patient] * (shrink if sided[patient, 0] * imbalance > 0 else 1.0)
-        for column in range(1, len(pulled)):
-            pulled[column] += balanced * sided[patient, column]
-    return float(total - abs(imbalance) - (pulled**2).sum() / (4 * lam))
+    for patient in range(len(alpha)):
+        balanced = alpha[patient] * (shrink if sided[patient, 0] * imbalance > 0 else 1.0)
+        for column in range(1, len(combined)):
+            combined[column] += balanced * sided[patient, column]
+    return float(total - abs(imbalance) - (combined**2).sum() / (4 * lam))
 
 
 @vector_kernel
 def _ascend(
     sided: Floats, weight: Floats, lam: float, tolerance: float, most_passes: int, coefficients: Floats
 ) -> tuple[float, float]:
-    """The objective and the gap. A patient's `pull` is their multiplier, from 0 to their weight."""
+    """The objective and the gap. A patient's `alpha` is their multiplier, from 0 to their weight."""
     size, columns = sided.shape
-    pull, stiffness, order = np.zeros(size), np.empty(size), np.arange(size)
+    alpha, squared_norm, order = np.zeros(size), np.empty(size), np.arange(size)
     for patient in range(size):
-        stiffness[patient] = _margin(sided, patient, sided[patient]) - 1.0
+        squared_norm[patient] = _margin(sided, patient, sided[patient]) - 1.0
     # The intercept moves as one more column would, if that column were as strong as the others and the penalty.
-    strength = max(stiffness.mean() / min(size, columns), 4 * lam, 1e-3)
+    strength = max(squared_norm.mean() / min(size, columns), 4 * lam, 1e-3)
     imbalance, objective, gap = 0.0, 1.0, 1.0
     for done in range(1, most_passes + 1):
         for place in range(size):
             other = place + int(uniform(np.uint64(done * size + place)) * (size - place))
             patient, order[other] = order[other], order[place]
             order[place] = patient
-            wanted = 2 * lam * (1.0 - _margin(sided, patient, coefficients)) / (stiffness[patient] + strength)
-            move = min(max(pull[patient] + wanted, 0.0), weight[patient]) - pull[patient]
+            wanted = 2 * lam * (1.0 - _margin(sided, patient, coefficients)) / (squared_norm[patient] + strength)
+            move = min(max(alpha[patient] + wanted, 0.0), weight[patient]) - alpha[patient]
             if move != 0.0:
-                pull[patient] += move
+                alpha[patient] += move
                 imbalance += move * sided[patient, 0]
                 move /= 2 * lam
                 for column in range(columns):
@@ -71,7 +71,7 @@ def _ascend(
             objective = lam * (coefficients[1:] ** 2).sum()
             for patient in range(size):
                 objective += weight[patient] * max(1.0 - _margin(sided, patient, coefficients), 0.0)
-            gap = objective - _lower_bound(sided, pull, imbalance, lam)
+            gap = objective - _lower_bound(sided, alpha, imbalance, lam)
             if gap <= tolerance * objective:
                 break
         coefficients[0] += strength * imbalance / (2 * lam)

@@ -1,7 +1,8 @@
 """A primal-dual interior-point method for  sum(weight * max(0, 1 - margin)) + lam * |slopes|^2.
 
 Mehrotra's predictor and corrector take 10 to 30 steps, whatever the ties, and a step costs patients * columns^2.
-The duality gap certifies the answer.
+The duality gap certifies the answer (Ferris and Munson 2002). scikit-learn's SVC solves the same problem far more
+slowly: see benchmarks/libraries.py.
 """
 
 from dataclasses import dataclass
@@ -15,9 +16,11 @@ from rxrule.kernels.compiling import vector_kernel
 MOST_STEPS = 150
 # How far towards the edge of the feasible region a step may go.
 STEP_SHARE = 0.995
-# Rows of the solver's state. `PULL` is a patient's multiplier as a share of their weight, and `SPARE` is 1 - PULL;
-# `CLEAR` and `SHORT` are how far their margin is above and below 1.
-PULL, SPARE, CLEAR, SHORT = range(4)
+# Rows of `state`. ALPHA is a patient's dual variable as a share of their weight, and COMPLEMENT is 1 - ALPHA. SURPLUS
+# and SLACK are how far their margin is above and below 1.
+ALPHA, COMPLEMENT, SURPLUS, SLACK = range(4)
+# Rows of `work`. SCALING is the diagonal matrix of the normal equations, and RIGHT_SIDE their right-hand side.
+MARGIN, SCALING, RIGHT_SIDE, SURPLUS_TARGET, SLACK_TARGET, ALPHA_MOVE, SURPLUS_MOVE, SLACK_MOVE = range(8)
 
 
 @dataclass(frozen=True)
@@ -37,15 +40,15 @@ def interior_point(sided: Floats, weight: Floats, lam: float, tolerance: float) 
     if for_treatment.all() or not for_treatment.any():
         coefficients[0] = 1.0 if for_treatment.any() else -1.0
         return Solution(coefficients, 0.0, 0.0)
-    # The two sides start with equal pull, and every step keeps it so: the dual is always feasible.
+    # The two sides start with equal sums of dual variables, and every step keeps them so: the dual is always feasible.
     treatment, control = weight @ for_treatment, weight @ ~for_treatment
     state, work = np.empty((4, size)), np.empty((8, size))
-    state[PULL] = 0.7 * min(treatment, control) * np.where(for_treatment, 1 / treatment, 1 / control)
-    state[SPARE], state[CLEAR], state[SHORT] = 1 - state[PULL], 1.0, 2.0
-    scaled, imbalance = np.empty_like(sided), np.empty(columns)
+    state[ALPHA] = 0.7 * min(treatment, control) * np.where(for_treatment, 1 / treatment, 1 / control)
+    state[COMPLEMENT], state[SURPLUS], state[SLACK] = 1 - state[ALPHA], 1.0, 2.0
+    scaled, dual_residual = np.empty_like(sided), np.empty(columns)
     best, lowest, bound = coefficients, np.inf, 0.0
     for _ in range(MOST_STEPS):
-        objective, dual = _linearise(sided, weight, lam, coefficients, state, work, scaled, imbalance)
+        objective, dual = _linearise(sided, weight, lam, coefficients, state, work, scaled, dual_residual)
         if objective < lowest:
             best, lowest = coefficients.copy(), objective
         bound = max(bound, dual)
@@ -56,7 +59,7 @@ def interior_point(sided: Floats, weight: Floats, lam: float, tolerance: float) 
         upper, failed = dpotrf(curvature.T, overwrite_a=True)
         if failed or not np.isfinite(objective):
             break
-        _step(sided, weight, upper.T, coefficients, state, work, imbalance)
+        _step(sided, weight, upper.T, coefficients, state, work, dual_residual)
     return Solution(best, lowest, max(lowest - bound, 0.0))
 
 
@@ -87,29 +90,30 @@ def _linearise(
     state: Floats,
     work: Floats,
     scaled: Floats,
-    imbalance: Floats,
+    dual_residual: Floats,
 ) -> tuple[float, float]:
     """Fill in Newton's system (its matrix is `scaled @ scaled.T`), and return the primal and dual objectives."""
-    pull, spare, clear, short = state[PULL], state[SPARE], state[CLEAR], state[SHORT]
-    margin, give, root = work[0], work[1], work[2]
+    alpha, complement, surplus, slack = state[ALPHA], state[COMPLEMENT], state[SURPLUS], state[SLACK]
+    # The row of the right-hand side is free until the step.
+    margin, scaling, root = work[MARGIN], work[SCALING], work[RIGHT_SIDE]
     _margins(sided, coefficients, margin)
     primal, dual = 0.0, 0.0
     for i in range(len(weight)):
         primal += weight[i] * max(1 - margin[i], 0.0)
-        dual += weight[i] * pull[i]
+        dual += weight[i] * alpha[i]
     for i in range(len(weight)):
-        give[i] = pull[i] * spare[i] / (short[i] * pull[i] + clear[i] * spare[i])
+        scaling[i] = alpha[i] * complement[i] / (slack[i] * alpha[i] + surplus[i] * complement[i])
     for i in range(len(weight)):
-        root[i] = np.sqrt(weight[i] * give[i])
+        root[i] = np.sqrt(weight[i] * scaling[i])
     for column in range(len(coefficients)):
         for i in range(len(weight)):
             scaled[column, i] = root[i] * sided[column, i]
-        imbalance[column] = _weighted_sum(sided[column], weight, pull)
+        dual_residual[column] = _weighted_sum(sided[column], weight, alpha)
         if column > 0:
             primal += lam * coefficients[column] * coefficients[column]
-            dual -= imbalance[column] * imbalance[column] / (4 * lam)
-            imbalance[column] -= 2 * lam * coefficients[column]
-    return primal, dual - abs(imbalance[0] * coefficients[0])
+            dual -= dual_residual[column] * dual_residual[column] / (4 * lam)
+            dual_residual[column] -= 2 * lam * coefficients[column]
+    return primal, dual - abs(dual_residual[0] * coefficients[0])
 
 
 @vector_kernel
@@ -120,16 +124,24 @@ def _add_penalty(curvature: Floats, lam: float) -> None:
 
 
 @vector_kernel
-def _newton(sided: Floats, weight: Floats, lower: Floats, state: Floats, work: Floats, imbalance: Floats) -> Floats:
-    """The coefficients' move. Rows 3 and 4 of `work` come in as the targets for CLEAR and SHORT with the pull held
-    still; rows 5 to 7 go out as the moves of PULL, CLEAR and SHORT."""
-    margin, give, wanted, clear_target, short_target = work[0], work[1], work[2], work[3], work[4]
-    pull_move, clear_move, short_move = work[5], work[6], work[7]
+def _newton(sided: Floats, weight: Floats, lower: Floats, state: Floats, work: Floats, dual_residual: Floats) -> Floats:
+    """Solve Newton's system, and return the coefficients' move.
+
+    It reads SURPLUS_TARGET and SLACK_TARGET, the values right_side if ALPHA held still, and writes the three MOVE rows.
+    """
+    margin, scaling, right_side, surplus_target, slack_target = (
+        work[MARGIN],
+        work[SCALING],
+        work[RIGHT_SIDE],
+        work[SURPLUS_TARGET],
+        work[SLACK_TARGET],
+    )
+    alpha_move, surplus_move, slack_move = work[ALPHA_MOVE], work[SURPLUS_MOVE], work[SLACK_MOVE]
     for i in range(len(weight)):
-        wanted[i] = give[i] * (1 - margin[i] + clear_target[i] - short_target[i])
-    move = np.empty(len(imbalance))
+        right_side[i] = scaling[i] * (1 - margin[i] + surplus_target[i] - slack_target[i])
+    move = np.empty(len(dual_residual))
     for column in range(len(move)):
-        rest = imbalance[column] + _weighted_sum(sided[column], weight, wanted)
+        rest = dual_residual[column] + _weighted_sum(sided[column], weight, right_side)
         for earlier in range(column):
             rest -= lower[column, earlier] * move[earlier]
         move[column] = rest / lower[column, column]
@@ -138,60 +150,79 @@ def _newton(sided: Floats, weight: Floats, lower: Floats, state: Floats, work: F
         solved = move[column]
         for earlier in range(column):
             move[earlier] -= lower[column, earlier] * solved
-    _margins(sided, move, pull_move)
+    _margins(sided, move, alpha_move)
     for i in range(len(weight)):
-        pull_move[i] = wanted[i] - give[i] * pull_move[i]
+        alpha_move[i] = right_side[i] - scaling[i] * alpha_move[i]
     for i in range(len(weight)):
-        clear_move[i] = clear_target[i] - state[CLEAR, i] * (1 + pull_move[i] / state[PULL, i])
+        surplus_move[i] = surplus_target[i] - state[SURPLUS, i] * (1 + alpha_move[i] / state[ALPHA, i])
     for i in range(len(weight)):
-        short_move[i] = short_target[i] - state[SHORT, i] * (1 - pull_move[i] / state[SPARE, i])
+        slack_move[i] = slack_target[i] - state[SLACK, i] * (1 - alpha_move[i] / state[COMPLEMENT, i])
     return move
 
 
 @vector_kernel
-def _reach(values: Floats, move: Floats, sign: float, reach: float) -> float:
-    """The longest step, up to `reach`, that keeps `values + step * sign * move` positive."""
+def _step_to_boundary(values: Floats, move: Floats, sign: float, longest: float) -> float:
+    """The longest step, up to `longest`, that keeps `values + step * sign * move` positive."""
     for i in range(len(values)):
-        if values[i] + reach * sign * move[i] < 0:
-            reach = -values[i] / (sign * move[i])
-    return reach
+        if values[i] + longest * sign * move[i] < 0:
+            longest = -values[i] / (sign * move[i])
+    return longest
 
 
 @vector_kernel
 def _longest_step(state: Floats, work: Floats) -> float:
-    reach = _reach(state[SPARE], work[5], -1.0, _reach(state[PULL], work[5], 1.0, 1 / STEP_SHARE))
-    return STEP_SHARE * _reach(state[SHORT], work[7], 1.0, _reach(state[CLEAR], work[6], 1.0, reach))
+    longest = _step_to_boundary(
+        state[COMPLEMENT],
+        work[ALPHA_MOVE],
+        -1.0,
+        _step_to_boundary(state[ALPHA], work[ALPHA_MOVE], 1.0, 1 / STEP_SHARE),
+    )
+    return STEP_SHARE * _step_to_boundary(
+        state[SLACK], work[SLACK_MOVE], 1.0, _step_to_boundary(state[SURPLUS], work[SURPLUS_MOVE], 1.0, longest)
+    )
 
 
 @vector_kernel
 def _step(
-    sided: Floats, weight: Floats, lower: Floats, coefficients: Floats, state: Floats, work: Floats, imbalance: Floats
+    sided: Floats,
+    weight: Floats,
+    lower: Floats,
+    coefficients: Floats,
+    state: Floats,
+    work: Floats,
+    dual_residual: Floats,
 ) -> None:
     """Predict with a move straight at the optimum, then correct towards the central path, and take that move."""
-    pull, spare, clear, short = state[PULL], state[SPARE], state[CLEAR], state[SHORT]
-    clear_target, short_target, pull_move, clear_move, short_move = work[3], work[4], work[5], work[6], work[7]
+    alpha, complement, surplus, slack = state[ALPHA], state[COMPLEMENT], state[SURPLUS], state[SLACK]
+    surplus_target, slack_target, alpha_move, surplus_move, slack_move = (
+        work[SURPLUS_TARGET],
+        work[SLACK_TARGET],
+        work[ALPHA_MOVE],
+        work[SURPLUS_MOVE],
+        work[SLACK_MOVE],
+    )
     for i in range(len(weight)):
-        clear_target[i], short_target[i] = 0.0, 0.0
-    _newton(sided, weight, lower, state, work, imbalance)
+        surplus_target[i], slack_target[i] = 0.0, 0.0
+    _newton(sided, weight, lower, state, work, dual_residual)
     length, now, predicted = _longest_step(state, work), 0.0, 0.0
     for i in range(len(weight)):
-        now += weight[i] * (pull[i] * clear[i] + spare[i] * short[i])
+        now += weight[i] * (alpha[i] * surplus[i] + complement[i] * slack[i])
         predicted += weight[i] * (
-            (pull[i] + length * pull_move[i]) * (clear[i] + length * clear_move[i])
-            + (spare[i] - length * pull_move[i]) * (short[i] + length * short_move[i])
+            (alpha[i] + length * alpha_move[i]) * (surplus[i] + length * surplus_move[i])
+            + (complement[i] - length * alpha_move[i]) * (slack[i] + length * slack_move[i])
         )
     centre = predicted * predicted * predicted / (2 * now * now)
     for i in range(len(weight)):
-        clear_target[i] = (centre - pull_move[i] * clear_move[i]) / pull[i]
+        surplus_target[i] = (centre - alpha_move[i] * surplus_move[i]) / alpha[i]
     for i in range(len(weight)):
-        short_target[i] = (centre + pull_move[i] * short_move[i]) / spare[i]
-    move = _newton(sided, weight, lower, state, work, imbalance)
+        slack_target[i] = (centre + alpha_move[i] * slack_move[i]) / complement[i]
+    move = _newton(sided, weight, lower, state, work, dual_residual)
     length = _longest_step(state, work)
     for column in range(len(move)):
         coefficients[column] += length * move[column]
     for i in range(len(weight)):
-        pull[i] += length * pull_move[i]
-        spare[i] -= length * pull_move[i]
+        alpha[i] += length * alpha_move[i]
+        complement[i] -= length * alpha_move[i]
     for i in range(len(weight)):
-        clear[i] += length * clear_move[i]
-        short[i] += length * short_move[i]
+        surplus[i] += length * surplus_move[i]
+        slack[i] += length * slack_move[i]

@@ -17,7 +17,7 @@ from rxrule.kernels.arrays import Floats
 from rxrule.kernels.compiling import inlined, kernel, vector_kernel
 from rxrule.kernels.vector_math import from_ordered_bits, ordered_bits
 
-# Both the spare period and the highest frequency. The normal tail beyond it, 2e-8, is the size of the error.
+# Both the padding of the period and the highest frequency. The normal tail beyond it, 2e-8, is the size of the error.
 TAIL = 5.5
 # The rows of the work space.
 SCORE, SHARE, LEARNER, COSINE, SINE, TURN_COSINE, TURN_SINE, SPARE = range(8)

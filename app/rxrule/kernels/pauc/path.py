@@ -36,13 +36,13 @@ def _boost(
     low: float,
     high: float,
     score: Floats,
-    pull: Floats,
+    penalty_gradient: Floats,
     betas: Floats,
     work: Floats,
     chosen: Ints,
     coefficients: Floats,
 ) -> None:
-    """`pull` is `penalty` times the coefficients so far, and `betas` is each learner's latest proposal."""
+    """`penalty_gradient` is `penalty` times the coefficients so far, and `betas` is each learner's latest proposal."""
     idle = 0
     for round_ in range(len(chosen)):
         # Passing a flag that is not a literal keeps the callee to one compiled signature.
@@ -50,7 +50,7 @@ def _boost(
         best = smoothed_area(score, learners[0], 0.0, controls, low, high, no, work)[0] + 1e-7 * (high - low)
         for index in range(len(learners)):
             learner, beta = learners[index], betas[index]
-            linear, quadratic = 2 * pull[index], penalty[index, index]
+            linear, quadratic = 2 * penalty_gradient[index], penalty[index, index]
             area, slope, curvature = smoothed_area(score, learner, beta, controls, low, high, yes, work)
             objective = area - beta * (linear + beta * quadratic)
             # The objective is not concave: always step uphill, never far, and keep a step only if it helps.
@@ -73,4 +73,4 @@ def _boost(
         for patient in range(len(score)):
             score[patient] += coefficients[round_] * learners[chosen[round_], patient]
         for index in range(len(learners)):
-            pull[index] += coefficients[round_] * penalty[chosen[round_], index]
+            penalty_gradient[index] += coefficients[round_] * penalty[chosen[round_], index]

@@ -20,7 +20,7 @@ def chance_area(window: Window) -> float:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class MarkerRanks:
     """Many scores of the same patients, sorted once, so that any subset's areas take one pass with no sort."""
 
     # Scores by patients: each row ascends and ends with its gaps.
@@ -48,7 +48,7 @@ class Ranking:
 
 def partial_auc(scores: Floats, case: Bools, window: Window = WHOLE_CURVE) -> float:
     """The area under the ROC curve between two false-positive rates, not rescaled."""
-    return float(Ranking.of(scores[None]).areas(case, window)[0])
+    return float(MarkerRanks.of(scores[None]).areas(case, window)[0])
 
 
 def true_positive_rates(scores: Floats, case: Bools, false_positive_rates: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.compiling import kernel, vector_kernel
-from rxrule.rules.ramps import BEND, FOLD, LOW, MOST_RAMPS, OFFSET, SLOPE, ramp_at
+from rxrule.kernels.terms.ramps import BEND, FOLD, LOW, MOST_RAMPS, OFFSET, SLOPE, ramp_at
 
 SHAPES = 7
 LINE, BENT_LINE, PARABOLA, HINGE, STEP, SLANT, ARCH = range(SHAPES)
@@ -37,7 +37,7 @@ class Dictionary(NamedTuple):
     centre: Floats
 
 
-class Sample(NamedTuple):
+class MarkersByArm(NamedTuple):
     """Patients sorted by arm."""
 
     # Markers by patients.
@@ -122,7 +122,7 @@ def lay_ramps(term: Ints, dictionary: Dictionary, ramps: Floats) -> None:
 
 
 @vector_kernel
-def fill_column(term: Ints, ramps: Floats, sample: Sample, column: Floats) -> tuple[float, float]:
+def fill_column(term: Ints, ramps: Floats, sample: MarkersByArm, column: Floats) -> tuple[float, float]:
     """The term for each patient, centred and then multiplied by its pattern. Gives its mean and its squared size."""
     values, arm_starts, patterns = sample
     size = len(column)

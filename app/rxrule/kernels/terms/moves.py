@@ -1,6 +1,7 @@
 """Reversible-jump moves between sets of terms, in a normal linear model whose coefficients are integrated out.
 
-A proposal costs patients × terms. The coefficients' posterior is kept up to date by rank-one changes.
+The acceptance ratio is that of Green (1995). A proposal costs patients × terms. The coefficients' posterior is kept
+up to date by rank-one changes.
 """
 
 from typing import NamedTuple
@@ -23,21 +24,25 @@ from rxrule.kernels.terms.dictionary import (
     TERM_FIELDS,
     WIDTH,
     Dictionary,
-    Sample,
+    MarkersByArm,
     fill_column,
     lay_ramps,
 )
-from rxrule.rules.ramps import MOST_RAMPS, RAMP_FIELDS
+from rxrule.kernels.terms.ramps import MOST_RAMPS, RAMP_FIELDS
 
 BIRTH, DEATH, GROW, PRUNE, NEW_ROLE, NEW_PATTERN, NEW_MARKER, NEW_SHAPE, SHIFT = range(9)
 # A move and its reverse are tried equally often.
 MOVE_SHARES = np.array([0.3, 0.3, 0.07, 0.07, 0.04, 0.03, 0.05, 0.07, 0.07])
 # The uniform numbers that one move may use: seven for the term, and six for each ramp.
 FOR_TERM, FOR_RAMP = 7, 6
+U_MOVE, U_TERM, U_ROLE, U_PATTERN, U_ORDER, U_PRECISION, U_ACCEPT = range(FOR_TERM)
+U_MARKER, U_SHAPE, U_SIDE, U_WIDTH, U_REPOSITION, U_POSITION = range(FOR_RAMP)
+# These reuse numbers that their moves have no other need of.
+U_DISTANCE, U_DIRECTION, U_RAMP, U_PRECISION_TOO = U_ROLE, U_PATTERN, U_ORDER, FOR_TERM + U_REPOSITION
 UNIFORMS = FOR_TERM + MOST_RAMPS * FOR_RAMP
 
 
-class Prior(NamedTuple):
+class TermPrior(NamedTuple):
     """A term's role is 0 if it is prognostic and 1 if it changes the effect."""
 
     # Roles by k: the logarithm of (k + 1) P(k + 1 terms) / P(k terms).
@@ -55,14 +60,14 @@ class Prior(NamedTuple):
     proposed: Floats
 
 
-class State(NamedTuple):
+class ChainState(NamedTuple):
     """The terms in use come first, and the first `arms` of them are the intercepts. The next row is for a proposal."""
 
     terms: Ints
     # Terms by patients.
     design: Floats
-    # The prior precision of a term's coefficient is `tightness` × `squared_size`.
-    tightness: Floats
+    # The prior precision of a term's coefficient is `unit_precision` × `squared_size`.
+    unit_precision: Floats
     squared_size: Floats
     # The coefficients' posterior.
     mean: Floats
@@ -92,19 +97,19 @@ def _list_markers(terms: Ints, first: int, count: int, leaving: int, urn: Ints) 
 
 
 @kernel
-def _draw_markers(term: Ints, first: int, urn: Ints, filled: int, prior: Prior, uniform: Floats) -> None:
+def _draw_markers(term: Ints, first: int, urn: Ints, filled: int, prior: TermPrior, uniform: Floats) -> None:
     """Propose the markers from place `first` on. Each goes in the urn before the next is drawn."""
     for place in range(term[ORDER]):
         at = FIRST_RAMP + place * CHOICES + MARKER
         if place >= first:
-            ball = uniform[FOR_TERM + place * FOR_RAMP] * (filled + place + prior.novelty)
+            ball = uniform[FOR_TERM + place * FOR_RAMP + U_MARKER] * (filled + place + prior.novelty)
             beyond = (ball - filled - place) / prior.novelty
             term[at] = urn[int(ball)] if beyond < 0 else _pick(prior.proposed, beyond)
         urn[filled + place] = term[at]
 
 
 @kernel
-def _excess(term: Ints, first: int, urn: Ints, filled: int, prior: Prior) -> float:
+def _log_marker_ratio(term: Ints, first: int, urn: Ints, filled: int, prior: TermPrior) -> float:
     """log(prior / proposal) for the markers from place `first` on."""
     excess = 0.0
     for place in range(term[ORDER]):
@@ -119,12 +124,16 @@ def _excess(term: Ints, first: int, urn: Ints, filled: int, prior: Prior) -> flo
 
 
 @kernel
-def _propose(move: int, old: Ints, new: Ints, urn: Ints, filled: int, prior: Prior, uniform: Floats) -> float:
+def _propose(move: int, old: Ints, new: Ints, urn: Ints, filled: int, prior: TermPrior, uniform: Floats) -> float:
     """Write the proposal in `new`. Gives the log ratio of priors and proposals, but for the numbers of terms."""
     order, role = old[ORDER], int(old[PATTERN] != PROGNOSTIC)
     # A birth or a death concerns all of a term's ramps, and any other move only the last.
     partial = move not in (BIRTH, DEATH)
-    ratio = -_excess(old, partial * (order - 1), urn, filled, prior) if move in (DEATH, PRUNE, NEW_MARKER) else 0.0
+    ratio = (
+        -_log_marker_ratio(old, partial * (order - 1), urn, filled, prior)
+        if move in (DEATH, PRUNE, NEW_MARKER)
+        else 0.0
+    )
     if move == DEATH:
         return ratio
     if (move == GROW and order == MOST_RAMPS) or (move == PRUNE and order == 1) or (move == NEW_PATTERN and not role):
@@ -132,14 +141,14 @@ def _propose(move: int, old: Ints, new: Ints, urn: Ints, filled: int, prior: Pri
     for field in range(TERM_FIELDS):
         new[field] = old[field]
     if move in (BIRTH, NEW_ROLE, NEW_PATTERN):
-        was, role = role, int(uniform[2] < 0.5) if move == BIRTH else 1 - role if move == NEW_ROLE else role
-        new[PATTERN] = 1 + _pick(prior.patterns, uniform[3]) if role else PROGNOSTIC
+        was, role = role, int(uniform[U_ROLE] < 0.5) if move == BIRTH else 1 - role if move == NEW_ROLE else role
+        new[PATTERN] = 1 + _pick(prior.patterns, uniform[U_PATTERN]) if role else PROGNOSTIC
         if move != BIRTH:
             for place in range(order):
                 shape = old[FIRST_RAMP + place * CHOICES + SHAPE]
                 ratio += np.log(prior.shapes[role, shape] / prior.shapes[was, shape])
             return float(ratio + np.log(prior.orders[role, order - 1] / prior.orders[was, order - 1]))
-        new[ORDER] = 1 + _pick(prior.orders[role], uniform[4])
+        new[ORDER] = 1 + _pick(prior.orders[role], uniform[U_ORDER])
     elif move in (GROW, PRUNE):
         new[ORDER] = order + 1 if move == GROW else order - 1
         ratio += np.log(prior.orders[role, new[ORDER] - 1] / prior.orders[role, order - 1])
@@ -147,34 +156,43 @@ def _propose(move: int, old: Ints, new: Ints, urn: Ints, filled: int, prior: Pri
     if move in (BIRTH, GROW, NEW_SHAPE):
         for place in range(partial * last, last + 1):
             at, own = FIRST_RAMP + place * CHOICES, FOR_TERM + place * FOR_RAMP
-            new[at + SHAPE], new[at + SIDE] = _pick(prior.shapes[role], uniform[own + 1]), uniform[own + 2] < 0.5
-            new[at + WIDTH] = int(uniform[own + 3] * POSITIONS)
-            if move != NEW_SHAPE or uniform[own + 4] < 0.5:
-                new[at + POSITION] = int(uniform[own + 5] * POSITIONS)
+            new[at + SHAPE], new[at + SIDE] = (
+                _pick(prior.shapes[role], uniform[own + U_SHAPE]),
+                uniform[own + U_SIDE] < 0.5,
+            )
+            new[at + WIDTH] = int(uniform[own + U_WIDTH] * POSITIONS)
+            if move != NEW_SHAPE or uniform[own + U_REPOSITION] < 0.5:
+                new[at + POSITION] = int(uniform[own + U_POSITION] * POSITIONS)
     if move == SHIFT:
         at = FIRST_RAMP + last * CHOICES + POSITION
-        new[at] += int((POSITIONS / 4) ** uniform[2]) * (1 if uniform[3] < 0.5 else -1)
+        new[at] += int((POSITIONS / 4) ** uniform[U_DISTANCE]) * (1 if uniform[U_DIRECTION] < 0.5 else -1)
         return 0.0 if 0 <= new[at] < POSITIONS else -np.inf
     if move in (BIRTH, GROW, NEW_MARKER):
         _draw_markers(new, partial * last, urn, filled, prior, uniform)
-        ratio += _excess(new, partial * last, urn, filled, prior)
+        ratio += _log_marker_ratio(new, partial * last, urn, filled, prior)
     return ratio
 
 
 @vector_kernel
 def _regress(
-    state: State, count: int, curvature: Floats, pull: Floats, weighted: Floats, overlap: Floats, slopes: Floats
+    state: ChainState,
+    count: int,
+    curvature: Floats,
+    response: Floats,
+    weighted: Floats,
+    overlap: Floats,
+    slopes: Floats,
 ) -> tuple[float, float]:
     """The information and the score that are left to the proposal, once it is regressed on the terms in use."""
     design = state.design
     information = score = 0.0
-    for i in range(len(pull)):
+    for i in range(len(response)):
         weighted[i] = design[count, i] * curvature[i]
         information += design[count, i] * weighted[i]
-        score += design[count, i] * pull[i]
+        score += design[count, i] * response[i]
     for row in range(count):
         total = 0.0
-        for i in range(len(pull)):
+        for i in range(len(response)):
             total += design[row, i] * weighted[i]
         overlap[row] = total
     for row in range(count):
@@ -188,7 +206,7 @@ def _regress(
 
 
 @vector_kernel
-def _admit(state: State, count: int, slopes: Floats, precision: float, score: float) -> None:
+def _admit(state: ChainState, count: int, slopes: Floats, precision: float, score: float) -> None:
     mean, covariance = state.mean, state.covariance
     slopes[count], mean[count] = -1.0, 0.0
     for row in range(count + 1):
@@ -201,9 +219,9 @@ def _admit(state: State, count: int, slopes: Floats, precision: float, score: fl
 
 
 @vector_kernel
-def _remove(state: State, count: int, leaving: int) -> None:
+def _remove(state: ChainState, count: int, leaving: int) -> None:
     """Condition on the term's coefficient being 0, and move the last term into its row."""
-    terms, design, tightness, squared_size, mean, covariance = state
+    terms, design, unit_precision, squared_size, mean, covariance = state
     last = count - 1
     for row in range(count):
         if row != leaving:
@@ -219,38 +237,39 @@ def _remove(state: State, count: int, leaving: int) -> None:
         terms[leaving, field] = terms[last, field]
     for i in range(design.shape[1]):
         design[leaving, i] = design[last, i]
-    mean[leaving], tightness[leaving], squared_size[leaving] = mean[last], tightness[last], squared_size[last]
+    mean[leaving], unit_precision[leaving], squared_size[leaving] = mean[last], unit_precision[last], squared_size[last]
 
 
 @kernel
 def explore(
-    state: State,
+    state: ChainState,
     count: int,
     dictionary: Dictionary,
-    sample: Sample,
-    prior: Prior,
+    sample: MarkersByArm,
+    prior: TermPrior,
     curvature: Floats,
-    pull: Floats,
+    response: Floats,
     uniforms: Floats,
 ) -> int:
     """Try one move for each row of `uniforms`, and give the new number of terms.
 
-    A patient's log-likelihood is pull × η - curvature × η² / 2, where η is the sum of the terms.
+    A patient's log-likelihood is response × η - curvature × η² / 2, where η is the sum of the terms. As in iteratively
+    reweighted least squares, `curvature` is the working weight and `response` that times the working response.
     """
-    terms, design, tightness, squared_size, mean, covariance = state
+    terms, design, unit_precision, squared_size, mean, covariance = state
     room, arms = len(terms), len(sample.arm_starts) - 1
-    weighted, overlap, slopes = np.empty(len(pull)), np.empty(room), np.empty(room)
+    weighted, overlap, slopes = np.empty(len(response)), np.empty(room), np.empty(room)
     ramps, urn = np.empty((MOST_RAMPS, RAMP_FIELDS)), np.empty(room * MOST_RAMPS, np.int64)
     for turn in range(len(uniforms)):
         uniform, free = uniforms[turn], count - arms
-        move = _pick(prior.moves, uniform[0])
+        move = _pick(prior.moves, uniform[U_MOVE])
         if (count == room - 1) if move == BIRTH else (free == 0):
             continue
-        leaving = count if move == BIRTH else arms + int(uniform[1] * free)
+        leaving = count if move == BIRTH else arms + int(uniform[U_TERM] * free)
         old, new = terms[leaving], terms[count]
         # The order of a term's ramps means nothing, and moves act on the last: so first swap any one into that place.
         if move != BIRTH:
-            last, other = (old[ORDER] - 1) * CHOICES, int(uniform[4] * old[ORDER]) * CHOICES
+            last, other = (old[ORDER] - 1) * CHOICES, int(uniform[U_RAMP] * old[ORDER]) * CHOICES
             for field in range(FIRST_RAMP, FIRST_RAMP + CHOICES):
                 old[field + last], old[field + other] = old[field + other], old[field + last]
         filled, effects = _list_markers(terms, arms, count, leaving, urn)
@@ -263,23 +282,25 @@ def explore(
         if move != BIRTH:
             role, variance = int(old[PATTERN] != PROGNOSTIC), covariance[leaving, leaving]
             ratio -= prior.intensity[role, effects if role else others - effects]
-            ratio -= (np.log(tightness[leaving] * squared_size[leaving] * variance) + mean[leaving] ** 2 / variance) / 2
+            ratio -= (
+                np.log(unit_precision[leaving] * squared_size[leaving] * variance) + mean[leaving] ** 2 / variance
+            ) / 2
         precision = score = 0.0
         if move != DEATH:
             role = int(new[PATTERN] != PROGNOSTIC)
             ratio += prior.intensity[role, effects if role else others - effects]
             # A gamma precision with shape 2 gives the coefficient a t prior on 4 degrees of freedom.
-            drawn = -np.log(uniform[5] * uniform[FOR_TERM + 4] + 1e-9) / (2 * prior.scale[role] ** 2)
-            tightness[count] = max(drawn, 1e-3) if move in (BIRTH, NEW_ROLE) else tightness[leaving]
+            drawn = -np.log(uniform[U_PRECISION] * uniform[U_PRECISION_TOO] + 1e-9) / (2 * prior.scale[role] ** 2)
+            unit_precision[count] = max(drawn, 1e-3) if move in (BIRTH, NEW_ROLE) else unit_precision[leaving]
             lay_ramps(new, dictionary, ramps)
             squared_size[count] = fill_column(new, ramps, sample, design[count])[1]
-            information, score = _regress(state, count, curvature, pull, weighted, overlap, slopes)
-            precision = information + tightness[count] * squared_size[count]
+            information, score = _regress(state, count, curvature, response, weighted, overlap, slopes)
+            precision = information + unit_precision[count] * squared_size[count]
             freed = 0.0 if move == BIRTH else slopes[leaving] / covariance[leaving, leaving]
             without = precision + (0.0 if move == BIRTH else freed * slopes[leaving])
             left = score + (0.0 if move == BIRTH else freed * mean[leaving])
-            ratio += (np.log(tightness[count] * squared_size[count] / without) + left**2 / without) / 2
-        if np.log(uniform[6]) < ratio:
+            ratio += (np.log(unit_precision[count] * squared_size[count] / without) + left**2 / without) / 2
+        if np.log(uniform[U_ACCEPT]) < ratio:
             if move != DEATH:
                 _admit(state, count, slopes, precision, score)
                 count += 1
@@ -290,7 +311,9 @@ def explore(
 
 
 @kernel
-def lay_terms(state: State, count: int, dictionary: Dictionary, sample: Sample, ramps: Floats, centres: Floats) -> None:
+def lay_terms(
+    state: ChainState, count: int, dictionary: Dictionary, sample: MarkersByArm, ramps: Floats, centres: Floats
+) -> None:
     """Work out the design afresh, with each term's ramps and its mean before centring."""
     for row in range(len(sample.arm_starts) - 1, count):
         lay_ramps(state.terms[row], dictionary, ramps[row])

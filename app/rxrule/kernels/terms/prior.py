@@ -1,4 +1,7 @@
-"""The prior over sums of terms, and how the terms in use change it. Sizes are on the scale of log-odds."""
+"""The prior over sums of terms, and how the terms in use change it. Sizes are on the scale of log-odds.
+
+The constants were tuned for regret on the `tuning` and `paper` suites of benchmarks/shapes.py, never on `held_out`.
+"""
 
 import math
 
@@ -7,8 +10,8 @@ import numpy as np
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.compiling import kernel
 from rxrule.kernels.terms.dictionary import CHOICES, FIRST_RAMP, MARKER, ORDER, PATTERN, PROGNOSTIC, SHAPE, SHAPES
-from rxrule.kernels.terms.moves import MOVE_SHARES, Prior, State
-from rxrule.rules.ramps import MOST_RAMPS
+from rxrule.kernels.terms.moves import MOVE_SHARES, ChainState, TermPrior
+from rxrule.kernels.terms.ramps import MOST_RAMPS
 
 # The intercept's prior is normal. The arms' average effects, like all terms, have t priors on 4 degrees of freedom.
 INTERCEPT_SD, ARM_SCALE = 4.0, 0.4
@@ -29,9 +32,9 @@ FIRST_PATTERN = FIRST_SHAPE + 2 * SHAPES
 BELIEFS = np.append(np.tile(ORDER_BELIEF * ORDER_SHARES, 2), np.tile(SHAPE_BELIEF * SHAPE_SHARES, 2))
 
 
-def first_prior(room: int, pattern_shares: Floats, proposed: Floats) -> Prior:
+def first_prior(room: int, pattern_shares: Floats, proposed: Floats) -> TermPrior:
     shares = np.tile(ORDER_SHARES, (2, 1)), np.tile(SHAPE_SHARES, (2, 1)), pattern_shares, MOVE_SHARES
-    return Prior(_intensity(room), *shares, TYPICAL_SCALE, NOVELTIES[3], proposed)
+    return TermPrior(_intensity(room), *shares, TYPICAL_SCALE, NOVELTIES[3], proposed)
 
 
 def _intensity(room: int) -> Floats:
@@ -43,9 +46,14 @@ def _intensity(room: int) -> Floats:
 
 
 def next_prior(
-    prior: Prior, state: State, coefficients: Floats, pattern_shares: Floats, arms: int, rng: np.random.Generator
-) -> Prior:
-    """Let the terms in use say which sizes, shapes and markers are likely in this trial. Redraws `state.tightness`."""
+    prior: TermPrior,
+    state: ChainState,
+    coefficients: Floats,
+    pattern_shares: Floats,
+    arms: int,
+    rng: np.random.Generator,
+) -> TermPrior:
+    """Let the terms in use say which sizes, shapes and markers are likely in this trial. Redraws the precisions."""
     count = len(coefficients)
     gammas, for_scale = rng.standard_gamma(2.5, count - 1), rng.gumbel(size=(2, len(SCALE_GRID)))
     scale = _draw_scales(state, coefficients, arms, prior.scale, gammas, for_scale)
@@ -56,27 +64,34 @@ def next_prior(
     for shares in (orders, shapes, drawn[None, FIRST_PATTERN:]):
         _normalise(shares)
     novelty = _draw_novelty(uses, rng.gumbel(size=len(NOVELTIES)))
-    return Prior(prior.intensity, orders, shapes, drawn[FIRST_PATTERN:], prior.moves, scale, novelty, prior.proposed)
+    return TermPrior(
+        prior.intensity, orders, shapes, drawn[FIRST_PATTERN:], prior.moves, scale, novelty, prior.proposed
+    )
 
 
 @kernel
 def _draw_scales(
-    state: State, coefficients: Floats, arms: int, scale: Floats, gammas: Floats, gumbel: Floats
+    state: ChainState, coefficients: Floats, arms: int, scale: Floats, gammas: Floats, gumbel: Floats
 ) -> Floats:
-    """Each coefficient's tightness and then each role's scale, as the best on the grid once Gumbel noise is added."""
-    counts, tightness, drawn = np.zeros(2), np.zeros(2), np.empty(2)
+    """Draw each coefficient's precision, then each role's scale: the best on the grid once Gumbel noise is added."""
+    counts, unit_precision, drawn = np.zeros(2), np.zeros(2), np.empty(2)
     for row in range(1, len(coefficients)):
         role = int(state.terms[row, PATTERN] != PROGNOSTIC)
         size, square = ARM_SCALE if row < arms else scale[role], coefficients[row] ** 2 * state.squared_size[row]
-        state.tightness[row] = gammas[row - 1] / (2 * size**2 + square / 2)
+        state.unit_precision[row] = gammas[row - 1] / (2 * size**2 + square / 2)
         if row >= arms:
             counts[role] += 1
-            tightness[role] += state.tightness[row]
+            unit_precision[role] += state.unit_precision[row]
     for role in range(2):
         best = -np.inf
         for place, step in enumerate(SCALE_GRID):
             size = TYPICAL_SCALE[role] * math.exp(SCALE_SPREAD * step)
-            fit = 4 * counts[role] * math.log(size) - 2 * tightness[role] * size**2 - step**2 / 2 + gumbel[role, place]
+            fit = (
+                4 * counts[role] * math.log(size)
+                - 2 * unit_precision[role] * size**2
+                - step**2 / 2
+                + gumbel[role, place]
+            )
             if fit > best:
                 best, drawn[role] = fit, size
     return drawn

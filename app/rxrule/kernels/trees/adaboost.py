@@ -1,13 +1,11 @@
 """Discrete AdaBoost with shrinkage and subsampling, as R's ada does it."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rxrule.cohort.stored import require
 from rxrule.kernels.arrays import Floats
 from rxrule.kernels.compiling import kernel, vector_kernel
 from rxrule.kernels.counter_random import make_key, uniform
@@ -16,46 +14,26 @@ from rxrule.kernels.trees.growing import (
     ROOT_LISTS,
     Controls,
     Grower,
-    Store,
+    TreeArrays,
     grow,
     is_full,
     make_grower,
     make_store,
 )
-from rxrule.kernels.trees.splitting import Rows, unsigned
-from rxrule.rules.forest import Forest, Router, add_trees, make_router, select
-from rxrule.rules.rule import Rule
+from rxrule.kernels.trees.predicting import Router, add_trees, make_router
+from rxrule.kernels.trees.splitting import RowLists, unsigned
 
 # ada takes an error rate of 0 to be 1e-4.
 SUREST_ODDS = 9999.0
-CERTAIN = 1 - 1e-15
 # Keeps a patient who is always classified rightly from underflowing to no weight.
 SMALLEST_WEIGHT = 1e-100
 # A leaf whose classes weigh the same but for rounding votes for the good outcome, rpart's first level.
 MAJORITY = 0.5 - 1e-12
 
 
-@dataclass(frozen=True)
-class ArmVotes(Rule):
-    """For each arm, trees whose votes sum to F. The chance of the good outcome is 1 / (1 + exp(-2F))."""
-
-    kind = "arm_votes"
-
-    votes: tuple[Forest, ...]
-
-    def predict(self, markers: Floats) -> Floats:
-        return 0.5 + 0.5 * np.tanh(np.hstack([forest.predict(markers) for forest in self.votes]))
-
-    def check(self, columns: int, arms: int) -> None:
-        require(isinstance(self.votes, tuple) and len(self.votes) == arms, "there is not one set of trees an arm")
-        for forest in self.votes:
-            require(isinstance(forest, Forest), "an arm's votes are not trees")
-            forest.check(columns, 1)
-
-
 @kernel
 def draw_bag(
-    sorted_rows: Rows, good: int, size: int, counter: np.uint64, drawn: NDArray[np.uint8], lists: Rows
+    sorted_rows: RowLists, good: int, size: int, counter: np.uint64, drawn: NDArray[np.uint8], lists: RowLists
 ) -> None:
     """List `size` patients by each marker: one of each class, and the rest drawn without replacement.
 
@@ -103,7 +81,7 @@ def _reweight(vote: Floats, outcome: Floats, rate: float, weight: Floats) -> flo
 
 class _Run(NamedTuple):
     # Every patient, by each marker.
-    sorted_rows: Rows
+    sorted_rows: RowLists
     good: int
     bag: int
     rate: float
@@ -116,7 +94,7 @@ class _Run(NamedTuple):
 
 
 @kernel
-def _run_rounds(run: _Run, grower: Grower, store: Store, router: Router, steps: Floats) -> int:
+def _run_rounds(run: _Run, grower: Grower, store: TreeArrays, router: Router, steps: Floats) -> int:
     """Fill `store` and `steps`, and return how many rounds there was room for."""
     for slot in range(len(steps)):
         counter = run.key + unsigned(slot * (len(run.weight) + 2))
@@ -133,12 +111,6 @@ def _run_rounds(run: _Run, grower: Grower, store: Store, router: Router, steps: 
     return len(steps)
 
 
-def constant_vote(chance: float, columns: int) -> Forest:
-    """One leaf that gives everyone the same chance of the good outcome, kept short of 0 and 1."""
-    vote = np.arctanh(np.clip([2 * chance - 1], -CERTAIN, CERTAIN))
-    return Forest(np.array([LEAF]), vote, np.array([0, 1]), np.ones(1), np.zeros(columns), 1, False)
-
-
 def adaboost(
     markers: Floats,
     outcome: Floats,
@@ -148,8 +120,11 @@ def adaboost(
     rate: float,
     bag: float,
     rng: np.random.Generator,
-) -> Forest:
-    """Boost trees, each grown on a share `bag` of the patients. Weights are positive, and both classes are present."""
+) -> tuple[TreeArrays, Floats]:
+    """The trees, each grown on a share `bag` of the patients, and each tree's step.
+
+    Weights must be positive, and both classes present.
+    """
     rows = np.argsort(-outcome, kind="stable")
     markers, outcome, weight = markers[rows], outcome[rows], weight[rows] / weight.sum()
     patients, zero = len(rows), np.zeros(markers.shape[1])
@@ -160,4 +135,4 @@ def adaboost(
     grower = grower._replace(order=np.empty((ROOT_LISTS + 1, len(zero), size + 1), np.uint32))
     store, steps = make_store(grower, rounds), np.empty(rounds)
     done = _run_rounds(run, grower, store, make_router(patients), steps)
-    return Forest(*select(store, np.arange(done)), steps[:done], zero, 1, False)
+    return store, steps[:done]

@@ -1,7 +1,7 @@
 """One weighted tree, grown and pruned as R's rpart does it, for two classes or a continuous outcome.
 
 The outcome is good when high, so rpart's response is 1 - outcome. Markers are sorted once, and a tree then costs
-patients × markers × depth.
+patients × markers × depth. benchmarks/speed_trees.py compares it with the libraries.
 """
 
 import math
@@ -16,7 +16,7 @@ from rxrule.kernels.trees.splitting import (
     NEGLIGIBLE,
     TALLY,
     Records,
-    Rows,
+    RowLists,
     Split,
     best_split,
     others_go_high,
@@ -68,9 +68,9 @@ class Grower(NamedTuple):
     arm: Ints
     outcome: Floats
     # Lists by markers by the patients who have weight.
-    order: Rows
+    order: RowLists
     # Patients of no weight, who count towards `min_split` and nothing else.
-    unseen: Rows
+    unseen: RowLists
     sides: NDArray[np.uint8]
     nodes: Records
     # Nodes by arms.
@@ -79,7 +79,7 @@ class Grower(NamedTuple):
     controls: Controls
 
 
-class Store(NamedTuple):
+class TreeArrays(NamedTuple):
     """Trees laid end to end, as `Forest` holds them."""
 
     split: Ints
@@ -88,6 +88,13 @@ class Store(NamedTuple):
     child: Ints
     # Where each tree starts, and the last one ends.
     starts: Ints
+
+
+def node_risk(logistic: bool, *, as_rpart: bool) -> int:
+    """`Controls.risk` for an outcome of 0 and 1, or for a continuous one."""
+    if not logistic:
+        return SQUARED_ERROR
+    return MISCLASSIFIED if as_rpart else DEVIANCE
 
 
 def make_grower(
@@ -115,14 +122,14 @@ def make_grower(
     )
 
 
-def make_store(grower: Grower, trees: int) -> Store:
+def make_store(grower: Grower, trees: int) -> TreeArrays:
     """Only the pages that trees are written to take up memory."""
     room = max(min(trees * len(grower.nodes), MAX_NODES), 2 * len(grower.nodes))
-    return Store(np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64), np.zeros(trees + 1, np.int64))
+    return TreeArrays(np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64), np.zeros(trees + 1, np.int64))
 
 
 @inlined
-def is_full(grower: Grower, store: Store, slot: int) -> bool:
+def is_full(grower: Grower, store: TreeArrays, slot: int) -> bool:
     """Whether a tree after the one in `slot` might not fit."""
     return bool(store.starts[slot + 1] + len(grower.nodes) > len(store.split))
 
@@ -239,8 +246,8 @@ def _divide(grower: Grower, weight: Floats, index: int, split: Split, price: flo
 
 
 @inlined
-def _write(grower: Grower, store: Store, slot: int) -> None:
-    """Store the tree level by level, an order from which each node's children follow."""
+def _write(grower: Grower, store: TreeArrays, slot: int) -> None:
+    """TreeArrays the tree level by level, an order from which each node's children follow."""
     queue, start = grower.queue, store.starts[slot]
     queue[0], at, queued = 0, 0, 1
     while at < queued:
@@ -256,7 +263,7 @@ def _write(grower: Grower, store: Store, slot: int) -> None:
 
 
 @kernel
-def grow(grower: Grower, weight: Floats, size: int, store: Store, slot: int) -> None:
+def grow(grower: Grower, weight: Floats, size: int, store: TreeArrays, slot: int) -> None:
     """Fit a tree to the first `size` patients of the root's lists, and store it in `slot`, the next free one.
 
     Pruning is bottom-up, as each subtree is finished. Like rpart, a node inherits a bound on what a split could save.

@@ -14,7 +14,7 @@ from rxrule.kernels.arrays import Floats
 from rxrule.kernels.compiling import inlined
 
 # Unsigned, since a signed index is tested for counting from the end at every use.
-Rows = NDArray[np.uint32]
+RowLists = NDArray[np.uint32]
 Records = NDArray[Any]
 unsigned = np.uint64
 
@@ -48,7 +48,7 @@ def _between(below: float, above: float) -> float:
 
 @inlined
 def best_split(
-    order: Rows,
+    order: RowLists,
     start: int,
     tallies: Records,
     values: Floats,
@@ -133,7 +133,14 @@ def others_go_high(marker: int, cut: float, zero: Floats) -> bool:
 
 @inlined
 def tally(
-    rows: Rows, start: int, stop: int, outcome: Floats, weight: Floats, side: int, sides: NDArray[np.uint8], into: Any
+    rows: RowLists,
+    start: int,
+    stop: int,
+    outcome: Floats,
+    weight: Floats,
+    side: int,
+    sides: NDArray[np.uint8],
+    into: Any,
 ) -> None:
     """Sum a run of patients, and note which side they take."""
     whole = total = squares = 0.0
@@ -147,7 +154,7 @@ def tally(
 
 
 @inlined
-def partition(source: Rows, target: Rows, start: int, middle: int, stop: int, sides: NDArray[np.uint8]) -> None:
+def partition(source: RowLists, target: RowLists, start: int, middle: int, stop: int, sides: NDArray[np.uint8]) -> None:
     """Deal each marker's list into the two children's, keeping its order, without a branch."""
     for marker in range(unsigned(len(source))):
         low, high = unsigned(start), unsigned(middle)

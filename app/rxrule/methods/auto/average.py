@@ -8,15 +8,17 @@ import numpy as np
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.terms.dictionary import MARKER, Dictionary, dictionary_of
+from rxrule.kernels.terms.ramps import MOST_RAMPS, RAMP_FIELDS
 from rxrule.kernels.threads import in_threads, threads_for
-from rxrule.methods.auto.chain import Chain, Draw, Patients, ramp_choices
-from rxrule.rules.ramps import MOST_RAMPS, RAMP_FIELDS, RampRule
+from rxrule.methods.auto.chain import Chain, ChainData, Draw, ramp_choices
+from rxrule.rules.ramps import RampRule
 
+# These were tuned with the prior: see kernels/terms/prior.py.
 CHAINS = 2
 WARM_UP_ROUNDS, KEPT_ROUNDS, MOVES = 15, 45, 300
 # With more patients than this, a chain warms up on ever larger samples of them, and makes fewer moves a round.
 SEARCHED_PATIENTS, GROWTH = 10_000, 4
-THRIFT = 0.55
+MOVES_EXPONENT = 0.55
 SETTLING_ROUNDS = 5
 # Half the width of an interval, in posterior standard deviations. It is above 1.96 because the prior shrinks effects.
 DEVIATIONS = 2.4
@@ -32,10 +34,10 @@ def draw_posterior(trial: Trial, seed: int) -> tuple[list[Draw], Ints]:
         # The prior needs a marker to describe, though no move will be made.
         patients = replace(patients, values=np.zeros((1, size)))
     dictionary = dictionary_of(patients.values if len(columns) else np.array([[0.0, 1.0]]))
-    proposed = _promise(patients, dictionary)
+    proposed = _proposal_shares(patients, dictionary)
 
     def moves(among: int) -> int:
-        return int(MOVES * min(1, SEARCHED_PATIENTS / among) ** THRIFT) if len(columns) else 0
+        return int(MOVES * min(1, SEARCHED_PATIENTS / among) ** MOVES_EXPONENT) if len(columns) else 0
 
     def run_chain(rng: np.random.Generator) -> list[Draw]:
         among = min(size, SEARCHED_PATIENTS)
@@ -82,7 +84,7 @@ def _distinct(rows: np.ndarray) -> tuple[np.ndarray, Ints]:
     return rows[order[is_new]], group
 
 
-def _patients_of(trial: Trial) -> tuple[Patients, Ints]:
+def _patients_of(trial: Trial) -> tuple[ChainData, Ints]:
     """Those with weight, each of them once, and the columns that vary among them."""
     _, rows, copy_of = np.unique(trial.sampling.original, return_index=True, return_inverse=True)
     weight = np.asarray(np.bincount(copy_of, trial.weight), float)
@@ -95,24 +97,24 @@ def _patients_of(trial: Trial) -> tuple[Patients, Ints]:
     columns = np.flatnonzero(np.ptp(markers, axis=0) > 1e-12)
     values = np.ascontiguousarray(markers.T[columns])
     outcome = trial.outcome[rows]
-    if not trial.link.logistic:
+    if not trial.link.fixed_dispersion:
         for own in (arm == k for k in np.unique(arm)):
-            outcome[own] = _tamed(outcome[own], weight[own])
-    return Patients(values, arm, outcome, weight, trial.arms, trial.link.logistic), columns
+            outcome[own] = _winsorised(outcome[own], weight[own])
+    return ChainData(values, arm, outcome, weight, trial.arms, trial.link), columns
 
 
-def _tamed(outcome: Floats, weight: Floats) -> Floats:
-    """Pull in a few far-out outcomes and share their excess among the arm, which keeps its mean.
+def _winsorised(outcome: Floats, weight: Floats) -> Floats:
+    """Winsorise a few far-out outcomes and share their excess among the arm, which keeps its mean.
 
     Otherwise one long stay in hospital earns a term of its own. Ever fewer, as a share, are touched in a larger trial.
     """
     ordered, few = np.sort(outcome), int(np.sqrt(len(outcome)) / 1.5)
     lower, upper = np.quantile(ordered, [0.1, 0.9])
-    tamed = outcome.clip(min(2 * lower - upper, ordered[few]), max(2 * upper - lower, ordered[-1 - few]))
-    return np.asarray(tamed + weight @ (outcome - tamed) / max(weight.sum(), 1e-300))
+    clipped = outcome.clip(min(2 * lower - upper, ordered[few]), max(2 * upper - lower, ordered[-1 - few]))
+    return np.asarray(clipped + weight @ (outcome - clipped) / max(weight.sum(), 1e-300))
 
 
-def _some_of(patients: Patients, size: int, rng: np.random.Generator) -> Patients:
+def _some_of(patients: ChainData, size: int, rng: np.random.Generator) -> ChainData:
     if size == len(patients.arm):
         return patients
     rows = np.sort(rng.choice(len(patients.arm), size, replace=False))
@@ -120,7 +122,7 @@ def _some_of(patients: Patients, size: int, rng: np.random.Generator) -> Patient
     return replace(patients, **parts)
 
 
-def _promise(patients: Patients, dictionary: Dictionary) -> Floats:
+def _proposal_shares(patients: ChainData, dictionary: Dictionary) -> Floats:
     """How often to propose each marker: half evenly, and half by its trend with the outcome in any arm or in all."""
     in_arm = (patients.arm == np.arange(patients.arms)[:, None]) * patients.weight
     means = in_arm @ patients.outcome / np.maximum(in_arm.sum(axis=1), 1e-300)

@@ -17,13 +17,15 @@ from rxrule.kernels.terms.dictionary import (
     PROGNOSTIC,
     TERM_FIELDS,
     Dictionary,
-    Sample,
+    MarkersByArm,
     arm_patterns,
 )
-from rxrule.kernels.terms.moves import UNIFORMS, State, explore, lay_terms
+from rxrule.kernels.terms.moves import UNIFORMS, ChainState, explore, lay_terms
 from rxrule.kernels.terms.prior import ARM_SCALE, INTERCEPT_SD, first_prior, next_prior
-from rxrule.rules.ramps import FLAT, MOST_RAMPS
+from rxrule.kernels.terms.ramps import FLAT, MOST_RAMPS
+from rxrule.outcomes.link import Link
 
+# These were tuned with the prior: see kernels/terms/prior.py.
 MOST_TERMS = 80
 STRETCH = 2.0
 # Prognostic terms may be stronger on control than on treatment, or weaker: the chance of that, and its spread.
@@ -38,7 +40,7 @@ NOISE_BELIEF = 5.0
 
 
 @dataclass(frozen=True)
-class Patients:
+class ChainData:
     """Sorted by arm. A weight of 1 is one patient's worth of information."""
 
     values: Floats
@@ -46,7 +48,7 @@ class Patients:
     outcome: Floats
     weight: Floats
     arms: int
-    binary: bool
+    link: Link
 
 
 @dataclass(frozen=True)
@@ -67,33 +69,35 @@ def ramp_choices(terms: Ints, choice: int) -> Ints:
 
 
 class Chain:
-    def __init__(self, patients: Patients, dictionary: Dictionary, proposed: Floats, rng: np.random.Generator):
+    def __init__(self, patients: ChainData, dictionary: Dictionary, proposed: Floats, rng: np.random.Generator):
         self._dictionary, self._rng, self._count = dictionary, rng, patients.arms
         self._patterns, self._pattern_shares = arm_patterns(patients.arms)
         self._tilt, room = 0.0, patients.arms + MOST_TERMS + 1
-        terms, tightness = np.zeros((room, TERM_FIELDS), np.int64), np.full(room, ARM_SCALE**-2)
-        tightness[0] = INTERCEPT_SD**-2
-        self._state = State(terms, np.empty((0, 0)), tightness, np.ones(room), np.zeros(room), np.zeros((room, room)))
+        terms, unit_precision = np.zeros((room, TERM_FIELDS), np.int64), np.full(room, ARM_SCALE**-2)
+        unit_precision[0] = INTERCEPT_SD**-2
+        self._state = ChainState(
+            terms, np.empty((0, 0)), unit_precision, np.ones(room), np.zeros(room), np.zeros((room, room))
+        )
         self._intercepts = np.vstack([np.ones(patients.arms), np.eye(patients.arms)[1:] - 1 / patients.arms])
         self._prior = first_prior(room, self._pattern_shares, proposed)
         self._coefficients = np.zeros(patients.arms)
         self.turn_to(patients)
 
-    def turn_to(self, patients: Patients) -> None:
+    def turn_to(self, patients: ChainData) -> None:
         """Carry on from the present terms with these patients."""
         self._patients = patients
         arm_starts = np.searchsorted(patients.arm, np.arange(patients.arms + 1))
-        self._sample = Sample(patients.values, arm_starts, self._patterns)
+        self._sample = MarkersByArm(patients.values, arm_starts, self._patterns)
         self._state = self._state._replace(design=np.empty((len(self._state.terms), len(patients.arm))))
         self._state.design[: patients.arms] = self._intercepts[:, patients.arm]
         self._lay_terms()
-        self._curvature, self._pull = self._approximate(self._coefficients @ self._state.design[: self._count])
+        self._curvature, self._response = self._approximate(self._coefficients @ self._state.design[: self._count])
 
     def advance(self, moves: int) -> Draw:
         state, rng = self._state, self._rng
         self._solve()
         uniforms = rng.random((moves, UNIFORMS))
-        given = self._dictionary, self._sample, self._prior, self._curvature, self._pull
+        given = self._dictionary, self._sample, self._prior, self._curvature, self._response
         self._count = count = explore(state, self._count, *given, uniforms)
         mean = state.mean[:count].copy()
         self._coefficients = mean + _root(state.covariance[:count, :count]) @ rng.standard_normal(count)
@@ -106,7 +110,7 @@ class Chain:
         kept = slice(self._patients.arms - 1, count)
         both = np.array([mean, self._coefficients])[:, :, None] * patterns
         both[:, kept.start] = both[:, : kept.start + 1].sum(axis=1) - centres @ both
-        both /= 1.0 if self._patients.binary else STRETCH
+        both /= 1.0 if self._patients.link.fixed_dispersion else STRETCH
         return Draw(state.terms[kept].copy(), ramps[kept], both[0, kept], both[1, kept], tilted)
 
     def _lay_terms(self) -> tuple[Floats, Floats]:
@@ -117,19 +121,19 @@ class Chain:
     def _solve(self) -> None:
         state, count = self._state, self._count
         rooted = state.design[:count] * np.sqrt(self._curvature)
-        precision = rooted @ rooted.T + np.diag(state.tightness[:count] * state.squared_size[:count])
+        precision = rooted @ rooted.T + np.diag(state.unit_precision[:count] * state.squared_size[:count])
         state.covariance[:count, :count] = covariance = np.linalg.inv(precision)
-        state.mean[:count] = covariance @ (state.design[:count] @ self._pull)
+        state.mean[:count] = covariance @ (state.design[:count] @ self._response)
 
     def _approximate(self, predictor: Floats) -> tuple[Floats, Floats]:
-        """Each patient's curvature and pull: the log-likelihood to second order about `predictor`."""
-        outcome, weight = self._patients.outcome, self._patients.weight
-        if self._patients.binary:
-            chance = expit(predictor)
-            variance, miss = chance * (1 - chance), np.abs(outcome - chance)
+        """The `curvature` and `response` of `explore`: the log-likelihood to second order about `predictor`."""
+        outcome, weight, link = self._patients.outcome, self._patients.weight, self._patients.link
+        if link.fixed_dispersion:
+            mean = link.mean(predictor)
+            variance, miss = link.variance(mean), np.abs(outcome - mean)
             least = np.maximum(miss / (LONGEST_STEP + np.abs(predictor)), LEAST_CURVATURE * variance.mean())
             curvature = weight * np.maximum(variance, least)
-            return curvature, weight * (outcome - chance) + curvature * predictor
+            return curvature, weight * (outcome - mean) + curvature * predictor
         # Each arm has its own noise. With one for all, the noisier arm's chance patterns would pass for effects.
         arm, arms = self._patients.arm, self._patients.arms
         squares, sizes = (
@@ -142,10 +146,10 @@ class Chain:
 
     def _update_likelihood(self, predictor: Floats) -> None:
         """Averaged over draws, the second-order terms settle on the variational normal approximation."""
-        curvature, pull = self._approximate(predictor)
-        step = DAMPING if self._patients.binary else 1.0
+        curvature, response = self._approximate(predictor)
+        step = DAMPING if self._patients.link.fixed_dispersion else 1.0
         self._curvature += step * (curvature - self._curvature)
-        self._pull += step * (pull - self._pull)
+        self._response += step * (response - self._response)
 
     def _update_tilt(self, predictor: Floats) -> Floats:
         """Draw how much more all prognostic terms count on treatment than on control, and give the new predictor."""
@@ -155,7 +159,7 @@ class Chain:
         column = (prognostic @ self._state.design[arms:count]) * (contrast / self._patterns[PROGNOSTIC])[arm]
         untilted = predictor - self._tilt * column
         precision = column @ (self._curvature * column) + TILT_SD**-2
-        score = column @ (self._pull - self._curvature * untilted)
+        score = column @ (self._response - self._curvature * untilted)
         log_odds = np.log(TILT_CHANCE / (1 - TILT_CHANCE) / TILT_SD) + (score**2 / precision - np.log(precision)) / 2
         drawn = score / precision + self._rng.standard_normal() / np.sqrt(precision)
         # At ±2 one side's prognostic terms would vanish.

@@ -1,4 +1,14 @@
-"""The default: an average of many regression models, each weighted by its posterior probability."""
+"""The default: an average of many regression models, each weighted by its posterior probability.
+
+The design is rxrule's own, in the family of Bayesian MARS (Denison, Mallick and Smith 1998). With T the arm and Y the
+markers, a model is
+
+    link(E[outcome | T, Y]) = a(T) + Σ βₖ cₖ(T) Bₖ(Y),
+
+where Bₖ is a product of up to three ramps (kernels/terms/ramps.py), and the pattern cₖ either acts in every arm or
+contrasts them. Reversible-jump chains (Green 1995) draw the terms, under a normal approximation to the likelihood. The
+rule is the posterior mean of the linear predictor. docs/methods/auto.md gives the priors and the evidence.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -53,4 +63,11 @@ def _details(draws: Sequence[Draw], columns: Ints, trial: Trial) -> dict[str, An
     }
 
 
-METHOD = Method(AutoOptions, fit)
+METHOD = Method(
+    AutoOptions,
+    fit,
+    fitted_by="Bayesian model averaging, in a design that is rxrule's own. Each model is a sum of terms on {scale}: "
+    "lines, curves and steps in one marker, and products of up to three, which either act in every arm or change the "
+    "effect of treatment. The rule is the mean of models drawn from an approximate posterior by reversible-jump Markov "
+    "chains",
+)

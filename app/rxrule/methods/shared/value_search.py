@@ -8,11 +8,18 @@ from pydantic import Field
 from rxrule.cohort.outcome_model import fit_outcome_model
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.kernels.glm.regression import fit_glm
 from rxrule.kernels.lines.search import search
 from rxrule.methods.method import Fitted, Options
+from rxrule.methods.references import KANG, Reference
+from rxrule.methods.shared.regression import fit_glm
 from rxrule.rules.scores import LinearScore
 
+ZHANG = Reference(
+    "Zhang et al. (2012)",
+    "Zhang B, Tsiatis AA, Laber EB, Davidian M (2012). A robust method for estimating optimal treatment regimes. "
+    "Biometrics.",
+)
+SEARCH = f"a search for the linear rule with the best {{}} estimate of value, after {ZHANG} as given by {KANG}"
 # The search has no penalty, so by default it gets no more columns than the trial can bear.
 EVENTS_PER_COLUMN = 10
 FEWEST_COLUMNS, MOST_COLUMNS = 5, 200
@@ -32,28 +39,39 @@ class SearchOptions(Options):
 
 
 def treatment_gains(trial: Trial, expected: Floats) -> Floats:
-    """What treating each patient adds to a rule's estimated utility, around a model's `expected` outcomes."""
+    """What treating each patient adds to a rule's total utility: the difference of their two doubly robust scores.
+
+    The scores are built around a model's `expected` outcomes. The gain includes the patient's sampling weight.
+    """
     scores = trial.scores(expected) - trial.cost
-    gains: Floats = scores[:, 1] - scores[:, 0]
+    gains: Floats = (scores[:, 1] - scores[:, 0]) * trial.sampling.weight
     return gains
 
 
 def maximise_value(trial: Trial, options: SearchOptions, seed: int, baseline: Callable[[Floats], Floats]) -> Fitted:
-    """Search the criterion that is built around `baseline(the working model's expected outcomes)`."""
+    """Find the linear rule with the largest total gain over the patients whom it treats.
+
+    Args:
+        trial: The patients, in two arms.
+        options: How long to search, and among how many columns.
+        seed: For the search's random directions.
+        baseline: From the working model's expected outcomes, patients by arms, to those that augment the estimate.
+    """
     usable = np.flatnonzero(~trial.columns.redundant & (np.ptp(trial.markers, axis=0) > 0))
     bearable = max(trial.events // EVENTS_PER_COLUMN, FEWEST_COLUMNS)
     # With more columns, maximum likelihood would fit the noise and leave no residual to correct it with.
     model = fit_glm(trial) if len(usable) <= bearable else fit_outcome_model(trial)
     expected = baseline(model.predict(trial.markers))
     gains = treatment_gains(trial, expected)
-    used = _strongest(trial.markers, gains, usable, options.most_columns or min(bearable, MOST_COLUMNS))
+    used = _strongest(trial, gains, usable, options.most_columns or min(bearable, MOST_COLUMNS))
     markers, with_intercept = trial.markers[:, used], np.r_[0, 1 + used]
-    working_rule = (model.coefficients[0, 1] - model.coefficients[0, 0])[with_intercept]
+    working_rule = (model.coefficients[1] - model.coefficients[0])[with_intercept]
     starts = [working_rule, np.r_[gains.sum(), gains @ markers]]
     coefficients = np.zeros(1 + trial.markers.shape[1])
     coefficients[with_intercept] = search(markers, gains, starts, options.chains, np.random.default_rng(seed))
     rule = LinearScore(coefficients)
-    utility = np.mean(trial.scores(expected)[:, 0] + gains * (rule.score(trial.markers) > 0))
+    weight, treated = trial.sampling.weight, rule.score(trial.markers) > 0
+    utility = np.sum(weight * trial.scores(expected)[:, 0] + gains * treated) / weight.sum()
     details = {"criterion": float(trial.origin + trial.unit * utility), "columns_searched": len(used)}
     warnings: tuple[str, ...] = ()
     if len(used) < len(usable) and options.most_columns is None:
@@ -64,8 +82,9 @@ def maximise_value(trial: Trial, options: SearchOptions, seed: int, baseline: Ca
     return Fitted(rule, details | rule.in_own_units(trial.columns), warnings)
 
 
-def _strongest(markers: Floats, gains: Floats, usable: Ints, count: int) -> Ints:
+def _strongest(trial: Trial, gains: Floats, usable: Ints, count: int) -> Ints:
     if len(usable) <= count:
         return usable
-    strength = np.abs((gains - gains.mean()) @ markers)[usable]
+    weight = trial.sampling.weight
+    strength = np.abs((gains - weight * gains.sum() / weight.sum()) @ trial.markers)[usable]
     return np.sort(usable[np.argsort(-strength, kind="stable")[:count]])

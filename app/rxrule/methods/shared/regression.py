@@ -1,17 +1,20 @@
 """The regression working model that `logistic_mle` and `logistic_boosting` share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
+from rxrule.cohort.outcome_model import OutcomeModel, regression_data
 from rxrule.cohort.trial import Trial
-from rxrule.kernels.arrays import Floats
-from rxrule.kernels.boosting import Booster
-from rxrule.kernels.glm.lasso import Lasso, fit_lasso
-from rxrule.kernels.glm.regression import working_model
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.glm.regression import likeliest_regression
 from rxrule.methods.method import Fitted, Options
+from rxrule.methods.shared.boosting import BoostedModels, Booster, unboosted
+from rxrule.methods.shared.lasso import Lasso, fit_lasso
+from rxrule.rules.linear import LinearRule
 
 # Maximum likelihood is hopeless with more columns than the first, and fewer events than the second for each in an arm.
 FEW_COLUMNS, EVENTS_PER_COLUMN = 10, 2
@@ -22,6 +25,10 @@ TOO_MANY_MARKERS = (
 NO_MAXIMUM = (
     "The plain regression has no single best fit: in some arm a category has too few patients, or the markers "
     "separate the outcomes. A weak prior shrinks every slope a little. Merging rare categories would help."
+)
+ESTIMATORS = frozendict(
+    lasso="A lasso, with its penalty chosen by cross-validation, selected among the markers.",
+    weak_prior="The likelihood had no maximum, so the slopes were given a weak normal prior.",
 )
 
 
@@ -41,18 +48,43 @@ class WorkingModel:
     intervals: bool = True
 
     def unboosted(self) -> Fitted:
-        return Fitted(self.boost(0, 0.0, 1.0).rule(), self.details, self.warnings, self.intervals)
+        return Fitted(unboosted(self.boost), self.details, self.warnings, self.intervals)
 
 
 def set_up_regression(trial: Trial, options: RegressionOptions, seed: int) -> WorkingModel:
+    """Fit the regression that `options` and the trial's size call for. `seed` deals the lasso's folds."""
     if options.penalty == "lasso" or (options.penalty == "auto" and _too_many_markers(trial)):
         lasso = fit_lasso(trial, seed)
         warnings = (TOO_MANY_MARKERS,) if options.penalty == "auto" else ()
         return WorkingModel(lasso.boost, _selection(lasso), warnings, intervals=False)
-    regression, has_maximum = working_model(trial)
+    booster, has_maximum = regression_booster(trial)
     if has_maximum:
-        return WorkingModel(regression.boost, {"estimator": "maximum_likelihood"})
-    return WorkingModel(regression.boost, {"estimator": "weak_prior"}, (NO_MAXIMUM,))
+        return WorkingModel(booster, {"estimator": "maximum_likelihood"})
+    return WorkingModel(booster, {"estimator": "weak_prior"}, (NO_MAXIMUM,))
+
+
+def regression_booster(trial: Trial) -> tuple[Booster, bool]:
+    """The unpenalised regression, and whether its likelihood has a maximum. If not, it has a weak prior."""
+    regression, has_maximum = likeliest_regression(regression_data(trial))
+
+    def boost(rounds: int, power: float, cap: float) -> BoostedModels:
+        slots, on_axes, predicted = regression.boost(trial.cost, rounds, power, cap)
+
+        def average(slots: Ints, share: Floats) -> LinearRule:
+            return LinearRule(regression.on_columns(on_axes[slots]), share, trial.link.logistic)
+
+        return BoostedModels(slots, average, predicted)
+
+    return boost, has_maximum
+
+
+def fit_glm(trial: Trial) -> OutcomeModel:
+    """The first fit of `regression_booster`."""
+    return OutcomeModel(likeliest_regression(regression_data(trial))[0].coefficients, trial.link)
+
+
+def regression_remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
+    return [sentence for estimator, sentence in ESTIMATORS.items() if details.get("estimator") == estimator]
 
 
 def _too_many_markers(trial: Trial) -> bool:

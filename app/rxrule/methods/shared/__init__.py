@@ -1,0 +1,1 @@
+"""What several methods share: working models, boosting, and the search for a linear rule."""
