@@ -30,7 +30,7 @@ def with_statsmodels(design, event, weight, beta):
 
 
 def with_scikit_learn(warm):
-    model = LogisticRegression(C=np.inf, solver="newton-cholesky", fit_intercept=False, warm_start=warm, tol=1e-6)
+    model = LogisticRegression(alpha=0, solver="newton-cholesky", fit_intercept=False, warm_start=warm, tol=1e-6)
     return lambda design, event, weight, _: model.fit(design, event, weight).coef_[0]
 
 

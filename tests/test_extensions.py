@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import rxrule
-from benchmarks.extensions import CASES, Case, study
 from rxrule.errors import InputError
 from rxrule.methods.registry import METHODS
 from rxrule.outcomes.link import IDENTITY
+from rxrule.simulation.cases import CASES, Case, study
 
 ORDINARY = [name for name in CASES if "many" not in name]
 SHORT = {"logistic_boosting": {"rounds": 20}, "tree_boosting": {"rounds": 20}, "adaboost": {"rounds": 40}}
@@ -101,7 +101,7 @@ def test_a_boosted_model_of_2000_markers_finds_who_benefits_and_stores_only_thos
     case = Case(markers=2000)
     trial = case.draw(400, rng)
     trial["y"] = 1 * (rng.logistic(size=400) < 2 * trial["x7"] * (2 * trial["arm"] - 1))
-    model = case.fit(trial, method="logistic_boosting", options={"rounds": 50}, repeats=2)
+    model = rxrule.fit(trial, **case.spec_for(trial), method="logistic_boosting", options={"rounds": 50}, repeats=2)
     assert model.card.details["selected_interactions"][0] == "x7"
     assert model.evaluation.verdict == "rule_helps"
     model.save(tmp_path / "model")

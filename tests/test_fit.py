@@ -9,7 +9,7 @@ from scipy.special import expit
 import rxrule
 from rxrule.methods.registry import METHODS
 from rxrule.model.file import to_bytes
-from rxrule.simulation.scenarios import spec_for
+from rxrule.simulation.scenarios import SCENARIOS, spec_for
 from tests.support import scenario_trial
 
 INDO = {"treatment": "rx", "control": "0_placebo", "outcome": "outcome", "event": "1_yes", "outcome_is": "bad"}
@@ -108,12 +108,18 @@ def test_renaming_categories_does_not_change_the_fit():
     np.testing.assert_allclose(first, second, atol=1e-6)
 
 
-@pytest.mark.parametrize("method", ["logistic_boosting", "tree_boosting"])
-def test_tuning_picks_a_weight_function_and_rounds(method):
-    frame, spec = scenario_trial(7, 600)
-    details = quick(frame, spec, method=method, options={"tune": True, "rounds": 20}).card.details
-    assert details["power"] in (0.1, 0.2, 1 / 3, 0.5, 1.0)
-    assert details["rounds"] in (1, 2, 5, 10, 20)
+@pytest.mark.parametrize(("method", "scenario", "power"), [("logistic_boosting", 7, 0), ("tree_boosting", 1, 4)])
+def test_tuning_rescues_a_bad_weight_function(method, scenario, power):
+    """Outliers mislead an unweighted regression, and a power of 4 leaves a tree almost no patients to learn from."""
+    new = SCENARIOS[scenario].test_set(1024)
+
+    def regret(seed, tune):
+        options = {"rounds": 20, "power": power, "cap": 1e9, "tune": tune}
+        model = quick(*scenario_trial(scenario, 1500, seed), method=method, options=options)
+        return new.best_theta - new.theta(model.predictor.choose(new.markers.to_numpy()))
+
+    given, tuned = (np.mean([regret(seed, tune) for seed in range(6)]) for tune in (False, True))
+    assert tuned < 0.75 * given
 
 
 def test_tuning_prefers_strong_weights_where_outliers_mislead_the_plain_fit():

@@ -10,7 +10,7 @@ SCRIPT = """
 import sys
 from numba.core.dispatcher import Dispatcher
 import rxrule
-from benchmarks.wide.inputs import DESIGNS, draw, markers_of, spec
+from rxrule.simulation.any_size import DESIGNS, draw, markers_of, spec
 from rxrule.service import warm_up
 from rxrule.fitting.analysis import prepare
 from rxrule.methods.registry import METHODS

@@ -6,10 +6,11 @@ from itertools import product
 from pathlib import Path
 
 import rxrule
-from benchmarks.wide.inputs import DESIGNS, FORMATS, SHAPES, draw, spec
+from benchmarks.wide.inputs import FORMATS, SHAPES
 from benchmarks.wide.measure import AN_HOUR, Cost, in_python
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.methods.registry import METHODS
+from rxrule.simulation.any_size import DESIGNS, draw, spec
 from rxrule.trial.files import load_table
 
 # Writing a larger workbook takes minutes.

@@ -11,11 +11,12 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import rxrule
-from benchmarks.wide.inputs import FORMATS, draw, markers_of, spec
+from benchmarks.wide.inputs import FORMATS
 from benchmarks.wide.measure import in_python, running
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.http.cds import examples
 from rxrule.methods.registry import METHODS
+from rxrule.simulation.any_size import draw, markers_of, spec
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 
 EMPTY_SERVER = """

@@ -4,7 +4,6 @@ import pytest
 from scipy.special import expit
 
 import rxrule
-from benchmarks.honesty import summarise
 from rxrule.cohort.sampling import Sampling
 from rxrule.evaluation.cross_fit import cross_fit, standing
 from rxrule.evaluation.estimates import mean_of
@@ -12,6 +11,7 @@ from rxrule.evaluation.ranking import autoc_weights, qini_weights
 from rxrule.fitting.analysis import prepare
 from rxrule.fitting.specs import parse_spec
 from rxrule.methods.shared.regression import fit_glm
+from rxrule.simulation.honesty import summarise
 from tests.support import scenario_trial
 
 

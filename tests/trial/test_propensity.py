@@ -4,9 +4,9 @@ import pytest
 from scipy.special import expit, softmax
 
 import rxrule
-from benchmarks.extensions import refusals
 from rxrule.cohort.propensity import fit_propensity, predict_propensity
 from rxrule.errors import InputError
+from rxrule.simulation.randomisation import refusals
 
 SPEC = {"treatment": "arm", "control": 0, "outcome": "y", "outcome_is": "good", "markers": "age"}
 SPEC |= {"method": "logistic_mle", "repeats": 2}

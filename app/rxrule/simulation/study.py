@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rxrule.interface import fit
 from rxrule.kernels.threads import in_threads
-from rxrule.model.model import Model
+from rxrule.simulation.fit import fit_rule
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
 TEST_PATIENTS = 2048
@@ -38,7 +37,16 @@ def run_study(
     seed: int = 0,
     threads: int | None = None,
 ) -> Iterator[list[Score]]:
-    """Yield each trial's scores. `methods` maps names to options; all methods see the same trials."""
+    """Yield each simulated trial's scores, one for each method. All methods see the same trials.
+
+    Args:
+        methods: Each method's name, and its options.
+        sizes: The numbers of patients in a trial.
+        scenarios: Which of the paper's scenarios, from 1 to 7.
+        replicates: The trials for each size and scenario.
+        seed: The same seed gives the same trials.
+        threads: How many cores to use; all of them by default.
+    """
 
     def replicate(place: tuple[int, int, int]) -> list[Score]:
         size, scenario, _ = place
@@ -48,8 +56,9 @@ def run_study(
         test = SCENARIOS[scenario].test_set(TEST_PATIENTS, int(rng.integers(2**31)))
         scores = []
         for method, options in methods.items():
-            model = fit(trial, method=method, options=options, propensity=0.5, evaluation="none", **spec_for(trial))
-            assert isinstance(model, Model)
+            model = fit_rule(
+                trial, method=method, options=options, propensity=0.5, evaluation="none", **spec_for(trial)
+            )
             treat = model.predictor.choose(test.markers[model.card.spec.markers].to_numpy())
             theta = test.theta(treat)
             scores.append(Score(size, scenario, method, theta, test.best_theta - theta, test.misclassified(treat)))
