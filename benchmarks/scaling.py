@@ -7,25 +7,24 @@ import argparse
 import os
 import tempfile
 import time
-from contextlib import ExitStack
 from multiprocessing import get_context
 
+from benchmarks.wide.measure import rxrule_serve
 from rxrule.service.jobs import queue
 from rxrule.service.settings import Settings
 from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
-from tests.service.processes import Server, Worker, until
-from tests.service.support import fit
 
 
-def bootstrap(folder, url, resamples):
-    request = DEMO_SPEC | {"data": demo_trial(500).to_dict("records"), "method": "logistic_mle"}
-    request |= {"evaluation": "double_bootstrap", "resamples": resamples}
-    with Server(folder, url, "--workers", "0") as api, ExitStack() as workers:
-        for count in (1, 2):
-            workers.enter_context(Worker(folder, url, cores=count)).await_line("taking jobs")
+def bootstrap(url, resamples):
+    spec = DEMO_SPEC | {"method": "logistic_mle", "evaluation": "double_bootstrap", "resamples": resamples}
+    for count in (1, 2):
+        with rxrule_serve(database_url=url, workers=count, cores=count) as server:
+            dataset = server.upload(demo_trial(500).to_csv(index=False).encode())
+            while server.call("GET", "/health").json()["workers"] < count:
+                time.sleep(0.1)
             started = time.perf_counter()
-            fit(api.client, request)
+            server.fit(dataset, spec)
             print(f"{count} worker(s): {time.perf_counter() - started:.1f} s", flush=True)
 
 
@@ -50,7 +49,7 @@ def ceiling(url, seconds=4):
         while len(consumers) < count:
             consumers.append(context.Process(target=consume, args=(url, ready, done), daemon=True))
             consumers[-1].start()
-            until(lambda: ready.acquire(False))
+            assert ready.acquire(timeout=120), "a consumer did not start"
         before = done.value
         time.sleep(seconds)
         print(f"{count} consumer(s): {(done.value - before) / seconds:.0f} jobs/s", flush=True)
@@ -65,5 +64,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         url = Settings(database_url=arguments.database or f"sqlite:///{folder}/rxrule.db").database_url
-        bootstrap(folder, url, arguments.resamples)
+        bootstrap(url, arguments.resamples)
         ceiling(url)

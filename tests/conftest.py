@@ -19,9 +19,3 @@ def data_folder():
 def threads_at_any_size(monkeypatch):
     for name, method in METHODS.items():
         monkeypatch.setitem(METHODS, name, replace(method, fewest_cells_to_share=0))
-
-
-@pytest.fixture(autouse=True)
-def _usual_import_path(monkeypatch):
-    """An API in this process sets it for its children, which would hide the checkout from later tests' scripts."""
-    monkeypatch.delenv("PYTHONSAFEPATH", raising=False)

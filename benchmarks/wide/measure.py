@@ -126,13 +126,14 @@ class Server:
 
 
 @contextmanager
-def running(*arguments):
+def running(*arguments, **variables):
     """Start Python with these arguments and a free port, and wait until it is healthy."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=AN_HOUR, trust_env=False)
     with tempfile.TemporaryDirectory() as folder, client:
         environment = os.environ | {"RXRULE_DATABASE_URL": "sqlite:///rxrule.db", "RXRULE_LOG_LEVEL": "error"}
+        environment |= variables
         started = time.perf_counter()
         command = [sys.executable, *arguments, str(port)]
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
@@ -148,5 +149,6 @@ def running(*arguments):
             process.wait()
 
 
-def rxrule_serve():
-    return running("-m", "rxrule.cli.main", "serve", "--port")
+def rxrule_serve(**settings):
+    variables = {f"RXRULE_{name.upper()}": str(value) for name, value in settings.items()}
+    return running("-m", "rxrule.cli.main", "serve", "--port", **variables)

@@ -5,11 +5,11 @@ import pytest
 from fastapi.testclient import TestClient
 
 import rxrule
-from rxrule.http.api.service import Service
 from rxrule.http.app import create_app
 from rxrule.model.file import to_bytes
 from rxrule.service.jobs import queue
 from rxrule.service.settings import Settings
+from rxrule.service.state import Service
 from rxrule.service.store import cds, models
 from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
@@ -18,7 +18,7 @@ from tests.service.conftest import DATABASES, new_database
 HOSTILE_ARM = "[click](https://example.org) <b>**now**</b> " + "and again " * 12 + "end"
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def fitted():
     trial = demo_trial()
     quick = DEMO_SPEC | {"method": "logistic_mle", "evaluation": "none"}
@@ -60,7 +60,7 @@ def store(engine, name, model):
         )
 
 
-@pytest.fixture(scope="package", params=DATABASES)
+@pytest.fixture(scope="session", params=DATABASES)
 def engine(request, tmp_path_factory, fitted):
     with new_database(request.param, tmp_path_factory.mktemp("cds")) as url:
         engine = connect(url)
@@ -78,7 +78,7 @@ def api_on(engine, **settings):
     return TestClient(app, base_url="http://127.0.0.1:8000", client=("127.0.0.1", 50000))
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def shared_client(engine):
     with api_on(engine) as client:
         yield client

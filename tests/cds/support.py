@@ -4,7 +4,7 @@ from copy import deepcopy
 from datetime import date
 
 from rxrule.http.cds import examples
-from rxrule.http.cds.binding import Binding
+from rxrule.service.cds.binding import Binding
 
 PATIENT_ID = "simulated-1"
 SYSTEM = "https://example.org/codes"

@@ -33,7 +33,8 @@ def token(path="/cds-services", key=EC, alg="ES384", header=None, **changes):
     now = int(time.time())
     claims = {"iss": ISSUER, "aud": BASE + path, "exp": now + 300, "iat": now, "jti": secrets.token_hex()} | changes
     given = {name: value for name, value in claims.items() if value is not None}
-    return bearer(jwt.api_jws.encode(json.dumps(given).encode(), key, alg, {"kid": "ec"} | (header or {})))
+    signer = None if key is None else jwt.Key.load(key, alg)
+    return bearer(jwt.api_jws.encode(json.dumps(given).encode(), signer, alg, {"kid": "ec"} | (header or {})))
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from rxrule.http.cds import examples
-from rxrule.http.cds.cards import escaped
 from rxrule.report import wording
+from rxrule.service.cds.cards import escaped
 from rxrule.service.store import cds
 from rxrule.simulation.demo import DEMO_PATIENT
 from rxrule.trial.simulated import SIMULATED

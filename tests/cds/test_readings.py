@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 import pytest
 from pydantic import TypeAdapter
 
-from rxrule.http.cds.binding import PATIENT, Population, Source
-from rxrule.http.cds.readings import Unknown, doubts_about, read
-from rxrule.http.cds.record import PrefetchError, read_record
+from rxrule.service.cds.binding import PATIENT, MarkerSource, Population
+from rxrule.service.cds.readings import Unknown, doubts_about, read
+from rxrule.service.cds.record import PrefetchError, read_record
 from tests.cds.support import PATIENT_ID, SYSTEM, about, bundle, concept, outcome
 
 NOW = datetime(2025, 6, 15, 12, tzinfo=UTC)
@@ -23,7 +23,7 @@ def record_of(prefetch, queries):
 
 def value_of(fields, content):
     """The marker's value, or the reason that it has none."""
-    source = TypeAdapter(Source).validate_python(fields)
+    source = TypeAdapter(MarkerSource).validate_python(fields)
     result = read(record_of({source.query.key: content}, [source.query]), source)
     return result.reason if isinstance(result, Unknown) else result.value
 

@@ -1,12 +1,17 @@
 import os
 import secrets
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 import sqlalchemy as sa
+from fastapi.testclient import TestClient
 
+from rxrule.http.app import create_app
+from rxrule.service.jobs import queue
 from rxrule.service.settings import Settings
+from rxrule.service.state import Service
 from tests.service.processes import Server
+from tests.service.support import connected
 
 POSTGRES = os.environ.get("RXRULE_TEST_POSTGRES")
 DATABASES = ["sqlite", "postgresql"] if POSTGRES else ["sqlite"]
@@ -35,7 +40,7 @@ def database_url(request, tmp_path):
         yield url
 
 
-@pytest.fixture(scope="package", params=DATABASES)
+@pytest.fixture(scope="session", params=DATABASES)
 def server(request, tmp_path_factory):
     """`rxrule serve` with two workers and the demo models, on each kind of database."""
     folder = tmp_path_factory.mktemp("server")
@@ -44,6 +49,20 @@ def server(request, tmp_path_factory):
         Server(folder, url, "--demo", "--workers", "2", max_body_bytes=2_000_000, log_level="debug") as running,
     ):
         yield running
+
+
+@pytest.fixture
+def api():
+    """Starts an API in this process, with no worker: `api(url, **settings)` is its client."""
+    with ExitStack() as stack:
+
+        def start(url, **settings):
+            engine = stack.enter_context(connected(url))
+            queue.migrate(engine)
+            service = Service(Settings(database_url=url, **settings), engine)
+            return TestClient(create_app(service), base_url="http://127.0.0.1:8000")
+
+        yield start
 
 
 @pytest.fixture

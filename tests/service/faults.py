@@ -1,4 +1,4 @@
-"""Random kills of a running service, shared by a short test and by benchmarks/faults.py."""
+"""Random kills of a running service."""
 
 import random
 import re

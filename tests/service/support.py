@@ -1,3 +1,6 @@
+from contextlib import contextmanager
+
+from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_SPEC
 
 QUICK = {"dataset": "demo", **DEMO_SPEC, "method": "logistic_mle", "evaluation": "none"}
@@ -8,6 +11,15 @@ ENDLESS = QUICK | {
     "resamples": 200,
     "inner_resamples": 500,
 }
+
+
+@contextmanager
+def connected(url):
+    engine = connect(url)
+    try:
+        yield engine
+    finally:
+        engine.dispose()
 
 
 def jobs_table(connection):

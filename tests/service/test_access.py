@@ -5,29 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
-from fastapi.testclient import TestClient
 
 import rxrule
 from rxrule.cli.main import main
-from rxrule.http.api.service import Service
-from rxrule.http.app import create_app
 from rxrule.model.file import to_bytes
-from rxrule.service.jobs import queue
-from rxrule.service.settings import Settings
 from rxrule.service.store import keys
-from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 from tests.service.support import refusal
 
 SPEC = DEMO_SPEC | {"method": "logistic_mle", "evaluation": "none"}
 TRIAL = demo_trial(200)
-
-
-def api(url, **settings):
-    engine = connect(url)
-    queue.migrate(engine)
-    service = Service(Settings(database_url=url, **settings), engine)
-    return TestClient(create_app(service), base_url="http://127.0.0.1:8000")
 
 
 def imported(client):
@@ -39,7 +26,7 @@ def url(tmp_path):
     return f"sqlite:///{tmp_path}/rxrule.db"
 
 
-def test_loopback_needs_no_key_but_refuses_foreign_hosts_other_sites_and_proxied_callers(url):
+def test_loopback_needs_no_key_but_refuses_foreign_hosts_other_sites_and_proxied_callers(api, url):
     client = api(url)
     link = {"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}
     for headers, status in [
@@ -56,7 +43,7 @@ def test_loopback_needs_no_key_but_refuses_foreign_hosts_other_sites_and_proxied
     refusal(client.post("/fit", headers=link), 403)
 
 
-def test_on_any_other_address_only_health_answers_without_a_key(url):
+def test_on_any_other_address_only_health_answers_without_a_key(api, url):
     client = api(url, host="0.0.0.0", require_key=False)
     calls = {(verb, path) for path, verbs in client.app.openapi()["paths"].items() for verb in verbs}
     calls |= {("get", path) for path in ("/", "/docs", "/openapi.json", "/nowhere")}
@@ -64,10 +51,10 @@ def test_on_any_other_address_only_health_answers_without_a_key(url):
     assert answered == {"/health", "/health/live"}
 
 
-def test_a_key_is_stored_hashed_holds_its_role_and_can_be_revoked(url, tmp_path, monkeypatch, capsys):
+def test_a_key_is_stored_hashed_holds_its_role_and_can_be_revoked(api, url, tmp_path, monkeypatch, capsys):
     model, client = imported(api(url)), api(url, allowed_hosts="rx.example.org")
     monkeypatch.setenv("RXRULE_DATABASE_URL", url)
-    monkeypatch.setattr("rxrule.cli.main.configure_logs", lambda *_: None)
+    monkeypatch.setattr("rxrule.cli.startup.configure_logs", lambda *_: None)
     main(["keys", "create", "ward", "--role", "recommend"])
     main(["keys", "list"])
     key, identifier = capsys.readouterr().out.split()[:2]
@@ -83,7 +70,7 @@ def test_a_key_is_stored_hashed_holds_its_role_and_can_be_revoked(url, tmp_path,
     refusal(client.get("/recommend", params=patient, headers=bearer), 401)
 
 
-def test_a_deleted_datasets_bytes_leave_the_sqlite_file_and_its_log(url, tmp_path):
+def test_a_deleted_datasets_bytes_leave_the_sqlite_file_and_its_log(api, url, tmp_path):
     def stored():
         return any(b"simulated-17" in file.read_bytes() for file in tmp_path.iterdir())
 
@@ -95,7 +82,7 @@ def test_a_deleted_datasets_bytes_leave_the_sqlite_file_and_its_log(url, tmp_pat
     assert not stored()
 
 
-def test_an_alias_moves_in_every_api_only_when_told_and_answers_name_the_model(database_url):
+def test_an_alias_moves_in_every_api_only_when_told_and_answers_name_the_model(api, database_url):
     one, other = api(database_url), api(database_url)
     for model in (imported(one), imported(one)):
         assert one.put("/aliases/chemo", json={"model": model}).status_code == 200
@@ -106,7 +93,7 @@ def test_an_alias_moves_in_every_api_only_when_told_and_answers_name_the_model(d
     assert "chemo" not in other.get("/metrics").text
 
 
-def test_a_file_of_patients_is_answered_in_csv_with_each_error_in_its_place(url):
+def test_a_file_of_patients_is_answered_in_csv_with_each_error_in_its_place(api, url):
     client = api(url, max_batch_rows=3)
     model = imported(client)
     content = "id,age,tumour_mm,gene_score,nodes,note\n=1+1,52,24,38,positive,x\n,,,,,\nb,<40,24,38,positive,y\n"
@@ -119,7 +106,7 @@ def test_a_file_of_patients_is_answered_in_csv_with_each_error_in_its_place(url)
     assert "BATCH_ROWS" in refusal(client.post("/recommend", json={"model": model, "patients": [{}] * 4}))["detail"]
 
 
-def test_racing_retries_make_one_model_and_a_full_queue_refuses_only_new_fits(database_url):
+def test_racing_retries_make_one_model_and_a_full_queue_refuses_only_new_fits(api, database_url):
     client = api(database_url, max_queued_fits=1)
 
     def send(key, **changes):

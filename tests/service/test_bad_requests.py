@@ -63,6 +63,7 @@ def test_a_bad_path_or_query_gets_a_problem_document(client, request_line, statu
 
 
 @pytest.mark.parametrize("path", ["/fit", "/evaluate", "/models/demo/validate"])
+@pytest.mark.slow
 def test_no_odd_value_in_any_field_is_a_server_error(client, path):
     rule = {name: QUICK[name] for name in ("treatment", "control", "outcome", "outcome_is")} | {"score": "gene_score"}
     start = {"/fit": QUICK, "/evaluate": rule}.get(path, {}) | {
@@ -88,6 +89,7 @@ def test_no_odd_value_in_any_field_is_a_server_error(client, path):
                 client.post(f"{response.headers['location']}/cancel")
 
 
+@pytest.mark.slow
 def test_no_odd_cell_or_marker_value_is_a_server_error(client):
     rows = demo_trial(60).to_dict("records")
     for value in ODD_VALUES:

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import rxrule
-from rxrule.http.api.aside import LARGE_BYTES, aside
-from rxrule.http.api.problems import response_to
+from rxrule.http.problems import problem_for
 from rxrule.service.jobs.child import ChildDiedError
+from rxrule.service.offload import LARGE_BYTES, offload
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 from tests.service.support import QUICK, fit, refusal
 
@@ -89,15 +89,17 @@ def test_a_score_stays_true_or_false_beside_a_refused_patient(client):
 
 
 @pytest.mark.parametrize(
-    ("content", "here"), [(b"a,b", True), (gzip.compress(b"a,b"), False), (CSV.encode(), False)], ids=range(3)
+    ("content", "here"),
+    [(b"a,b", True), (gzip.compress(b"a,b"), False), (CSV.encode(), False)],
+    ids=["small", "gzip", "large"],
 )
 def test_only_a_small_plain_input_is_worked_on_in_the_api_itself(content, here):
-    assert (aside(content, os.getpid) == os.getpid()) == here
+    assert (offload(content, os.getpid) == os.getpid()) == here
 
 
 def test_a_child_that_dies_is_answered_with_a_remedy():
     with pytest.raises(ChildDiedError) as caught:
-        aside(CSV.encode(), os._exit, 1)
-    response = response_to(caught.value, "POST")
-    assert response.status_code == 503
-    assert b"fewer rows" in response.body
+        offload(CSV.encode(), os._exit, 1)
+    problem, _ = problem_for(caught.value, "POST")
+    assert problem.status == 503
+    assert "fewer rows" in problem.detail

@@ -16,6 +16,7 @@ FORM = {
 }
 
 
+@pytest.mark.slow
 def test_a_real_trial_is_fitted_by_three_methods_and_answers_the_same_after_a_restart(
     tmp_path, database_url, data_folder
 ):
@@ -53,6 +54,7 @@ def test_a_real_trial_is_fitted_by_three_methods_and_answers_the_same_after_a_re
             assert answers(server.client, earlier["model"]["id"]) == earlier
 
 
+@pytest.mark.slow
 def test_a_killed_server_leaves_no_process_behind_and_loses_no_accepted_fit(tmp_path, database_url):
     with Server(tmp_path, database_url, "--workers", "1", takeover_seconds=2) as server:
         family = server.process.children(recursive=True)

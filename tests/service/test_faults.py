@@ -1,5 +1,6 @@
 import errno
 import os
+import random
 import resource
 import shutil
 import subprocess
@@ -17,9 +18,14 @@ from tests.service.faults import FIT, survive, undisturbed
 from tests.service.processes import Command, Server, until
 from tests.service.support import ended, refusal, submit
 
+pytestmark = pytest.mark.slow
+
 
 def test_fits_end_with_the_same_numbers_through_random_kills(tmp_path, database_url):
-    assert survive(tmp_path, database_url, ["child", "child", "worker"])["worker"] == 1
+    """RXRULE_TEST_KILLS=50 makes it a soak test, which kills the server too."""
+    kills = int(os.environ.get("RXRULE_TEST_KILLS", 0))
+    victims = random.Random(0).choices(["child", "worker", "server"], k=kills) or ["child", "child", "worker"]
+    assert survive(tmp_path, database_url, victims) == Counter(victims)
 
 
 def test_a_job_that_keeps_killing_its_worker_fails_and_the_job_beside_it_ends(database_url):

@@ -2,10 +2,8 @@ import requests
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 
-from tests.service.test_access import api
 
-
-def test_no_generated_request_to_any_call_is_a_server_error(tmp_path):
+def test_no_generated_request_to_any_call_is_a_server_error(api, tmp_path):
     client = api(f"sqlite:///{tmp_path}/rxrule.db")
     for operation in schemathesis.openapi.from_dict(client.app.openapi()).get_all_operations():
 

@@ -10,10 +10,9 @@ import rxrule
 from rxrule.service.jobs.fits import KEEPS_DYING, Fits
 from rxrule.service.jobs.queue import RESTARTS, Queue
 from rxrule.service.store import models
-from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_PATIENT, demo_trial
 from tests.service.processes import Server, Worker, fitting_children, is_gone, kill, until
-from tests.service.support import ENDLESS, QUICK, ended, fit, jobs_table, refusal, submit
+from tests.service.support import ENDLESS, QUICK, connected, ended, fit, jobs_table, refusal, submit
 
 TRIAL = demo_trial(200)
 CHUNKED = {name: value for name, value in QUICK.items() if name != "dataset"} | {
@@ -38,7 +37,7 @@ def test_chunks_shared_among_workers_give_the_numbers_of_one_process_with_rising
     assert progress == sorted(progress)
     assert any(0 < share < 1 for share in progress)
     assert seen[-1]["evaluation"] == undisturbed
-    with connect(server.settings.database_url).connect() as connection:
+    with connected(server.settings.database_url) as engine, engine.connect() as connection:
         assert models.summary(connection, model)["chunks"] > 1
         assert models.chunks_of(connection, model) == []
 
@@ -78,12 +77,10 @@ def test_a_fit_whose_child_keeps_dying_fails_with_a_reason_and_the_workers_go_on
 @contextmanager
 def planting(server, model, **changes):
     """Put a fit on the queue without the API's checks, and give the transaction before it commits."""
-    engine = connect(server.settings.database_url)
     card = json.dumps({"spec": server.client.get("/models/demo").json()["spec"] | changes})
-    with engine.begin() as connection:
+    with connected(server.settings.database_url) as engine, engine.begin() as connection:
         Fits(engine, Queue(engine)).submit(connection, model, dataset="demo", method="tree", card=card, chunks=0)
         yield connection
-    engine.dispose()
 
 
 def test_a_fit_that_goes_wrong_in_the_worker_fails_with_the_reason(server, client):
@@ -94,12 +91,13 @@ def test_a_fit_that_goes_wrong_in_the_worker_fails_with_the_reason(server, clien
 
 def test_a_job_that_has_lost_too_many_workers_fails_with_a_reason(server, client):
     with planting(server, "fatal") as connection:
-        history = f"status = 'PENDING', executor_id = 'dead', recovery_attempts = {RESTARTS + 1}"
+        history = f"status = 'PENDING', executor_id = 'dead', attributes = '{json.dumps({'starts': RESTARTS + 1})}'"
         connection.execute(sa.text(f"UPDATE {jobs_table(connection)} SET {history} WHERE workflow_uuid LIKE 'fatal/%'"))
     failed = ended(client, "fatal")
     assert (failed["status"], failed["error"]) == ("failed", KEEPS_DYING)
 
 
+@pytest.mark.slow
 def test_another_worker_takes_over_from_a_killed_one_with_the_same_numbers(tmp_path, database_url, undisturbed):
     with (
         Server(tmp_path, database_url, "--workers", "0") as api,
@@ -120,6 +118,7 @@ def test_another_worker_takes_over_from_a_killed_one_with_the_same_numbers(tmp_p
         assert api.client.get("/health").json()["workers"] == 0
 
 
+@pytest.mark.slow
 def test_the_server_replaces_a_worker_that_dies(server, client):
     until(lambda: client.get("/health").json()["workers"] == 2)
     server.process.children()[0].kill()
@@ -128,6 +127,7 @@ def test_the_server_replaces_a_worker_that_dies(server, client):
     fit(client, QUICK)
 
 
+@pytest.mark.slow
 def test_a_fit_over_its_time_or_memory_fails_with_the_limits_name(tmp_path):
     with Server(tmp_path, "sqlite:///rxrule.db", "--workers", "0") as api:
         for limit in ("max_fit_seconds", "max_fit_bytes"):

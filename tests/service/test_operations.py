@@ -21,6 +21,8 @@ from tests.service.faults import FIT, undisturbed
 from tests.service.processes import Server, Worker, is_gone, kill, until
 from tests.service.support import ENDLESS, ended, fit, refusal, submit
 
+pytestmark = pytest.mark.slow
+
 QUICK_FIT = {name: value for name, value in FIT.items() if name != "resamples"} | {"evaluation": "none"}
 
 
@@ -106,7 +108,7 @@ def test_each_request_has_a_json_log_line_with_its_answers_id(site):
         assert datetime.fromisoformat(line.pop("time")).tzinfo
         assert line.pop("message") == f"GET {line['route']} 404 {line.pop('ms')} ms"
         assert re.fullmatch(r"/models/{\w+}", line.pop("route"))
-        facts = {"level": "info", "logger": "rxrule.http.api", "method": "GET", "status": 404}
+        facts = {"level": "info", "logger": "rxrule.api", "method": "GET", "status": 404}
         assert line == facts | {"process": site.local.process.pid, "request_id": identifier}
 
 

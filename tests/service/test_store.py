@@ -6,12 +6,12 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from rxrule.service.errors import NotFoundError
 from rxrule.service.jobs import queue
 from rxrule.service.jobs.fits import Fits
 from rxrule.service.store import datasets, models, tables, workers
 from rxrule.service.store.database import connect
 from rxrule.service.store.models import FitResult
-from rxrule.service.store.tables import NotFoundError
 from rxrule.service.upload import Upload
 from tests.service.support import jobs_table
 
@@ -32,10 +32,10 @@ def connection(engine):
         yield connection
 
 
-def add_fit(connection, *names, kept=True, pieces=0):
+def add_fit(connection, *names, kept=True, chunk_count=0):
     datasets.add(connection, "trial", Upload(b"a\n1", "a\0.csv"), rows=1, columns=["a"], kept=kept)
     for name in names:
-        models.add_queued(connection, name, dataset="trial", method="tree", card="{}", pieces=pieces)
+        models.add_queued(connection, name, dataset="trial", method="tree", card="{}", chunk_count=chunk_count)
 
 
 def test_the_migrations_make_exactly_the_tables_in_the_code_and_can_run_twice(engine):
@@ -80,7 +80,7 @@ def test_only_data_that_came_with_a_fit_goes_with_its_last_model(connection, kep
 
 def test_chunks_that_end_together_or_twice_complete_the_set_exactly_once(engine):
     with engine.begin() as connection:
-        add_fit(connection, "model", pieces=12)
+        add_fit(connection, "model", chunk_count=12)
 
     def add(number):
         with engine.begin() as connection:

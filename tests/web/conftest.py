@@ -3,16 +3,16 @@ import pytest
 from fastapi.testclient import TestClient
 
 import rxrule
-from rxrule.http.api.service import Service
 from rxrule.http.app import create_app
 from rxrule.service.jobs import queue
 from rxrule.service.settings import Settings
+from rxrule.service.state import Service
 from rxrule.service.store.database import connect
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 from tests.web.support import MARKUP, store
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def fitted():
     trial, rng = demo_trial(), np.random.default_rng(0)
     evaluated = DEMO_SPEC | {"method": "logistic_mle"}
@@ -36,7 +36,7 @@ def fitted():
     }
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def service(tmp_path_factory, fitted):
     """It has no worker, so a fit stays queued."""
     url = f"sqlite:///{tmp_path_factory.mktemp('pages')}/rxrule.db"
@@ -49,7 +49,7 @@ def service(tmp_path_factory, fitted):
     engine.dispose()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def client(service):
     with TestClient(create_app(service), base_url="http://127.0.0.1:8000", client=("127.0.0.1", 50000)) as client:
         yield client

@@ -5,19 +5,40 @@ import sys
 import time
 from pathlib import Path
 
-import sqlalchemy as sa
+lazy import sqlalchemy as sa
 
+from rxrule.cli import startup
 from rxrule.errors import InputError
-from rxrule.service.store import keys
+lazy from rxrule.service.store import keys
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    create = actions.add_parser("create", help="make a key and print it, once")
+    create.add_argument("name", help="who or what will use it")
+    create.add_argument(
+        "--role", choices=["recommend", "admin"], required=True, help="ask about patients only, or do everything"
+    )
+    actions.add_parser("list", help="show each key's id, role and name")
+    actions.add_parser("revoke", help="end a key, in every API process").add_argument("id", help="as `list` shows it")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    _, engine = startup.configure()
+    startup.migrate_or_exit(engine)
+    try:
+        _act(engine, arguments)
+    finally:
+        engine.dispose()
 
 
 def _database(url: sa.URL) -> str:
-    """A file's whole path, since the default depends on the folder. A password may also be among a URL's options."""
+    """The database's name for a message: a file's whole path, or a URL without the options that may hold a password."""
     return str(Path(url.database or "").resolve() if url.drivername == "sqlite" else url.set(query={}))
 
 
-def run(engine: sa.Engine, arguments: argparse.Namespace) -> None:
-    """A change is reported only once every API process has had to notice it."""
+def _act(engine: sa.Engine, arguments: argparse.Namespace) -> None:
+    """A change is reported only after the API processes' copies of the keys have expired."""
     if arguments.action == "list":
         with engine.connect() as connection:
             for row in keys.every(connection):

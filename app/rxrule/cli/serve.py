@@ -3,32 +3,41 @@
 The port opens only once the API and a worker are warm, so no request ever waits for the compiler.
 """
 
-import gc
+import argparse
 import ipaddress
 import logging
 import socket
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
+from urllib.parse import urlencode
 
-import sqlalchemy as sa
-import uvicorn
+lazy import uvicorn
 
-from rxrule.service.jobs.local import LocalWorkers
-from rxrule.service.settings import Settings
-from rxrule.service.store.database import UNAVAILABLE, erase_deleted
-lazy from rxrule.http.api import demo as demo_models
-lazy from rxrule.http.api.aside import prepare_children
-lazy from rxrule.http.api.service import Service
+from rxrule.cli import startup
 lazy from rxrule.http.app import create_app
+lazy from rxrule.service.demo import DATASET, MODEL
+lazy from rxrule.service.jobs.child import start_template
+lazy from rxrule.service.jobs.local import LocalWorkers
+lazy from rxrule.service.operations import demo
+lazy from rxrule.service.settings import Settings
+lazy from rxrule.service.state import Service
+lazy from rxrule.service.store.database import UNAVAILABLE, erase_deleted
 lazy from rxrule.service.warm_up import warm_up_serving
+lazy from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC
 
 logger = logging.getLogger(__name__)
 
 
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=int, help="the port, or 0 for any free one (default: 8000)")
+    parser.add_argument("--workers", type=int, help="how many local workers (default: one a core, at most 4)")
+    parser.add_argument("--demo", action="store_true", help="fit a simulated trial and print calls to try")
+
+
 def _reserve_port(settings: Settings) -> socket.socket:
-    """Bind without listening, so that a port in use is reported before the wait for warmth and not after it."""
+    """Bind without listening, so that a port in use is reported at once and not after the warm-up."""
     listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET, proto=socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
@@ -46,7 +55,27 @@ def _address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if address.version == 6 else f"http://{host}:{port}"
 
 
-def serve(settings: Settings, engine: sa.Engine, migrate: Callable[[sa.Engine], None], *, demo: bool) -> None:
+def _calls_to_try(address: str) -> str:
+    form = {"dataset": DATASET, **DEMO_SPEC, "markers": ",".join(DEMO_SPEC["markers"]), "method": "tree_boosting"}
+    fields = " ".join(f"-F {name}={value}" for name, value in form.items())
+    return f"""
+The demo model is fitted to a SIMULATED trial of chemotherapy for breast cancer. It says nothing about real patients.
+
+Ask about a patient:
+  curl '{address}/recommend?{urlencode({"model": MODEL, **DEMO_PATIENT})}'
+
+See whether the rule is worth using:
+  curl '{address}/models/{MODEL}'
+
+Fit another (for your own trial, put -F file=@trial.csv in place of the dataset):
+  curl '{address}/fit?wait=60' {fields}
+"""
+
+
+def run(arguments: argparse.Namespace) -> None:
+    startup.exit_on_sigterm()
+    settings, engine = startup.configure(host=arguments.host, port=arguments.port, workers=arguments.workers)
+    startup.check_limits()
     listener = _reserve_port(settings)
     # Access is decided by the address that was bound, whatever name stood for it.
     settings = settings.model_copy(update={"host": listener.getsockname()[0]})
@@ -54,7 +83,7 @@ def serve(settings: Settings, engine: sa.Engine, migrate: Callable[[sa.Engine], 
     try:
         logger.info("Starting")
         local_workers.start_first()
-        migrate(engine)
+        startup.migrate_or_exit(engine)
         # In case the last run was killed between a deletion and its erasure.
         with suppress(*UNAVAILABLE):
             erase_deleted(engine)
@@ -65,14 +94,11 @@ def serve(settings: Settings, engine: sa.Engine, migrate: Callable[[sa.Engine], 
         app = create_app(service)
         warm_up_serving(backwards=True)
         local_workers.await_first()
-        if demo:
-            demo_models.add(service, wait=settings.workers > 0)
+        if arguments.demo:
+            demo.add(service, wait=settings.workers > 0)
         local_workers.start_rest()
-        prepare_children()
-        # A report is drawn in a thread, and one patient's request must not wait long for its turn.
-        sys.setswitchinterval(0.001)
-        gc.freeze()
-        gc.enable()
+        # With the routes' modules loaded, since a child writes the answer to a large batch.
+        start_template(create_app.__module__)
 
         class Server(uvicorn.Server):
             def handle_exit(self, sig: int, frame: FrameType | None) -> None:
@@ -86,8 +112,8 @@ def serve(settings: Settings, engine: sa.Engine, migrate: Callable[[sa.Engine], 
         print(f"rxrule is ready at {address}, with every call described at {address}/docs", flush=True)
         if settings.needs_key:
             print("Every call but /health needs a key. Make one with: rxrule keys create NAME --role admin", flush=True)
-        if demo:
-            print(demo_models.calls_to_try(address), flush=True)
+        if arguments.demo:
+            print(_calls_to_try(address), flush=True)
         Server(config).run(sockets=[listener])
     finally:
         local_workers.stop()

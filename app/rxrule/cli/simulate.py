@@ -4,15 +4,16 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
-import pandas as pd
-from tqdm import tqdm
+lazy import pandas as pd
+lazy from tqdm import tqdm
 
 from rxrule.errors import InputError
-from rxrule.methods.registry import METHODS
-from rxrule.simulation.published import BEST_THETA, METHOD_ORDER, TABLES
-from rxrule.simulation.scenarios import SCENARIOS
-from rxrule.simulation.study import run_study
+lazy from rxrule.methods.registry import METHODS
+lazy from rxrule.simulation.published import BEST_THETA, METHOD_ORDER, TABLES
+lazy from rxrule.simulation.scenarios import SCENARIOS
+lazy from rxrule.simulation.study import run_study
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -33,12 +34,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--options", type=json.loads, default={}, metavar="JSON", help='such as {"tree": {"literal": true}}')
     add("--seed", type=_at_least(0), default=0)
     add("--threads", type=_at_least(1), help="default: every core")
-    add("--csv", type=argparse.FileType("w"), metavar="FILE", help="also write each trial's figures")
+    add("--csv", type=Path, metavar="FILE", help="also write each trial's figures")
 
 
 def run(arguments: argparse.Namespace) -> None:
     if not isinstance(arguments.options, dict) or not set(arguments.options) <= set(arguments.methods):
         raise InputError("--options must be a JSON object whose keys are among --methods.")
+    if arguments.csv:
+        # Now, so that a bad path is not found out after the study has run.
+        try:
+            arguments.csv.open("a").close()
+        except OSError as error:
+            raise InputError(f"--csv cannot be written: {error.strerror}.") from None
     methods = {name: arguments.options.get(name, {}) for name in arguments.methods}
     sizes, scenarios = sorted(set(arguments.sizes)), sorted(set(arguments.scenarios))
     plan = {"replicates": arguments.replicates, "seed": arguments.seed, "threads": arguments.threads}
@@ -46,14 +53,13 @@ def run(arguments: argparse.Namespace) -> None:
     bar = tqdm(trials, total=len(sizes) * len(scenarios) * arguments.replicates, unit="trial", file=sys.stderr)
     scores = pd.DataFrame([score for trial in bar for score in trial])
     if arguments.csv:
-        with arguments.csv as file:
-            scores.to_csv(file, index=False)
+        scores.to_csv(arguments.csv, index=False)
     for size in sizes:
         print("\n".join(_table(scores[scores["size"] == size], size, list(methods))), end="\n\n")
 
 
 def _table(scores: pd.DataFrame, size: int, methods: Sequence[str]) -> Iterator[str]:
-    """Markdown."""
+    """The lines of a Markdown table for one size of trial."""
     replicates = len(scores) // scores["scenario"].nunique() // len(methods)
     yield f"n = {size}, {replicates} replicates. Published values are in brackets.\n"
     yield "| scenario | | " + " | ".join(methods) + " |"

@@ -2,15 +2,15 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 
-from rxrule.http import cds
-from rxrule.http import pages as web
-from rxrule.http.api import aliases, datasets, evaluation, models, monitoring, openapi, patients, problems
-from rxrule.http.api.access import Access
-from rxrule.http.api.guard import Guard
-from rxrule.http.api.service import Service
+from rxrule.http import api, cds, openapi, pages, problems
+from rxrule.http.access import Access
+from rxrule.http.guard import Guard
+from rxrule.http.metrics import Metrics
+from rxrule.http.pages.error_pages import error_page, is_page
+from rxrule.service.state import Service
 
 _DESCRIPTION = """
 Fit a treatment rule to a trial, learn whether to believe it, and ask it about a patient.
@@ -18,6 +18,14 @@ A research tool, not a medical device.
 
 The examples use the simulated trial and models that `make run` or `rxrule serve --demo` adds.
 """
+
+
+async def _error_response(request: Request, error: Exception) -> Response:
+    """A problem document, or for someone who asked for a page, a page that says the same."""
+    problem, headers = problems.problem_for(error, request.method)
+    if is_page(request.scope["path"]):
+        return error_page(request, problem, headers)
+    return Response(problem.model_dump_json(exclude_none=True), problem.status, headers, problems.MEDIA_TYPE)
 
 
 def create_app(service: Service) -> FastAPI:
@@ -35,19 +43,17 @@ def create_app(service: Service) -> FastAPI:
         responses=openapi.PROBLEMS,
     )
     app.state.service = service
-    for part in (patients, models, datasets, aliases, evaluation, monitoring):
-        app.include_router(part.router)
-    problems.install(app)
-    openapi.install(app)
-    web.install(app)
-    cds.install(app)
-    app.state.metrics = monitoring.Metrics(service)
-    # Added last, so that it is in front of any middleware of theirs.
+    app.state.metrics = Metrics(service)
+    for part in (api, pages, cds, openapi):
+        part.install(app)
+    for kind in problems.EXPECTED_ERRORS:
+        app.add_exception_handler(kind, _error_response)
+    # Added last, so that it is in front of any other middleware.
     app.add_middleware(
         Guard,
-        access=Access(service.settings, service.engine),
+        access=Access(service),
         metrics=app.state.metrics,
         max_body_bytes=service.settings.max_body_bytes,
-        shortcuts={"/recommend": patients.recommend, "/score": patients.score},
+        error_response=_error_response,
     )
     return app

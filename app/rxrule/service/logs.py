@@ -2,13 +2,15 @@
 
 import json
 import logging
+import re
 import traceback
-import warnings
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+# How `warnings.formatwarning` begins.
+_WARNING = re.compile(r"(?P<place>.*?:\d+): (?P<category>\w+): ")
 
 
 def describe_fault(error: BaseException) -> str:
@@ -17,12 +19,12 @@ def describe_fault(error: BaseException) -> str:
     return cause + "".join(traceback.format_tb(error.__traceback__)) + type(error).__qualname__
 
 
-class _Text(logging.Formatter):
+class _TextFormatter(logging.Formatter):
     def formatException(self, exc_info: Any) -> str:
         return describe_fault(exc_info[1]) if exc_info[1] else ""
 
 
-class _Json(_Text):
+class _JsonFormatter(_TextFormatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -37,19 +39,22 @@ class _Json(_Text):
         return json.dumps({name: value for name, value in line.items() if value is not None})
 
 
-def _log_warning(message: object, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
-    """Its place alone, as for a fault."""
-    logging.getLogger("py.warnings").warning("%s at %s:%d", category.__name__, filename, lineno)
+def _hide_warning_text(record: logging.LogRecord) -> bool:
+    """Keep only a warning's category and place, since its text may quote a patient's value."""
+    found = _WARNING.match(record.getMessage())
+    record.msg, record.args = f"{found['category']} at {found['place']}" if found else "A warning", ()
+    return True
 
 
 def configure_logs(level: str, style: str) -> None:
     handler = logging.StreamHandler()
-    text = _Text("%(asctime)s %(levelname)s %(name)s[%(process)d] %(message)s")
-    handler.setFormatter(_Json() if style == "json" else text)
+    text = _TextFormatter("%(asctime)s %(levelname)s %(name)s[%(process)d] %(message)s")
+    handler.setFormatter(_JsonFormatter() if style == "json" else text)
     # The level applies to our own lines alone, since libraries log data at their lower levels.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("rxrule").setLevel(level.upper())
-    warnings.showwarning = _log_warning  # type: ignore[assignment]
+    logging.captureWarnings(True)
+    logging.getLogger("py.warnings").addFilter(_hide_warning_text)
     # The form parser quotes the bytes of a malformed upload.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     # The job engine installs a handler of its own unless it finds one.

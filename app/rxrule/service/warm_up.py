@@ -16,7 +16,7 @@ EVALUATED = {"evaluation": "cross_fit", "repeats": 2}
 
 
 def warm_up_serving(*, backwards: bool = False) -> None:
-    """Serve a small model of every kind. That is all the API needs, and it spares the statistics libraries.
+    """Fit and ask a small model of every kind, which loads all that the API needs.
 
     On a first start the API goes `backwards` while a worker goes forwards, so that two cores compile.
     """
@@ -24,18 +24,18 @@ def warm_up_serving(*, backwards: bool = False) -> None:
     specs = [DEMO_SPEC | {"method": name} for name in METHODS if name != "logistic_mle"]
     specs.insert(2, DEMO_SPEC | EVALUATED | {"method": "logistic_boosting", "options": {"rounds": 2}})
     specs += [DIAGNOSTIC_SPEC | {"method": name} for name in DIAGNOSTIC_METHODS]
-    _serve(*(reversed(specs) if backwards else specs))
+    _fit_and_ask(*(reversed(specs) if backwards else specs))
 
 
 def warm_up() -> None:
-    """All that a worker needs."""
+    """Load all that a worker needs."""
     warm_up_serving()
     for name, method in METHODS.items():
-        _serve(*(DEMO_SPEC | {"method": name, "options": options} for options in method.warm_up))
-    _serve(DEMO_SPEC | EVALUATED | {"method": "logistic_mle", "time": "months", "horizon": 5, "event": "yes"})
+        _fit_and_ask(*(DEMO_SPEC | {"method": name, "options": options} for options in method.warm_up))
+    _fit_and_ask(DEMO_SPEC | EVALUATED | {"method": "logistic_mle", "time": "months", "horizon": 5, "event": "yes"})
 
 
-def _serve(*specs: dict[str, Any]) -> None:
+def _fit_and_ask(*specs: dict[str, Any]) -> None:
     trial = demo_trial(120)
     trial["months"] = trial.index % 10
     for spec in specs:

@@ -1,10 +1,15 @@
 """How large a table may be. Each limit is read from the environment, so the service and its workers agree."""
 
-import os
 from dataclasses import dataclass, fields
-from typing import Self
+from functools import cache
+from typing import Any, Self
+
+lazy from pydantic import PositiveInt, ValidationError, create_model
+lazy from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from rxrule.errors import InputError
+
+_PREFIX = "RXRULE_MAX_"
 
 
 @dataclass(frozen=True)
@@ -22,13 +27,12 @@ class Limits:
     @classmethod
     def from_environment(cls) -> Self:
         """`rows` comes from RXRULE_MAX_ROWS, and so on."""
-        given = {}
-        for limit in fields(cls):
-            if text := os.environ.get(variable(limit.name), "").strip():
-                if not text.isdecimal() or int(text) < 1:
-                    raise ValueError(f'{variable(limit.name)} must be a whole number above 0, not "{text}".')
-                given[limit.name] = int(text)
-        return cls(**given)
+        try:
+            return cls(**_settings_class()().model_dump())
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = variable(str(fault["loc"][0]))
+            raise ValueError(f'{name} must be a whole number above 0, not "{fault["input"]}".') from None
 
     def check(self, limit: str, amount: int) -> None:
         if amount > (most := getattr(self, limit)):
@@ -43,4 +47,13 @@ class Limits:
 
 
 def variable(limit: str) -> str:
-    return f"RXRULE_MAX_{limit.upper()}"
+    """The environment variable that sets a limit."""
+    return _PREFIX + limit.upper()
+
+
+@cache
+def _settings_class() -> type[BaseSettings]:
+    """`Limits` as settings. It is itself a plain dataclass, so that a file reader's process need not load pydantic."""
+    config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True)
+    limits: dict[str, Any] = {limit.name: (PositiveInt, limit.default) for limit in fields(Limits)}
+    return create_model("LimitSettings", __base__=BaseSettings, __cls_kwargs__=dict(config), **limits)

@@ -76,6 +76,7 @@ def read_markers(
     if plain.any():
         values[:, plain] = rows.table.take(places[plain], axis=1).to_numpy(np.float64, na_value=np.nan)[rows.kept]
     levels: dict[int, list[str]] = {}
+    most_levels = Limits.from_environment().categories
     for index in np.flatnonzero(~plain | (np.abs(values) > LARGEST_NUMBER).any(axis=0)).tolist():
         name = names[index]
         column = None if kinds[index] in "iuf" and name not in categorical else rows.labels(name, field)
@@ -87,7 +88,7 @@ def read_markers(
                 column=name,
             )
         if column is not None and (name in categorical or not mostly_numbers(column)):
-            _check_levels(column, name, field, declared=name in categorical)
+            _check_levels(column, name, field, most_levels, declared=name in categorical)
             levels[index], values[:, index] = column.levels, np.where(column.codes < 0, np.nan, column.codes)
         else:
             remedy = f'Correct it, list it under `missing`, or name "{name}" under `categorical`.'
@@ -157,8 +158,8 @@ def mostly_numbers(column: Labelled) -> bool:
     return max(units.values(), default=0) > max(2, len(column.levels) / 2)
 
 
-def _check_levels(column: Labelled, name: str, field: str, *, declared: bool) -> None:
-    count, most = len(column.levels), Limits.from_environment().categories
+def _check_levels(column: Labelled, name: str, field: str, most: int, *, declared: bool) -> None:
+    count = len(column.levels)
     if count > most or (not declared and too_many_levels(column)):
         raise InputError(
             f'Column "{name}" has {count} different labels ({quoted(column.levels, 3)}), so it looks like an '

@@ -6,12 +6,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from rxrule.errors import InputError
-from rxrule.http.api import openapi
-from rxrule.http.api.bodies import Fields, take_upload
-from rxrule.http.api.paging import Limit, Offset, Page, next_page
-from rxrule.http.api.service import TheService
-from rxrule.service.store import datasets
-from rxrule.service.store.tables import new_id
+from rxrule.http import openapi
+from rxrule.http.bodies import Fields, take_upload
+from rxrule.http.dependencies import TheService
+from rxrule.http.paging import Limit, Offset, Page, next_page
+from rxrule.service.operations import datasets
 from rxrule.trial.columns import Column
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
@@ -41,8 +40,7 @@ def upload_dataset(service: TheService, fields: Fields, response: Response) -> D
     upload = take_upload(fields, "data")
     for name in fields:
         raise InputError(f'"{name}" is not a field of a dataset. Send "data", or "file" and "sheet".', field=name)
-    dataset = new_id()
-    service.add_dataset(upload, dataset)
+    dataset = datasets.add(service, upload)
     response.headers["Location"] = f"/datasets/{dataset}"
     return read_dataset(service, dataset)
 
@@ -50,8 +48,7 @@ def upload_dataset(service: TheService, fields: Fields, response: Response) -> D
 @router.get("")
 def list_datasets(service: TheService, request: Request, limit: Limit = 50, offset: Offset = 0) -> Datasets:
     """Newest first."""
-    with service.engine.connect() as connection:
-        rows, total = datasets.page(connection, limit=limit, offset=offset)
+    rows, total = datasets.page(service, limit=limit, offset=offset)
     following = next_page(request, limit=limit, offset=offset, total=total)
     return Datasets(datasets=[DatasetSummary(**row) for row in rows], total=total, next=following)
 
@@ -59,12 +56,11 @@ def list_datasets(service: TheService, request: Request, limit: Limit = 50, offs
 @router.get("/{id}")
 def read_dataset(service: TheService, id: openapi.DatasetId) -> Dataset:
     """A dataset's size and columns. Its rows are never served."""
-    with service.engine.connect() as connection:
-        row = datasets.describe(connection, id)
-    return Dataset(columns=service.columns(id), **row)
+    row = datasets.describe(service, id)
+    return Dataset(columns=datasets.columns(service, id), **row)
 
 
 @router.delete("/{id}", status_code=204)
 def delete_dataset(service: TheService, id: openapi.DatasetId) -> None:
     """Delete the rows and the per-patient scores made from them. Ready models stay; unfinished fits are cancelled."""
-    service.delete_dataset(id)
+    datasets.delete(service, id)

@@ -1,7 +1,5 @@
 """Fitting models, and looking after them."""
 
-import asyncio
-import time
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -11,15 +9,15 @@ from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
 from rxrule.diagnostic.model import DiagnosticCard
-from rxrule.fitting.loading import from_bytes
-from rxrule.http.api import idempotency, openapi
-from rxrule.http.api.bodies import MULTIPART, Fields, answer, media_type, read_fields, take_file, take_source
-from rxrule.http.api.cache import LEASE_SECONDS, require_ready
-from rxrule.http.api.paging import Limit, Offset, Page, next_page
-from rxrule.http.api.service import Service, TheService
+from rxrule.http import openapi
+from rxrule.http.bodies import Fields, answer, read_model_file, take_source
+from rxrule.http.dependencies import TheService
+from rxrule.http.paging import Limit, Offset, Page, next_page
 from rxrule.model.card import Card
-from rxrule.service.store import aliases, models
-from rxrule.service.store.tables import new_id
+from rxrule.service import idempotency
+from rxrule.service.operations import fits, models
+from rxrule.service.state import Service
+from rxrule.service.store.models import UNFINISHED, Status
 
 router = APIRouter(tags=["Models"])
 
@@ -40,7 +38,7 @@ class ModelSummary(BaseModel):
     created_at: datetime
     dataset: str | None = Field(description="Null for an imported model, and once the dataset is deleted.")
     method: str
-    status: models.Status
+    status: Status
     progress: float = Field(ge=0, le=1)
     error: str | None = Field(description="Why the fit failed, and what to do.")
 
@@ -57,44 +55,34 @@ class Models(Page):
     models: list[ModelSummary]
 
 
-Stored = StoredModel | StoredDiagnosticModel
+AnyStoredModel = StoredModel | StoredDiagnosticModel
 
 
 def _view(service: Service, model: str) -> dict[str, Any]:
-    with service.engine.connect() as connection:
-        row = dict(models.describe(connection, model))
+    """A model as the API shows it: its status and its card, in one object."""
+    row = dict(models.describe(service, model))
     card: dict[str, Any] = from_json(row.pop("card"))
     return row | card
 
 
-def _id_of(service: Service, name: str) -> str:
-    with service.engine.connect() as connection:
-        return aliases.resolve(connection, name)
-
-
 async def _view_after(service: Service, model: str, wait: float) -> dict[str, Any]:
-    started = time.monotonic()
-    while (waited := time.monotonic() - started) < wait and not service.stopping:
-        if await run_in_threadpool(service.status, model) not in models.UNFINISHED:
-            break
-        # Often at first, so that waiting adds at most about a tenth to a short fit.
-        await asyncio.sleep(min(max(0.015, waited / 10), 0.25, wait - waited))
+    await fits.wait(service, model, wait)
     return await run_in_threadpool(_view, service, model)
 
 
 @router.post(
     "/fit",
     status_code=202,
-    response_model=Stored,
+    response_model=AnyStoredModel,
     response_description="Accepted. `Location` names the model.",
-    responses={200: {"model": Stored, "description": "The fit ended within `wait`: see `status`."}},
+    responses={200: {"model": AnyStoredModel, "description": "The fit ended within `wait`: see `status`."}},
     openapi_extra=openapi.fit_body(),
 )
 async def fit(service: TheService, fields: Fields, wait: Wait = 0, key: IdempotencyKey = None) -> Response:
     """Fit a model in the background. Whatever can be checked is refused here, before anything is stored."""
-    model = await run_in_threadpool(service.submit, take_source(fields), fields, new_id(), key)
+    model = await run_in_threadpool(fits.submit, service, take_source(fields), fields, idempotency_key=key)
     view = await _view_after(service, model, wait)
-    ended = wait > 0 and view["status"] not in models.UNFINISHED
+    ended = wait > 0 and view["status"] not in UNFINISHED
     return answer(view, 200 if ended else 202, {"Location": f"/models/{model}"})
 
 
@@ -102,47 +90,35 @@ async def fit(service: TheService, fields: Fields, wait: Wait = 0, key: Idempote
 def list_models(
     service: TheService,
     request: Request,
-    status: models.Status | None = None,
+    status: Status | None = None,
     dataset: str | None = None,
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> Models:
     """Newest first."""
-    with service.engine.connect() as connection:
-        rows, total = models.page(connection, limit=limit, offset=offset, status=status, dataset=dataset)
+    rows, total = models.page(service, limit=limit, offset=offset, status=status, dataset=dataset)
     following = next_page(request, limit=limit, offset=offset, total=total)
     return Models(models=[ModelSummary(**row) for row in rows], total=total, next=following)
 
 
-@router.post("/models/import", status_code=201, response_model=Stored, openapi_extra=openapi.import_body())
+@router.post("/models/import", status_code=201, response_model=AnyStoredModel, openapi_extra=openapi.import_body())
 async def import_model(service: TheService, request: Request) -> Response:
     """Store a file from GET /models/{id}/export or from `model.save`, under a new id."""
-    if media_type(request) == MULTIPART:
-        content = take_file(await read_fields(request)).content
-    else:
-        content = await request.body()
-    model = new_id()
-
-    def store() -> dict[str, Any]:
-        card = from_bytes(content).card
-        with service.engine.begin() as connection:
-            models.add_ready(connection, model, method=card.spec.method, card=card.model_dump_json(), content=content)
-        return _view(service, model)
-
-    return answer(await run_in_threadpool(store), 201, {"Location": f"/models/{model}"})
+    model = await run_in_threadpool(models.import_file, service, await read_model_file(request))
+    return answer(await run_in_threadpool(_view, service, model), 201, {"Location": f"/models/{model}"})
 
 
-@router.get("/models/{id}", response_model=Stored)
+@router.get("/models/{id}", response_model=AnyStoredModel)
 async def read_model(service: TheService, id: openapi.ModelId, wait: Wait = 0) -> Response:
     """The fit's status, who was analysed and, once it is ready, whether the rule is worth using."""
-    return answer(await _view_after(service, await run_in_threadpool(_id_of, service, id), wait))
+    return answer(await _view_after(service, await run_in_threadpool(models.id_of, service, id), wait))
 
 
 @router.get("/models/{id}/schema")
-async def read_patient_schema(service: TheService, id: openapi.ModelId) -> dict[str, Any]:
+def read_patient_schema(service: TheService, id: openapi.ModelId) -> dict[str, Any]:
     """The JSON Schema of a patient for this model."""
-    model_id, model = await service.cache.resolve(id)
-    return await run_in_threadpool(model.patients.json_schema) | {"x-model": model_id}
+    model_id, model = service.cache.get(id)
+    return model.patients.json_schema() | {"x-model": model_id}
 
 
 @router.get(
@@ -152,23 +128,19 @@ async def read_patient_schema(service: TheService, id: openapi.ModelId) -> dict[
 )
 def export_model(service: TheService, id: openapi.ModelId) -> Response:
     """The model as one file, for POST /models/import or `rxrule.load`. It holds no patient's row."""
-    with service.engine.connect() as connection:
-        id = aliases.resolve(connection, id)
-        require_ready(connection, id)
-        content = models.content_of(connection, id)
+    id, content = models.export_file(service, id)
     headers = {"Content-Disposition": f'attachment; filename="{id}.rxrule"'}
     return Response(content, media_type="application/octet-stream", headers=headers)
 
 
-@router.post("/models/{id}/cancel", response_model=Stored)
+@router.post("/models/{id}/cancel", response_model=AnyStoredModel)
 def cancel_fit(service: TheService, id: openapi.ModelId) -> Response:
     """Stop a queued or running fit. One that has ended is left as it is: `status` tells which happened."""
-    service.fits.stop(id, "cancelled")
+    fits.cancel(service, id)
     return answer(_view(service, id))
 
 
 @router.delete("/models/{id}", status_code=204)
-async def delete_model(service: TheService, id: openapi.ModelId) -> None:
+def delete_model(service: TheService, id: openapi.ModelId) -> None:
     """Delete a model, stopping its fit. Once this has answered, no API process serves it."""
-    await run_in_threadpool(service.delete_model, id)
-    await asyncio.sleep(LEASE_SECONDS)
+    models.delete(service, id)

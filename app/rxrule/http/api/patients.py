@@ -7,15 +7,18 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
 from rxrule.diagnostic.model import DiagnosticModel
-from rxrule.errors import InputError
 from rxrule.fitting.loading import AnyModel
-from rxrule.http.api import batches, demo, openapi
-from rxrule.http.api.aside import aside
-from rxrule.http.api.bodies import JSON, Fields, answer, take_upload, validated
-from rxrule.http.api.problems import Problem
+from rxrule.http import openapi
+from rxrule.http.api import batches
 from rxrule.http.api.query import SWITCHES, patient_in, read_query, switches_in
-from rxrule.http.api.service import Service
+from rxrule.http.bodies import JSON, Fields, answer, take_upload
+from rxrule.http.problems import Problem
 from rxrule.model.model import Model
+from rxrule.service import demo
+from rxrule.service.fields import validated
+from rxrule.service.offload import offload
+from rxrule.service.operations.patients import BatchQuestion, model_to_ask
+from rxrule.service.state import Service
 from rxrule.simulation.demo import DEMO_PATIENT
 
 router = APIRouter(tags=["Patients"])
@@ -24,7 +27,7 @@ CSV = "text/csv"
 _OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {CSV: {"schema": {"type": "string"}}}}}
 
 
-class Asking(BaseModel):
+class AskOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     model: str = Field(description="The id that POST /fit gave, or an alias.")
@@ -34,28 +37,28 @@ class Asking(BaseModel):
     format: Literal["json", "csv"] | None = Field(None, description="Of the answer. Left out, `Accept` decides.")
 
 
-class Batch(Asking):
+class Batch(AskOptions):
     patients: list[Any] = Field(description="One object of markers for each patient.")
 
 
-class FileBatch(Asking):
+class FileBatch(AskOptions):
     id: str | None = Field(None, description="The column to repeat in each answer. Left out, one named like an id.")
 
 
-class Answer(BaseModel):
+class AnswerLabels(BaseModel):
     model: str = Field(description="The id of the model that answered, even where an alias was asked.")
     row: int | None = Field(None, description="For a file: the patient's row, counted from 1 below the header.")
     id: str | None = Field(None, description="For a file with an id column: the patient's.")
 
 
-class Benefit(BaseModel):
+class ArmBenefit(BaseModel):
     benefit: float | None = Field(description="Positive favours treatment. Null for a method that gives only a rule.")
     interval: tuple[float, float] | None = Field(description="The benefit's 95% interval, where the method has one.")
 
 
-class Recommendation(Benefit, Answer):
+class Recommendation(ArmBenefit, AnswerLabels):
     recommendation: str = Field(description="The arm, under the trial's own label.")
-    benefit_by_arm: dict[str, Benefit] = Field({}, description="With more than two arms: each one's, over control.")
+    benefit_by_arm: dict[str, ArmBenefit] = Field({}, description="With more than two arms: each one's, over control.")
     nnt: float | None = Field(description="The number needed to treat, for a risk that treatment improves.")
     expected: dict[str, float] | None = Field(description="The expected outcome under each arm.")
     score: float
@@ -64,7 +67,7 @@ class Recommendation(Benefit, Answer):
     warnings: list[str]
 
 
-class Score(Answer):
+class PatientScore(AnswerLabels):
     score: float
     positive: bool = Field(description="Whether the score passes the model's cut-off.")
     cut_off: float
@@ -72,7 +75,7 @@ class Score(Answer):
     warnings: list[str]
 
 
-class Refusal(Answer):
+class Refusal(AnswerLabels):
     error: Problem
 
 
@@ -81,21 +84,13 @@ class Recommendations(BaseModel):
 
 
 class Scores(BaseModel):
-    scores: list[Score | Refusal]
-
-
-async def _model(service: Service, name: str, kind: type[AnyModel]) -> tuple[str, AnyModel]:
-    model_id, model = await service.cache.resolve(name)
-    if not isinstance(model, kind):
-        what, call = ("a diagnostic score", "/score") if kind is Model else ("a treatment rule", "/recommend")
-        raise InputError(f'Model "{name}" is {what} ({model.card.spec.method}). Ask {call} instead.', field="model")
-    return model_id, model
+    scores: list[PatientScore | Refusal]
 
 
 async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
-    """On the event loop and without FastAPI's dependencies: either detour would cost more than the answer does."""
+    """Runs on the event loop, since handing it to a thread would cost more than the answer does."""
     values = read_query(request.scope["query_string"])
-    model_id, model = await _model(request.app.state.service, values["model"], kind)
+    model_id, model = await model_to_ask(request.app.state.service, values["model"], kind)
     patient = patient_in(values, model.patients.levels)
     return answer({"model": model_id, **model.answer(patient, **switches_in(values))})
 
@@ -103,16 +98,16 @@ async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
 async def _answer_many(request: Request, fields: dict[str, Any], kind: type[AnyModel], key: str) -> Response:
     service: Service = request.app.state.service
     source = take_upload(fields, "patients")
-    asked = validated(Asking if source.filename is None else FileBatch, fields)
-    model_id, model = await _model(service, asked.model, kind)
+    asked = validated(AskOptions if source.filename is None else FileBatch, fields)
+    model_id, model = await model_to_ask(service, asked.model, kind)
     switches, id_column = asked.model_dump(include=set(SWITCHES)), getattr(asked, "id", None)
-    question = batches.Question(
+    question = BatchQuestion(
         source, model_id, model, asked.intervals, switches, id_column, service.settings.max_batch_rows
     )
     if asked.format == "csv" if asked.format else request.headers.get("accept", "").startswith(CSV):
-        content = await run_in_threadpool(aside, source.content, batches.as_csv, question)
+        content = await run_in_threadpool(offload, source.content, batches.as_csv, question)
         return Response(content, headers={"Content-Disposition": f'attachment; filename="{key}.csv"'}, media_type=CSV)
-    return Response(await run_in_threadpool(aside, source.content, batches.as_json, question, key), media_type=JSON)
+    return Response(await run_in_threadpool(offload, source.content, batches.as_json, question, key), media_type=JSON)
 
 
 def _query(model: str) -> dict[str, Any]:
@@ -137,7 +132,7 @@ async def recommend_many(request: Request, fields: Fields) -> Response:
     return await _answer_many(request, fields, Model, "recommendations")
 
 
-@router.get("/score", response_model=Score, openapi_extra=_query(demo.SCORE_MODEL))
+@router.get("/score", response_model=PatientScore, openapi_extra=_query(demo.SCORE_MODEL))
 async def score(request: Request) -> Response:
     """The diagnostic score of one patient, from a `pauc_boost` or `auc_boost` model."""
     return await _answer_one(request, DiagnosticModel)

@@ -1,7 +1,7 @@
 """A patient in a query string, beside the parameters that say which model to ask and how."""
 
 from collections.abc import Collection, Mapping
-from urllib.parse import unquote
+from urllib.parse import parse_qsl
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -19,12 +19,9 @@ def _how_to_send(marker: str) -> str:
 
 
 def read_query(query: bytes) -> dict[str, str]:
+    """Every parameter by name. One that is repeated is refused, and so is a query with no model."""
     values: dict[str, str] = {}
-    # `parse_qsl` would take longer than the answer does.
-    for pair in filter(None, query.decode(errors="replace").replace("+", " ").split("&")):
-        name, _, value = pair.partition("=")
-        if "%" in pair:
-            name, value = unquote(name), unquote(value)
+    for name, value in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
         if name in values:
             remedy = _how_to_send(name) if name in _RESERVED else "Give one value, or POST several patients."
             raise InputError(f'"{name}" is given twice. {remedy}', field=name)
@@ -46,7 +43,7 @@ def switches_in(values: dict[str, str]) -> dict[str, bool]:
 
 
 def patient_in(values: dict[str, str], markers: Mapping[str, Collection[str]]) -> dict[str, str | None]:
-    """`markers` gives each one's levels."""
+    """The parameters that are markers, with None for an empty one. `markers` gives each marker's levels."""
     patient: dict[str, str | None] = {}
     for name, value in values.items():
         if name not in _RESERVED:

@@ -3,16 +3,16 @@
 from typing import Annotated, Any
 
 import jwt
-import sqlalchemy as sa
 from fastapi import Depends, Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from rxrule.http.api.service import TheService
 from rxrule.http.cds.settings import CdsSettings
-from rxrule.service.store import cds
+from rxrule.http.dependencies import TheService
+from rxrule.service.operations import callers
+from rxrule.service.state import Service
 
 PREFIX = "/cds-services"
 _CLOCK_SKEW_SECONDS = 60
@@ -49,13 +49,13 @@ def require_client(request: Request, service: TheService, settings: TheSettings)
         unverified = None
     # A JWT is checked even where none is needed, so that a trial on loopback shows what a deployment will do.
     if unverified and scheme.lower() == "bearer" and settings.issuers:
-        _verify(token, unverified, f"{settings.base_url}{request.scope['path']}", settings, service.engine)
+        _verify(token, unverified, f"{settings.base_url}{request.scope['path']}", settings, service)
     elif getattr(request.state, "role", None) is None:
         raise _refusal('Send "Authorization: Bearer" with a key, or with a JWT from an issuer in RXRULE_CDS_ISSUERS.')
 
 
-def _verify(token: str, unverified: dict[str, Any], audience: str, settings: CdsSettings, engine: sa.Engine) -> None:
-    """Keys come from the settings alone: `jku` and any key in the token are never looked at."""
+def _verify(token: str, unverified: dict[str, Any], audience: str, settings: CdsSettings, service: Service) -> None:
+    """Raise unless the JWT is valid and new. Keys come from the settings alone, never from `jku` or the token."""
     header = unverified["header"]
     try:
         claims = _Claims.model_validate(unverified["payload"])
@@ -68,21 +68,20 @@ def _verify(token: str, unverified: dict[str, Any], audience: str, settings: Cds
     if header.get("typ") != "JWT" or header.get("alg") not in key.algorithms:
         raise _refusal(f"The JWT's `typ` must be JWT, and its `alg` one of {', '.join(key.algorithms)}.")
     try:
-        jwt.decode(token, key.load(), key.algorithms, audience=audience, leeway=_CLOCK_SKEW_SECONDS)
+        verifier = jwt.Key.load(key.load(), header["alg"])
+        jwt.decode(token, verifier, [header["alg"]], audience=audience, leeway=_CLOCK_SKEW_SECONDS)
     except jwt.InvalidAudienceError, jwt.MissingRequiredClaimError:
         raise _refusal(f"The JWT's `aud` must be {audience}.") from None
     except jwt.ExpiredSignatureError, jwt.ImmatureSignatureError:
         raise _refusal("The JWT has expired or is not valid yet. Send a new one, and check the clock.") from None
     except jwt.PyJWTError:
         raise _refusal("The JWT is not valid under its issuer's key. Check which key signed it.") from None
-    with engine.begin() as connection:
-        fresh = cds.use_token(connection, claims.iss, claims.jti, claims.exp)
-    if not fresh:
+    if not callers.use_token(service, claims.iss, claims.jti, claims.exp):
         raise _refusal("The JWT's `jti` has been used before. Sign a new JWT for each call.")
 
 
 class Cors:
-    """For /cds-services alone: no origin may read the rest of the API."""
+    """CORS for /cds-services alone: no origin may read the rest of the API."""
 
     def __init__(self, app: ASGIApp, origins: list[str]):
         self._app = app

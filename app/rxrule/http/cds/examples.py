@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from fastapi import Path
 
-from rxrule.http.api import demo
-from rxrule.http.cds.binding import Binding
+from rxrule.service import demo
+from rxrule.service.cds.binding import Binding
 from rxrule.simulation.demo import DEMO_PATIENT
 
 SERVICE = "demo"

@@ -4,16 +4,16 @@ from datetime import datetime
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
 
-from rxrule.http.api import openapi
-from rxrule.http.api.bodies import Fields, validated
-from rxrule.http.api.paging import Limit, Offset, Page, next_page
-from rxrule.http.api.service import TheService
+from rxrule.http import openapi
+from rxrule.http.bodies import Fields
 from rxrule.http.cds import examples
-from rxrule.http.cds.binding import Binding
 from rxrule.http.cds.examples import ServiceId
-from rxrule.service.store import cds
+from rxrule.http.dependencies import TheService
+from rxrule.http.paging import Limit, Offset, Page, next_page
+from rxrule.service.cds.binding import Binding
+from rxrule.service.fields import validated
+from rxrule.service.operations import cds
 
 router = APIRouter(prefix="/cds-bindings", tags=["CDS Hooks"])
 
@@ -38,8 +38,7 @@ class FeedbackCounts(BaseModel):
 @router.get("")
 def list_cds_bindings(service: TheService, request: Request, limit: Limit = 50, offset: Offset = 0) -> Bindings:
     """Newest first."""
-    with service.engine.connect() as connection:
-        rows, total = cds.page(connection, limit=limit, offset=offset)
+    rows, total = cds.page(service, limit=limit, offset=offset)
     following = next_page(request, limit=limit, offset=offset, total=total)
     return Bindings(bindings=[Published(**row) for row in rows], total=total, next=following)
 
@@ -49,38 +48,27 @@ def list_cds_bindings(service: TheService, request: Request, limit: Limit = 50, 
     responses={201: {"model": Published, "description": "It is new."}},
     openapi_extra=openapi.body(openapi.refer(Binding), {"The demo model": examples.BINDING}),
 )
-async def publish_cds_binding(service: TheService, id: ServiceId, fields: Fields, response: Response) -> Published:
+def publish_cds_binding(service: TheService, id: ServiceId, fields: Fields, response: Response) -> Published:
     """Publish a model as a CDS service, or replace the binding of one. It is checked against the model's markers."""
-    binding = validated(Binding, fields)
-    _, model = await service.cache.resolve(binding.model)
-    binding.for_model(model)
-
-    def store() -> Published:
-        with service.engine.begin() as connection:
-            if cds.publish(connection, id, binding.model_dump(mode="json")):
-                response.status_code = 201
-            return Published(**cds.read(connection, id))
-
-    return await run_in_threadpool(store)
+    row, is_new = cds.publish(service, id, validated(Binding, fields))
+    if is_new:
+        response.status_code = 201
+    return Published(**row)
 
 
 @router.get("/{id}")
 def read_cds_binding(service: TheService, id: ServiceId) -> Published:
     """The binding, with every default filled in."""
-    with service.engine.connect() as connection:
-        return Published(**cds.read(connection, id))
+    return Published(**cds.describe(service, id))
 
 
 @router.delete("/{id}", status_code=204)
 def delete_cds_binding(service: TheService, id: ServiceId) -> None:
     """Withdraw the service and delete its feedback. The model stays."""
-    with service.engine.begin() as connection:
-        cds.delete(connection, id)
+    cds.withdraw(service, id)
 
 
 @router.get("/{id}/feedback")
 def count_cds_feedback(service: TheService, id: ServiceId) -> FeedbackCounts:
     """What clinicians did with the service's cards."""
-    with service.engine.connect() as connection:
-        cds.read(connection, id)
-        return FeedbackCounts(**cds.feedback_counts(connection, id))
+    return FeedbackCounts(**cds.count_feedback(service, id))

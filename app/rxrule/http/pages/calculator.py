@@ -3,17 +3,17 @@
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from starlette.concurrency import run_in_threadpool
 
 from rxrule.errors import InputError
 from rxrule.fitting.loading import AnyModel
-from rxrule.http.api.service import Service, TheService
+from rxrule.http.dependencies import TheService
 from rxrule.http.pages import displays
 from rxrule.http.pages.forms import Form, Posted
-from rxrule.http.pages.pages import page
+from rxrule.http.pages.rendering import page
 from rxrule.model.drivers import drivers
 from rxrule.model.model import Model
 from rxrule.model.patients import PatientSchema
+from rxrule.service.state import Service
 from rxrule.trial.markers import Marker
 
 router = APIRouter(prefix="/ui/models/{id}/calculator")
@@ -23,7 +23,7 @@ MOST_BOXES = 60
 
 
 def _pasted(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
-    """As `_typed`, from the one box."""
+    """The patient from the box of pasted lines, and whether some value is accepted only with `extrapolate`."""
     patient: dict[str, str | None] = {}
     for line in filter(str.strip, "".join(form.all("pasted")).splitlines()):
         name, separator, value = line.rpartition("\t" if "\t" in line else "=")
@@ -41,7 +41,7 @@ def _refusal(model: AnyModel, marker: Marker, value: str | None, *, extrapolate:
 
 
 def _typed(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
-    """The patient, and whether some value is accepted only with `extrapolate`."""
+    """The patient from a box for each marker, and whether some value is accepted only with `extrapolate`."""
     patient, far_outside = {}, False
     for marker in model.card.markers:
         field = f"marker.{marker.name}"
@@ -49,9 +49,9 @@ def _typed(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
         if value is None and not marker.missing:
             form.errors[field] = "Choose one." if displays.levels(marker) else "Enter a number."
         elif refusal := _refusal(model, marker, value, extrapolate=False):
-            liftable = _refusal(model, marker, value, extrapolate=True) is None
-            far_outside |= liftable
-            if not (liftable and form.one("extrapolate")):
+            extrapolable = _refusal(model, marker, value, extrapolate=True) is None
+            far_outside |= extrapolable
+            if not (extrapolable and form.one("extrapolate")):
                 form.refuse(refusal, field)
     return patient, far_outside
 
@@ -69,31 +69,27 @@ def _calculate(model: AnyModel, form: Form) -> dict[str, Any]:
     return {"far_outside": far_outside}
 
 
-async def _calculator(service: Service, request: Request, name: str, form: Form | None) -> Response:
-    model_id, model = await service.cache.resolve(name)
-
-    def work() -> Response:
-        shown = form or Form()
-        context = {
-            "answer": None,
-            "far_outside": False,
-            "card": model.card,
-            "model_id": model_id,
-            "diagnostic": not isinstance(model, Model),
-            "pasting": len(model.card.markers) > MOST_BOXES,
-            "displays": displays,
-        }
-        result = _calculate(model, form) if form else {}
-        return page(request, "calculator", shown.status, form=shown, **context | result)
-
-    return await run_in_threadpool(work)
+def _calculator(service: Service, request: Request, name: str, form: Form | None) -> Response:
+    model_id, model = service.cache.get(name)
+    shown = form or Form()
+    context = {
+        "answer": None,
+        "far_outside": False,
+        "card": model.card,
+        "model_id": model_id,
+        "diagnostic": not isinstance(model, Model),
+        "pasting": len(model.card.markers) > MOST_BOXES,
+        "displays": displays,
+    }
+    result = _calculate(model, form) if form else {}
+    return page(request, "calculator", shown.status, form=shown, **context | result)
 
 
 @router.get("")
-async def empty_calculator(service: TheService, request: Request, id: str) -> Response:
-    return await _calculator(service, request, id, None)
+def empty_calculator(service: TheService, request: Request, id: str) -> Response:
+    return _calculator(service, request, id, None)
 
 
 @router.post("")
-async def calculate(service: TheService, request: Request, id: str, form: Posted) -> Response:
-    return await _calculator(service, request, id, form)
+def calculate(service: TheService, request: Request, id: str, form: Posted) -> Response:
+    return _calculator(service, request, id, form)

@@ -10,7 +10,7 @@ from rxrule.report.tables import NOTHING, Cell, Row, Table, estimate
 
 
 def side_by_side(comparison: Comparison, card: Card, names: dict[str, str]) -> Table:
-    """`card` is any one model's: they share their arms and outcome."""
+    """A column for each model. `card` may be any one's, since they share their arms and outcome."""
     models = comparison.models.values()
     level, difference = partial(wording.level, card), partial(wording.difference, card)
     measures = {

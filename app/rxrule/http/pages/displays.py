@@ -83,8 +83,8 @@ def leading(explained: Drivers) -> list[Driver]:
 
 def effect_axis(shown: list[Driver], answer: Answer) -> Axis:
     """Centred, and at least as long as it would take to change the answer, so that a slight effect looks slight."""
-    reach = max(abs(answer["score"] - answer.get("cut_off", 0)), *(abs(driver.effect) for driver in shown))
-    return Axis(-reach, reach)
+    half_width = max(abs(answer["score"] - answer.get("cut_off", 0)), *(abs(driver.effect) for driver in shown))
+    return Axis(-half_width, half_width)
 
 
 def levels(marker: Marker) -> dict[str, str]:

@@ -1,36 +1,18 @@
-"""A problem document that answers a request for a page becomes a page, whichever layer raised it."""
+"""A refusal or a fault, shown as a page."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 
-from fastapi import Request
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from fastapi import Request, Response
 
-from rxrule.http.api.problems import MEDIA_TYPE, Problem
-from rxrule.http.pages.pages import page
+from rxrule.http.pages.rendering import page
+from rxrule.http.problems import Problem
 
 
-@dataclass
-class ErrorPages:
-    app: ASGIApp
+def is_page(path: str) -> bool:
+    return path in ("/", "/ui") or path.startswith("/ui/")
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not (scope["path"] in ("/", "/ui") or scope["path"].startswith("/ui/")):
-            return await self.app(scope, receive, send)
-        held: list[Message] = []
 
-        async def send_unless_a_problem(message: Message) -> None:
-            if held or Headers(raw=list(message.get("headers", ()))).get("content-type") == MEDIA_TYPE:
-                held.append(message)
-            else:
-                await send(message)
-
-        await self.app(scope, receive, send_unless_a_problem)
-        if held:
-            start, *body = held
-            problem = Problem.model_validate_json(b"".join(part["body"] for part in body))
-            response = page(Request(scope), "error", problem.status, problem=problem)
-            replaced = {name for name, _ in response.raw_headers}
-            response.raw_headers += [header for header in start["headers"] if header[0] not in replaced]
-            await response(scope, receive, send)
-        return None
+def error_page(request: Request, problem: Problem, headers: Mapping[str, str]) -> Response:
+    response = page(request, "error", problem.status, problem=problem)
+    response.headers.update(headers)
+    return response

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import Depends
 
 from rxrule.errors import InputError
-from rxrule.http.api.bodies import Fields
+from rxrule.http.bodies import Fields
 from rxrule.http.pages import labels
 
 # Where an error goes that belongs to no one field.

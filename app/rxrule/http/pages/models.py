@@ -7,15 +7,16 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from rxrule.errors import InputError
-from rxrule.http.api import models as calls
-from rxrule.http.api.paging import Offset
-from rxrule.http.api.service import Service, TheService
+from rxrule.http.bodies import read_model_file
+from rxrule.http.dependencies import TheService
 from rxrule.http.pages import labels, stored
 from rxrule.http.pages.forms import Form
-from rxrule.http.pages.pages import page, redirect
+from rxrule.http.pages.rendering import page, redirect
+from rxrule.http.paging import Offset
 from rxrule.report.figures import charts_by_section
-from rxrule.service.store import models
-from rxrule.service.store.tables import NotFoundError
+from rxrule.service.errors import NotFoundError
+from rxrule.service.operations import fits, models
+from rxrule.service.state import Service
 
 router = APIRouter(prefix="/ui/models")
 
@@ -23,8 +24,7 @@ router = APIRouter(prefix="/ui/models")
 def list_page(
     service: Service, request: Request, form: Form, offset: int = 0, ticked: Collection[str] = ()
 ) -> Response:
-    with service.engine.connect() as connection:
-        rows, total = models.page(connection, limit=stored.PAGE_SIZE, offset=offset)
+    rows, total = models.page(service, limit=stored.PAGE_SIZE, offset=offset)
     entries = []
     # Models that are ticked stay in view, so that ones on different pages can be compared.
     for model in dict.fromkeys([*(row["id"] for row in rows), *list(ticked)[: stored.PAGE_SIZE]]):
@@ -42,11 +42,11 @@ def show_models(service: TheService, request: Request, offset: Offset = 0) -> Re
 @router.post("")
 async def import_file(service: TheService, request: Request) -> Response:
     try:
-        imported = await calls.import_model(service, request)
+        model = await run_in_threadpool(models.import_file, service, await read_model_file(request))
     except InputError as error:
         form = Form(errors={"file": labels.message(str(error))})
         return await run_in_threadpool(list_page, service, request, form)
-    return redirect(f"/ui{imported.headers['location']}")
+    return redirect(f"/ui/models/{model}")
 
 
 @router.get("/{id}")
@@ -60,7 +60,7 @@ def show_model(service: TheService, request: Request, id: str) -> Response:
 
 @router.post("/{id}/cancel")
 def cancel(service: TheService, id: str) -> Response:
-    calls.cancel_fit(service, id)
+    fits.cancel(service, id)
     return redirect(f"/ui/models/{id}")
 
 
@@ -70,6 +70,6 @@ def confirm_deleting_model(service: TheService, request: Request, id: str) -> Re
 
 
 @router.post("/{id}/delete")
-async def delete(service: TheService, id: str) -> Response:
-    await calls.delete_model(service, id)
+def delete(service: TheService, id: str) -> Response:
+    models.delete(service, id)
     return redirect("/ui/models")

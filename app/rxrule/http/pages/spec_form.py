@@ -174,7 +174,7 @@ class SpecForm:
             if not self.fixed:
                 fields["measure"] = form.one("measure", "risk")
         if form.one("all_shown"):
-            # Without the script nothing is hidden, so an answer that would be ignored is a mistake and no leftover.
+            # Without JavaScript every question shows, so an answer that would be ignored is a mistake.
             timed = self.kind == "time" or not (form.one("time") or form.one("horizon"))
             self._require("outcome_type", timed, "Choose time to an event, or clear the follow-up time and horizon.")
             given = form.one("assignment") == "given" or not form.one("propensity")
@@ -185,7 +185,7 @@ class SpecForm:
         return fields
 
     def _markers(self, fields: Mapping[str, Any]) -> list[str]:
-        """Those ticked, then those named. A pattern passes over columns that have another job or are of no use."""
+        """The ticked markers, then the named ones. A pattern passes over columns that have another job or are of no use."""
         markers = list(self.form.all("markers"))
         taken = {fields.get(role) for role in ("treatment", "outcome", "time", "id", "propensity")}
         taken |= {*fields["where"], *fields.get("adjust_for", ())}

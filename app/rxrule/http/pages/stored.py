@@ -8,19 +8,20 @@ from pydantic_core import from_json
 
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
-from rxrule.http.api import demo
-from rxrule.http.api.service import Service
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.wording import AnyCard
-from rxrule.service.store import aliases, datasets, models
+from rxrule.service import demo
+from rxrule.service.operations import datasets, models
+from rxrule.service.state import Service
+from rxrule.service.store.models import UNFINISHED
 
 PAGE_SIZE = 20
 SIMULATED_TRIALS = (demo.DATASET, demo.SECOND_DATASET)
 
 
 @dataclass(frozen=True)
-class Entry:
+class ModelEntry:
     row: sa.RowMapping
     card: AnyCard
 
@@ -34,7 +35,7 @@ class Entry:
 
     @property
     def unfinished(self) -> bool:
-        return self.row["status"] in models.UNFINISHED
+        return self.row["status"] in UNFINISHED
 
     @property
     def comparable(self) -> bool:
@@ -45,21 +46,18 @@ class Entry:
         return bool(wording.simulated(self.card))
 
 
-def entry(service: Service, model: str) -> Entry:
-    with service.engine.connect() as connection:
-        row = models.describe(connection, aliases.resolve(connection, model))
+def entry(service: Service, model: str) -> ModelEntry:
+    row = models.describe(service, models.id_of(service, model))
     kind = DiagnosticCard if row["method"] in DIAGNOSTIC_METHODS else Card
-    return Entry(row, kind.model_validate(from_json(row["card"])))
+    return ModelEntry(row, kind.model_validate(from_json(row["card"])))
 
 
 def trial(service: Service, dataset: str) -> dict[str, Any]:
-    with service.engine.connect() as connection:
-        return _named(datasets.describe(connection, dataset))
+    return _named(datasets.describe(service, dataset))
 
 
 def trials(service: Service, offset: int) -> dict[str, Any]:
-    with service.engine.connect() as connection:
-        rows, total = datasets.page(connection, limit=PAGE_SIZE, offset=offset)
+    rows, total = datasets.page(service, limit=PAGE_SIZE, offset=offset)
     return {"trials": list(map(_named, rows)), **paging(offset, total)}
 
 

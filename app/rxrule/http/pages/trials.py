@@ -1,21 +1,22 @@
 """From a file to a queued fit."""
 
 from fastapi import APIRouter, Request, Response
-from starlette.exceptions import HTTPException
 
 from rxrule.errors import InputError
 from rxrule.fitting.specs import parse_spec
-from rxrule.http.api import demo
-from rxrule.http.api.bodies import Fields
-from rxrule.http.api.paging import Offset
-from rxrule.http.api.service import Service, TheService
+from rxrule.http.bodies import Fields
+from rxrule.http.dependencies import TheService
 from rxrule.http.pages import stored
 from rxrule.http.pages.forms import Form, Posted
 from rxrule.http.pages.options import options_by_method
-from rxrule.http.pages.pages import page, redirect
+from rxrule.http.pages.rendering import page, redirect
 from rxrule.http.pages.spec_form import SpecForm, filled_from
+from rxrule.http.paging import Offset
 from rxrule.model.card import Card
-from rxrule.service.store.tables import new_id
+from rxrule.service.demo import DATASET
+from rxrule.service.errors import QueueFullError
+from rxrule.service.operations import datasets, demo, fits
+from rxrule.service.state import Service
 from rxrule.service.upload import Upload
 from rxrule.simulation.demo import DEMO_SPEC
 
@@ -24,15 +25,14 @@ router = APIRouter()
 
 def store_upload(service: Service, fields: Fields, form: Form) -> str | None:
     """The new dataset's id, or None with the reason in `form.errors`."""
-    file, dataset = fields.get("file"), new_id()
+    file = fields.get("file")
     try:
         if not isinstance(file, Upload):
             raise InputError("Choose one file.")
-        service.add_dataset(Upload(file.content, file.filename, form.one("sheet") or None), dataset)
+        return datasets.add(service, Upload(file.content, file.filename, form.one("sheet") or None))
     except InputError as error:
         form.refuse(error, "sheet" if error.field == "sheet" else "file")
         return None
-    return dataset
 
 
 @router.get("/")
@@ -50,7 +50,7 @@ def upload_trial(service: TheService, request: Request, fields: Fields, form: Po
 @router.post("/ui/demo")
 def open_demo(service: TheService) -> Response:
     demo.add(service, wait=False)
-    return redirect(f"/ui/trials/{demo.DATASET}")
+    return redirect(f"/ui/trials/{DATASET}")
 
 
 def _fit_page(service: Service, request: Request, dataset: str, view: SpecForm) -> Response:
@@ -60,7 +60,7 @@ def _fit_page(service: Service, request: Request, dataset: str, view: SpecForm) 
 
 @router.get("/ui/trials/{id}")
 def fit_form(service: TheService, request: Request, id: str, like: str | None = None) -> Response:
-    columns, form = service.columns(id), Form()
+    columns, form = datasets.columns(service, id), Form()
     if like:
         card = stored.entry(service, like).card
         form = filled_from(card.spec, columns)
@@ -73,17 +73,16 @@ def fit_form(service: TheService, request: Request, id: str, like: str | None = 
 
 @router.post("/ui/trials/{id}")
 def start_fit(service: TheService, request: Request, id: str, form: Posted) -> Response:
-    view, model = SpecForm(form, service.columns(id)), new_id()
+    view = SpecForm(form, datasets.columns(service, id))
     if not form.refreshing:
         fields = view.fields()
         try:
             if not form.errors:
-                service.submit(id, fields, model)
-                return redirect(f"/ui/models/{model}")
+                return redirect(f"/ui/models/{fits.submit(service, id, fields)}")
         except InputError as error:
             view.refuse(error)
-        except HTTPException as error:
-            view.refuse(InputError(error.detail))
+        except QueueFullError as error:
+            view.refuse(InputError(str(error)))
     return _fit_page(service, request, id, view)
 
 
@@ -94,5 +93,5 @@ def confirm_deleting_trial(service: TheService, request: Request, id: str) -> Re
 
 @router.post("/ui/trials/{id}/delete")
 def delete_trial(service: TheService, id: str) -> Response:
-    service.delete_dataset(id)
+    datasets.delete(service, id)
     return redirect("/")

@@ -2,6 +2,9 @@
 
 Each worker and API keeps one warm template process and forks a child from it for every job. So a child starts in
 milliseconds with every kernel loaded, even straight after a cancel, and a trial's rows leave memory when its job ends.
+
+The template is multiprocessing's fork server. No library does the rest: pebble can cancel a child, but cannot report
+its progress, limit its memory, or end it when its parent is killed.
 """
 
 import logging
@@ -22,6 +25,9 @@ from typing import Any
 from rxrule.errors import InputError
 from rxrule.service.logs import describe_fault
 
+# Only a child uses it, so that a worker never loads the numerical libraries. The template has imported it.
+lazy from rxrule.service.jobs import tasks
+
 logger = logging.getLogger(__name__)
 
 OUT_OF_MEMORY = "Give the workers more memory, or fit fewer rows or markers."
@@ -29,7 +35,8 @@ _CHECK_SECONDS = 0.2
 _MEMORY_CHECK_SECONDS = 0.05
 _context = multiprocessing.get_context("forkserver")
 # multiprocessing polls every child when it starts one, which is not safe from two threads.
-_bookkeeping = threading.Lock()
+_children_lock = threading.Lock()
+_preloaded = ["rxrule.service.jobs.template"]
 
 
 class TaskFailedError(Exception):
@@ -40,17 +47,14 @@ class ChildDiedError(Exception):
     """The child ended without an answer."""
 
 
-class UnwantedError(Exception):
+class FitStoppedError(Exception):
     """The fit was cancelled or deleted, or ended elsewhere."""
 
 
 def start_template(*further_modules: str) -> None:
-    """Begin to warm the template, without waiting for it."""
-    # Fits run threads of their own, and the libraries' thread pools do not survive a fork.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
-    # Or a stray statistics.py in the working folder would be imported in place of Python's.
-    os.environ["PYTHONSAFEPATH"] = "1"
-    _context.set_forkserver_preload(["rxrule.service.jobs.template", *further_modules])
+    """Begin to warm the template unless it is running, without waiting for it. It also imports `further_modules`."""
+    _preloaded.extend(further_modules)
+    _context.set_forkserver_preload(_preloaded, on_error="fail")
     multiprocessing.forkserver.ensure_running()
 
 
@@ -66,8 +70,8 @@ def run_in_child(
 ) -> Any:
     """Call a function of `rxrule.service.jobs.tasks`, passing its progress to `still_wanted` a few times a second."""
     ours, theirs = _context.Pipe()
-    child = _context.Process(target=_serve, args=(theirs, task, most_bytes), name=f"rxrule-{task}")
-    with _bookkeeping, theirs:
+    child = _context.Process(target=_run_task, args=(theirs, task, most_bytes), name=f"rxrule-{task}")
+    with _children_lock, theirs:
         try:
             child.start()
         except (EOFError, OSError) as error:
@@ -76,7 +80,7 @@ def run_in_child(
         return _await_answer(ours, arguments, still_wanted)
     finally:
         ours.close()
-        with _bookkeeping:
+        with _children_lock:
             if child.is_alive():
                 child.kill()
             child.join()
@@ -104,14 +108,14 @@ def _await_answer(pipe: Connection, arguments: dict[str, Any], still_wanted: Cal
                         raise TaskFailedError(reason)
             if time.monotonic() - checked_at >= _CHECK_SECONDS:
                 if not still_wanted(progress):
-                    raise UnwantedError
+                    raise FitStoppedError
                 checked_at = time.monotonic()
     except (EOFError, OSError) as error:
         raise ChildDiedError from error
 
 
 def _peak_bytes() -> int:
-    """Resident, since a cap on address space also counts what threads and libraries reserve and never use."""
+    """Peak resident memory. It is watched, since a cap on address space also counts what is reserved and never used."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
@@ -129,10 +133,10 @@ def _watch(most_bytes: float, send: Callable[..., None]) -> None:
         os._exit(1)
 
 
-def _serve(pipe: Connection, task: str, most_bytes: float) -> None:
+def _run_task(pipe: Connection, task: str, most_bytes: float) -> None:
     # Ctrl-C reaches the whole process group, and it is the worker's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # One patient's request comes first.
+    # A low priority, so that the API's answers to single patients come first.
     os.nice(10)
     # A library's warning may quote a patient's value.
     warnings.simplefilter("ignore")
@@ -144,9 +148,6 @@ def _serve(pipe: Connection, task: str, most_bytes: float) -> None:
 
     threading.Thread(target=_watch, args=(most_bytes, send), daemon=True).start()
     try:
-        # Already imported, unless the template met an ImportError, which multiprocessing hides.
-        from rxrule.service.jobs import tasks, template  # noqa: F401
-
         send("answer", getattr(tasks, task)(**pipe.recv(), progress=lambda share: send("progress", float(share))))
     except InputError as error:
         send("refusal", error)

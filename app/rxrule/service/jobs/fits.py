@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from rxrule.errors import InputError
-from rxrule.service.jobs.child import OUT_OF_MEMORY, ChildDiedError, TaskFailedError, UnwantedError, run_in_child
+from rxrule.service.errors import NotFoundError
+from rxrule.service.jobs.child import OUT_OF_MEMORY, ChildDiedError, FitStoppedError, TaskFailedError, run_in_child
 from rxrule.service.jobs.queue import RESTARTS, Queue
 from rxrule.service.settings import Settings
 from rxrule.service.store import datasets, models
 from rxrule.service.store.database import UNAVAILABLE
-from rxrule.service.store.tables import NotFoundError
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Fits:
         self, connection: sa.Connection, model: str, *, dataset: str, method: str, card: str, chunks: int
     ) -> None:
         """Store the model and its jobs in one transaction, so that neither can exist without the other."""
-        models.add_queued(connection, model, dataset=dataset, method=method, card=card, pieces=chunks)
+        models.add_queued(connection, model, dataset=dataset, method=method, card=card, chunk_count=chunks)
         for chunk in range(chunks) or [None]:
             self.queue.add(connection, model, chunk)
 
@@ -60,7 +60,7 @@ class Fits:
             try:
                 try:
                     return self._attempt(model, chunk, settings, threads())
-                except UnwantedError:
+                except FitStoppedError:
                     return None
                 except NotFoundError:
                     return self.stop(model, "cancelled", _DATASET_DELETED)
@@ -83,13 +83,13 @@ class Fits:
     def _attempt(self, model: str, chunk: int | None, settings: Settings, threads: int) -> None:
         with self.engine.begin() as connection:
             if not models.advance(connection, model):
-                raise UnwantedError
+                raise FitStoppedError
         with self.engine.connect() as connection:
             if models.summary(connection, model)["seconds"] > settings.max_fit_seconds:
                 raise _too_long(settings.max_fit_seconds)
             row = models.describe(connection, model)
             upload = datasets.upload_of(connection, row["dataset"] or "")
-            pieces = models.chunks_of(connection, model) if chunk is None else []
+            finished_chunks = models.chunks_of(connection, model) if chunk is None else []
         arguments: dict[str, Any] = {"upload": upload, "spec": from_json(row["card"])["spec"]}
         started = time.monotonic()
 
@@ -98,16 +98,16 @@ class Fits:
 
         if chunk is not None:
             arguments["number"] = chunk
-            piece = run_in_child("run_chunk", arguments, lambda _: still_wanted(0), settings.max_fit_bytes)
+            content = run_in_child("run_chunk", arguments, lambda _: still_wanted(0), settings.max_fit_bytes)
             with self.engine.begin() as connection:
-                if models.add_chunk(connection, model, chunk, piece, time.monotonic() - started):
+                if models.add_chunk(connection, model, chunk, content, time.monotonic() - started):
                     self.queue.add(connection, model)
             return
 
-        start = models.CHUNKS_SHARE if pieces else 0
+        start = models.CHUNKS_SHARE if finished_chunks else 0
         result = run_in_child(
             "finish",
-            arguments | {"chunks": pieces, "threads": threads},
+            arguments | {"chunks": finished_chunks, "threads": threads},
             lambda share: still_wanted(start + (0.99 - start) * share),
             settings.max_fit_bytes,
         )

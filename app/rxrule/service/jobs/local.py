@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 def _release(process: subprocess.Popen[bytes]) -> None:
+    """Tell a worker that the database is migrated, so that it may begin."""
     assert process.stdin is not None
     with suppress(BrokenPipeError):
         os.write(process.stdin.fileno(), b"\n")
@@ -32,12 +33,12 @@ class LocalWorkers:
         self._supervisor = threading.Thread(target=self._supervise, daemon=True)
 
     def start_first(self) -> None:
-        """One alone at first: the service is ready sooner, and the rest find the kernels compiled."""
+        """Start one worker alone: the service is ready sooner, and the rest find the kernels compiled."""
         if self._count:
             self._spawn()
 
     def release_first(self) -> None:
-        """Once the database is migrated."""
+        """Call this once the database is migrated."""
         for process in self._processes.values():
             _release(process)
 

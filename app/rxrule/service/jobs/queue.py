@@ -5,13 +5,12 @@ up, and the last chunk to end enqueues the fit. No job waits for another's resul
 """
 
 import secrets
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
-from dbos._error import DBOSNonExistentWorkflowError
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus, error
 
 from rxrule.service.jobs.turns import Turns
 from rxrule.service.store import database
@@ -20,7 +19,9 @@ FITS, CHUNKS = "fits", "chunks"
 # How often a job is started again after the process that ran it has died.
 RESTARTS = 3
 # A job that has lost this many workers runs alone, so that it neither causes nor shares another job's further losses.
-_LOSSES_IN_COMPANY = 2
+_LOSSES_BEFORE_RUNNING_ALONE = 2
+# The count of starts that marks a job as having lost too many workers.
+_GIVEN_UP = RESTARTS + 2
 
 _APPLICATION = "rxrule"
 # Fixed, or an upgrade would strand the queued jobs. Change it only if a job's arguments change.
@@ -31,7 +32,7 @@ _POLL_SECONDS = {FITS: 0.05, CHUNKS: 0.1}
 
 def migrate(engine: sa.Engine) -> None:
     """Bring our tables and the job engine's up to date."""
-    with database.migration_turn(engine):
+    with database.migration_lock(engine):
         database.migrate(engine)
         DBOS.migrate(engine.url.render_as_string(hide_password=False))
         Queue(engine).declare()
@@ -79,19 +80,30 @@ class Queue:
     def jobs_of(self, worker: str) -> set[str]:
         return {job.workflow_id for job in self._jobs(status="PENDING", executor_id=worker)}
 
-    def hand_back(self, jobs: Collection[str]) -> None:
+    def requeue(self, jobs: Collection[str]) -> None:
         """Queue them again, without counting a death against them."""
-        # Another worker may have cleared one that ended just now.
-        with suppress(DBOSNonExistentWorkflowError):
-            if jobs:
-                self._client.resume_workflows(list(jobs))
+        for job in jobs:
+            # Another worker may have cleared one that ended just now.
+            with suppress(error.DBOSNonExistentWorkflowError):
+                self.set_starts(job, 0)
+                self._client.resume_workflow(job)
+
+    def starts(self, job: str) -> int:
+        """How often the job has begun to run.
+
+        DBOS's own count will not do: it includes the times that a worker died while the job only waited for its turn.
+        """
+        return sum(map(_starts, self._jobs(workflow_ids=[job])))
+
+    def set_starts(self, job: str, count: int) -> None:
+        self._client.update_workflow_attributes(job, {"starts": count})
 
     def clear_ended(self, give_up: Callable[[str], None]) -> None:
         """Forget the jobs that have ended, first passing on the model of each that has lost too many workers."""
         ended = self._jobs(status=[_TOO_MANY_DEATHS, "ERROR", "SUCCESS", "CANCELLED"], limit=500)
         for job in ended:
             model, chunk, _ = job.workflow_id.split("/")
-            if job.status == _TOO_MANY_DEATHS:
+            if job.status == _TOO_MANY_DEATHS or _starts(job) >= _GIVEN_UP:
                 give_up(model)
             elif job.status == "ERROR":
                 # A job deals with its own faults, so the engine's own records failed, as on a full disk.
@@ -104,36 +116,17 @@ class Queue:
         return self._client.list_workflows(load_input=False, load_output=False, **filters)
 
 
-@contextmanager
-def _turn(engine: sa.Engine, turns: Turns, worker: str, job: str) -> Iterator[None]:
-    """Wait until the job may run. A worker that dies meanwhile is not counted against it."""
-    # The engine counts a start as soon as it hands a job out, and has no call that takes one back.
-    names = "workflow_uuid", "executor_id", "status", "recovery_attempts"
-    schema = None if engine.dialect.name == "sqlite" else "dbos"
-    jobs = sa.table("workflow_status", *(sa.column(name) for name in names), schema=schema)
-    ours = sa.and_(jobs.c.workflow_uuid == job, jobs.c.executor_id == worker, jobs.c.status == "PENDING")
-    with engine.connect() as connection:
-        starts = connection.scalar(sa.select(jobs.c.recovery_attempts).where(ours)) or 1
-
-    def record(count: int) -> None:
-        with engine.begin() as connection:
-            connection.execute(jobs.update().where(ours).values(recovery_attempts=count))
-
-    with turns.join(alone=starts > _LOSSES_IN_COMPANY) as place:
-        if not turns.may_run(place):
-            record(starts - 1)
-            turns.wait(place)
-            record(starts)
-        yield
+def _starts(job: WorkflowStatus) -> int:
+    return int((job.attributes or {}).get("starts", 0))
 
 
 def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], None]) -> set[str]:
     """Start to take jobs in background threads, one at a time from each queue. `run` must be safe to repeat.
 
-    Returns the jobs in hand, as a set that is kept up to date.
+    Returns the ids of the jobs that this process has taken, as a set that is kept up to date.
     """
-    in_hand: set[str] = set()
-    turns = Turns()
+    running: set[str] = set()
+    queue, turns = Queue(engine), Turns()
     DBOS(
         config={
             "name": _APPLICATION,
@@ -148,22 +141,31 @@ def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], Non
         }
     )
 
+    # A step, so that DBOS does not record the calls on the queue and replay their old answers after a restart.
     @DBOS.step(name="run")
     def step(model: str, chunk: int | None) -> None:
-        run(model, chunk)
+        identifier = str(DBOS.workflow_id)
+        # It is here again, so each earlier start ended in the death of a worker.
+        losses = queue.starts(identifier)
+        if losses > RESTARTS:
+            # Without running it. `clear_ended` sees the count, and fails the fit.
+            queue.set_starts(identifier, _GIVEN_UP)
+            return
+        with turns.take(alone=losses >= _LOSSES_BEFORE_RUNNING_ALONE):
+            queue.set_starts(identifier, losses + 1)
+            run(model, chunk)
 
-    @DBOS.workflow(name="job", max_recovery_attempts=RESTARTS)
+    @DBOS.workflow(name="job")
     def job(model: str, chunk: int | None) -> None:
         identifier = str(DBOS.workflow_id)
-        in_hand.add(identifier)
+        running.add(identifier)
         try:
-            with _turn(engine, turns, worker, identifier):
-                step(model, chunk)
+            step(model, chunk)
         finally:
-            in_hand.discard(identifier)
+            running.discard(identifier)
 
     DBOS.launch()
-    return in_hand
+    return running
 
 
 def take_over(dead_workers: Collection[str]) -> None:

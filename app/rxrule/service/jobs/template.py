@@ -1,6 +1,5 @@
-"""For a worker's template process: the import is what warms it."""
+"""Importing this module warms a template process. Nothing else may import it."""
 
-import gc
 import os
 import signal
 import threading
@@ -10,27 +9,24 @@ lazy from rxrule.service.warm_up import warm_up
 
 
 def _warm() -> None:
-    worker, warm = os.getppid(), threading.Event()
+    parent, warm = os.getppid(), threading.Event()
 
-    def exit_with_worker() -> None:
+    def exit_with_parent() -> None:
         while not warm.wait(0.2):
-            if os.getppid() != worker:
+            if os.getppid() != parent:
                 os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # A first compile is long, and the process watches its worker by itself only afterwards.
-    watch = threading.Thread(target=exit_with_worker, daemon=True)
+    # A first compile is long, and the fork server only starts to watch its parent afterwards.
+    watch = threading.Thread(target=exit_with_parent, daemon=True)
     watch.start()
 
-    gc.disable()
+    # Loaded now, or every child would load them again.
     for module in ("rxrule.service.jobs.child", "rxrule.service.jobs.tasks"):
         import_module(module)
     warm_up()
     warm.set()
     watch.join()
-    # The collector would otherwise touch, and so copy, every page in every child.
-    gc.freeze()
-    gc.enable()
 
 
 _warm()

@@ -7,33 +7,30 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class _Ticket:
     alone: bool
 
 
 class Turns:
-    """In order of arrival, so that a stream of short jobs cannot keep out one that must run alone."""
+    """A readers-writer lock in order of arrival, so that short jobs cannot keep out one that must run alone."""
 
     def __init__(self) -> None:
-        self._line: list[Place] = []
+        self._line: list[_Ticket] = []
         self._changed = threading.Condition()
 
     @contextmanager
-    def join(self, *, alone: bool) -> Iterator[Place]:
-        place = Place(alone)
+    def take(self, *, alone: bool) -> Iterator[None]:
+        """Wait until no earlier job needs to be alone or, if this one does, until every earlier job has ended."""
+        ticket = _Ticket(alone)
         with self._changed:
-            self._line.append(place)
+            self._line.append(ticket)
+            self._changed.wait_for(lambda: self._may_run(ticket))
         try:
-            yield place
+            yield
         finally:
             with self._changed:
-                self._line.remove(place)
+                self._line.remove(ticket)
                 self._changed.notify_all()
 
-    def may_run(self, place: Place) -> bool:
-        with self._changed:
-            return not any(place.alone or other.alone for other in self._line[: self._line.index(place)])
-
-    def wait(self, place: Place) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self.may_run(place))
+    def _may_run(self, ticket: _Ticket) -> bool:
+        return not any(ticket.alone or earlier.alone for earlier in self._line[: self._line.index(ticket)])

@@ -1,6 +1,5 @@
 """A worker: it takes jobs, shows that it is alive, and takes over from workers that are not."""
 
-import gc
 import logging
 import multiprocessing.util
 import os
@@ -46,11 +45,9 @@ def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: boo
         await_template()
         with engine.begin() as connection:
             workers.beat(connection, worker)
-        in_hand = queue.consume(engine, worker, partial(fits.run, settings=settings, threads=threads))
-        gc.freeze()
-        gc.enable()
+        running = queue.consume(engine, worker, partial(fits.run, settings=settings, threads=threads))
         logger.info("Worker %s is taking jobs", worker)
-        _keep_watch(fits, worker, in_hand, settings.takeover_seconds)
+        _keep_watch(fits, worker, running, settings.takeover_seconds)
     except SystemExit:
         logger.info("Worker %s is stopping", worker)
     except Exception:
@@ -60,7 +57,7 @@ def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: boo
         shutil.rmtree(multiprocessing.util.get_temp_dir(), ignore_errors=True)
         if status == 0:
             # Or a long fit would fail after a few restarts of the service, as if it had caused them.
-            fits.queue.hand_back(fits.queue.jobs_of(worker))
+            fits.queue.requeue(fits.queue.jobs_of(worker))
         with engine.begin() as connection:
             workers.forget(connection, worker)
     finally:
@@ -73,12 +70,13 @@ def _stop_when_stdin_closes() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _keep_watch(fits: Fits, worker: str, in_hand: set[str], takeover_seconds: float) -> NoReturn:
+def _keep_watch(fits: Fits, worker: str, running: set[str], takeover_seconds: float) -> NoReturn:
+    """Send heartbeats, requeue the jobs of dead workers, and clear ended jobs, for ever."""
     trust_silence_from = 0.0
     dropped: set[str] = set()
     while True:
         try:
-            # Read before the living, or a worker that started in between would look dead.
+            # Read before the list of live workers, or one that started in between would look dead.
             owners = set(fits.queue.busy_workers())
             with fits.engine.begin() as connection:
                 workers.beat(connection, worker)
@@ -89,13 +87,13 @@ def _keep_watch(fits: Fits, worker: str, in_hand: set[str], takeover_seconds: fl
             if dead:
                 logger.warning("Taking over the jobs of %s", ", ".join(sorted(dead)))
                 queue.take_over(dead)
-            # The engine lets go of a job whose start or end it cannot record, as on a full disk. Seen twice, it is not
-            # merely about to start or end.
-            earlier, dropped = dropped, fits.queue.jobs_of(worker) - in_hand
-            fits.queue.hand_back(earlier & dropped)
+            # DBOS drops a job whose start or end it cannot record, as on a full disk. A job that is ours but is not
+            # running in two checks in a row has been dropped, and is not merely about to start or end.
+            earlier, dropped = dropped, fits.queue.jobs_of(worker) - running
+            fits.queue.requeue(earlier & dropped)
             fits.queue.clear_ended(give_up=lambda model: fits.stop(model, "failed", KEEPS_DYING))
         except UNAVAILABLE:
             logger.warning("Worker %s is waiting for the database", worker)
-            # While the database was away, nobody could be heard.
+            # No worker could send a heartbeat meanwhile, so silence does not show death for a while.
             trust_silence_from = time.monotonic() + takeover_seconds
         time.sleep(min(1, takeover_seconds / 5))

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from rxrule.service.store.database import insert, newest_first
-from rxrule.service.store.tables import NotFoundError, aliases
+from rxrule.service.store.tables import aliases, not_found
 
 
 def point(connection: sa.Connection, alias: str, model: str) -> None:
@@ -23,7 +23,7 @@ def of_model(connection: sa.Connection, model: str) -> list[str]:
 def read(connection: sa.Connection, alias: str) -> sa.RowMapping:
     row = connection.execute(aliases.select().where(aliases.c.id == alias)).mappings().first()
     if row is None:
-        raise NotFoundError("alias", alias, "aliases")
+        raise not_found("alias", alias, "aliases")
     return row
 
 

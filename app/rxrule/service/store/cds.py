@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rxrule.service.store.database import insert, newest_first
-from rxrule.service.store.tables import Moment, NotFoundError, Words, metadata
+from rxrule.service.store.tables import SafeText, UtcTime, metadata, not_found
 
 # A token is remembered for this long after it expires, in case another machine's clock is behind.
 _CLOCK_MARGIN_SECONDS = 3600
@@ -18,25 +18,25 @@ _CLOCK_MARGIN_SECONDS = 3600
 bindings = sa.Table(
     "cds_bindings",
     metadata,
-    sa.Column("id", Words, primary_key=True),
-    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("id", SafeText, primary_key=True),
+    sa.Column("created_at", UtcTime, nullable=False),
     sa.Column("binding", sa.JSON, nullable=False),
 )
 
 feedback = sa.Table(
     "cds_feedback",
     metadata,
-    sa.Column("binding", Words, sa.ForeignKey("cds_bindings.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("binding", SafeText, sa.ForeignKey("cds_bindings.id", ondelete="CASCADE"), primary_key=True),
     # A digest of the card's id, so that feedback that is sent twice counts once.
-    sa.Column("card", Words, primary_key=True),
-    sa.Column("outcome", Words, primary_key=True),
+    sa.Column("card", SafeText, primary_key=True),
+    sa.Column("outcome", SafeText, primary_key=True),
 )
 
 tokens = sa.Table(
     "cds_tokens",
     metadata,
     # A digest of the issuer and the `jti`.
-    sa.Column("id", Words, primary_key=True),
+    sa.Column("id", SafeText, primary_key=True),
     sa.Column("expires_at", sa.Double, nullable=False, index=True),
 )
 
@@ -51,7 +51,7 @@ def _add_if_new(connection: sa.Connection, table: sa.Table, **values: Any) -> bo
 
 
 def publish(connection: sa.Connection, name: str, binding: dict[str, Any]) -> bool:
-    """True if it is new, and False if it replaces one."""
+    """Store a binding. Returns True if it is new, and False if it replaces one."""
     if _add_if_new(connection, bindings, id=name, created_at=datetime.now(UTC), binding=binding):
         return True
     connection.execute(bindings.update().where(bindings.c.id == name).values(binding=binding))
@@ -59,10 +59,10 @@ def publish(connection: sa.Connection, name: str, binding: dict[str, Any]) -> bo
 
 
 def read(connection: sa.Connection, name: str, kind: str = "cds-binding") -> sa.RowMapping:
-    """`kind` is what the caller knows it as."""
+    """`kind` names it in the error: an administrator asks for a binding, and a health record for a service."""
     row = connection.execute(bindings.select().where(bindings.c.id == name)).mappings().first()
     if row is None:
-        raise NotFoundError(kind, name)
+        raise not_found(kind, name)
     return row
 
 
@@ -92,6 +92,6 @@ def feedback_counts(connection: sa.Connection, name: str) -> dict[str, int]:
 
 
 def use_token(connection: sa.Connection, issuer: str, nonce: str, expires_at: float) -> bool:
-    """False if any API process has seen it before."""
+    """Record a JWT as used. Returns False if any API process has seen it before."""
     connection.execute(tokens.delete().where(tokens.c.expires_at < time.time() - _CLOCK_MARGIN_SECONDS))
     return _add_if_new(connection, tokens, id=_digest(issuer, nonce), expires_at=expires_at)

@@ -14,7 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 lazy from alembic import command
 lazy from alembic.config import Config
 
-from rxrule.service.store.tables import NotFoundError
+from rxrule.service.store.tables import not_found
 
 # What is raised while the database is down, full or overloaded.
 UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
@@ -39,7 +39,7 @@ def connect(url: str) -> sa.Engine:
 
 
 @contextmanager
-def migration_turn(engine: sa.Engine) -> Iterator[None]:
+def migration_lock(engine: sa.Engine) -> Iterator[None]:
     """Held across transactions, so that processes that start together migrate one after the other."""
     if engine.dialect.name == "sqlite":
         # The folder, since closing a second handle on the file would drop SQLite's own locks.
@@ -61,8 +61,8 @@ def migration_turn(engine: sa.Engine) -> Iterator[None]:
 
 
 @contextmanager
-def begin_alone(engine: sa.Engine) -> Iterator[sa.Connection]:
-    """A transaction that overlaps no other begun here, in any process."""
+def begin_exclusive(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """A transaction that waits for every other one that this function began, in any process."""
     with engine.begin() as connection:
         if engine.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -83,6 +83,17 @@ def erase_deleted(engine: sa.Engine) -> None:
             time.sleep(0.02)
 
 
+@contextmanager
+def begin_erasing(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """A transaction whose deleted rows are then erased from the disk."""
+    try:
+        with engine.begin() as connection:
+            yield connection
+    finally:
+        # Even where nothing was found: this may be the retry of a call that deleted but could not erase.
+        erase_deleted(engine)
+
+
 def migrate(engine: sa.Engine) -> None:
     """Bring our tables up to date."""
     package = Path(__file__).parents[2]
@@ -90,20 +101,20 @@ def migrate(engine: sa.Engine) -> None:
     folder = package / "migrations" if (package / "migrations").is_dir() else package.parents[1] / "migrations"
     config = Config()
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    with begin_alone(engine) as connection:
+    with begin_exclusive(engine) as connection:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
 
 
 def insert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
-    """One that can say what to do on a conflict."""
+    """An INSERT in the connection's dialect, which supports ON CONFLICT."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 def find(connection: sa.Connection, table: sa.Table, identifier: str, *columns: sa.ColumnElement[Any]) -> sa.RowMapping:
     row = connection.execute(sa.select(*columns).where(table.c.id == identifier)).mappings().first()
     if row is None:
-        raise NotFoundError(table.name.removesuffix("s"), identifier)
+        raise not_found(table.name.removesuffix("s"), identifier)
     return row
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rxrule.service.store.database import find, newest_first
-from rxrule.service.store.tables import NotFoundError, datasets
+from rxrule.service.store.tables import datasets, not_found
 from rxrule.service.upload import Upload
 
 _SUMMARY = [datasets.c[name] for name in ("id", "created_at", "filename", "sheet", "kept", "size", "rows")]
@@ -47,4 +47,4 @@ def page(connection: sa.Connection, *, limit: int, offset: int) -> tuple[list[sa
 def delete(connection: sa.Connection, dataset: str) -> None:
     """Delete the rows and every per-patient score made from them. Finished models stay."""
     if not connection.execute(datasets.delete().where(datasets.c.id == dataset)).rowcount:
-        raise NotFoundError("dataset", dataset)
+        raise not_found("dataset", dataset)

@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
 
+from rxrule.service.errors import ConflictError, NotReadyError
 from rxrule.service.store.database import find, newest_first
 from rxrule.service.store.tables import chunks, datasets, held_out, models, receipts
 
@@ -28,8 +29,10 @@ class FitResult:
     held_out: bytes | None
 
 
-def add_queued(connection: sa.Connection, model: str, *, dataset: str, method: str, card: str, pieces: int) -> None:
-    values = {"dataset": dataset, "method": method, "card": card, "chunks": pieces}
+def add_queued(
+    connection: sa.Connection, model: str, *, dataset: str, method: str, card: str, chunk_count: int
+) -> None:
+    values = {"dataset": dataset, "method": method, "card": card, "chunks": chunk_count}
     connection.execute(models.insert().values(id=model, status="queued", progress=0, **values))
 
 
@@ -40,6 +43,17 @@ def add_ready(connection: sa.Connection, model: str, *, method: str, card: str, 
 
 def summary(connection: sa.Connection, model: str) -> sa.RowMapping:
     return find(connection, models, model, *_SUMMARY, models.c.chunks, models.c.seconds)
+
+
+def require_ready(connection: sa.Connection, model: str) -> sa.RowMapping:
+    """The model's summary. Raises ConflictError unless its fit has succeeded."""
+    row = summary(connection, model)
+    if row["status"] in UNFINISHED:
+        remedy = f"GET /models/{model}?wait=60 answers when its fit has ended."
+        raise NotReadyError(f'Model "{model}" is still {row["status"]}. {remedy}')
+    if row["status"] != "ready":
+        raise ConflictError(f'Model "{model}" has the status {row["status"]}. {row["error"] or "Fit it again."}')
+    return row
 
 
 def describe(connection: sa.Connection, model: str) -> sa.RowMapping:
@@ -78,7 +92,7 @@ def count_by_status(connection: sa.Connection, among: tuple[str, ...] = get_args
 
 
 def longest_wait(connection: sa.Connection) -> float:
-    """In seconds, among the fits that no worker has begun."""
+    """The age in seconds of the oldest fit that no worker has begun."""
     query = sa.select(models.c.created_at).where(models.c.status == "queued").order_by(models.c.created_at)
     oldest: datetime | None = connection.scalar(query.limit(1))
     return (datetime.now(UTC) - oldest).total_seconds() if oldest else 0
@@ -104,7 +118,7 @@ def advance(connection: sa.Connection, model: str, progress: float = 0) -> bool:
 
 
 def add_chunk(connection: sa.Connection, model: str, number: int, content: bytes, seconds: float = 0) -> bool:
-    """Keep a finished piece. True if it is the one that completes the set."""
+    """Store a finished chunk of resamples. Returns True if it was the last one missing."""
     if not advance(connection, model):
         return False
     done = set(connection.scalars(sa.select(chunks.c.number).where(chunks.c.model == model)))

@@ -6,8 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rxrule.service.errors import NotFoundError
 
-class Words(sa.TypeDecorator[str]):
+
+class SafeText(sa.TypeDecorator[str]):
     """Text that may come from a user. PostgreSQL cannot store NUL or compare with it."""
 
     impl = sa.Text
@@ -17,7 +19,7 @@ class Words(sa.TypeDecorator[str]):
         return value and value.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
-class Moment(sa.TypeDecorator[datetime]):
+class UtcTime(sa.TypeDecorator[datetime]):
     """A time in UTC, which SQLite hands back without its zone."""
 
     impl = sa.DateTime(timezone=True)
@@ -28,11 +30,9 @@ class Moment(sa.TypeDecorator[datetime]):
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-class NotFoundError(Exception):
-    def __init__(self, kind: str, identifier: str, plural: str = ""):
-        remedy = f"GET /{plural or kind + 's'} lists those that exist."
-        super().__init__(f'There is no {kind} "{identifier[:80]}". {remedy}')
-        self.kind = kind
+def not_found(kind: str, identifier: str, plural: str = "") -> NotFoundError:
+    remedy = f"GET /{plural or kind + 's'} lists those that exist."
+    return NotFoundError(f'There is no {kind} "{identifier[:80]}". {remedy}', kind)
 
 
 def new_id() -> str:
@@ -40,7 +40,7 @@ def new_id() -> str:
 
 
 def _created_at() -> sa.Column[datetime]:
-    return sa.Column("created_at", Moment, nullable=False, index=True, default=lambda: datetime.now(UTC))
+    return sa.Column("created_at", UtcTime, nullable=False, index=True, default=lambda: datetime.now(UTC))
 
 
 metadata = sa.MetaData(
@@ -54,10 +54,10 @@ metadata = sa.MetaData(
 datasets = sa.Table(
     "datasets",
     metadata,
-    sa.Column("id", Words, primary_key=True),
+    sa.Column("id", SafeText, primary_key=True),
     _created_at(),
-    sa.Column("filename", Words),
-    sa.Column("sheet", Words),
+    sa.Column("filename", SafeText),
+    sa.Column("sheet", SafeText),
     # False for data that came with a fit: it is deleted with the last model that uses it.
     sa.Column("kept", sa.Boolean, nullable=False),
     sa.Column("size", sa.BigInteger, nullable=False),
@@ -70,13 +70,13 @@ datasets = sa.Table(
 models = sa.Table(
     "models",
     metadata,
-    sa.Column("id", Words, primary_key=True),
+    sa.Column("id", SafeText, primary_key=True),
     _created_at(),
-    sa.Column("dataset", Words, sa.ForeignKey("datasets.id", ondelete="SET NULL"), index=True),
-    sa.Column("method", Words, nullable=False),
-    sa.Column("status", Words, nullable=False, index=True),
+    sa.Column("dataset", SafeText, sa.ForeignKey("datasets.id", ondelete="SET NULL"), index=True),
+    sa.Column("method", SafeText, nullable=False),
+    sa.Column("status", SafeText, nullable=False, index=True),
     sa.Column("progress", sa.Float, nullable=False),
-    sa.Column("error", Words),
+    sa.Column("error", SafeText),
     sa.Column("chunks", sa.Integer, nullable=False),
     # The time that its finished chunks took.
     sa.Column("seconds", sa.Double, nullable=False, default=0),
@@ -89,36 +89,36 @@ models = sa.Table(
 aliases = sa.Table(
     "aliases",
     metadata,
-    sa.Column("id", Words, primary_key=True),
+    sa.Column("id", SafeText, primary_key=True),
     _created_at(),
-    sa.Column("model", Words, sa.ForeignKey("models.id"), nullable=False, index=True),
+    sa.Column("model", SafeText, sa.ForeignKey("models.id"), nullable=False, index=True),
 )
 
 # The fits that came with an Idempotency-Key. `id` is a digest of the key, and `request` of the data and the spec.
 receipts = sa.Table(
     "receipts",
     metadata,
-    sa.Column("id", Words, primary_key=True),
-    sa.Column("request", Words, nullable=False),
-    sa.Column("model", Words, sa.ForeignKey("models.id", ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("id", SafeText, primary_key=True),
+    sa.Column("request", SafeText, nullable=False),
+    sa.Column("model", SafeText, sa.ForeignKey("models.id", ondelete="CASCADE"), nullable=False, index=True),
 )
 
 api_keys = sa.Table(
     "api_keys",
     metadata,
-    sa.Column("id", Words, primary_key=True),
+    sa.Column("id", SafeText, primary_key=True),
     _created_at(),
-    sa.Column("name", Words, nullable=False),
-    sa.Column("role", Words, nullable=False),
-    sa.Column("digest", Words, nullable=False),
+    sa.Column("name", SafeText, nullable=False),
+    sa.Column("role", SafeText, nullable=False),
+    sa.Column("digest", SafeText, nullable=False),
 )
 
 # Per-patient scores, which outlive neither their dataset nor their model.
 held_out = sa.Table(
     "held_out",
     metadata,
-    sa.Column("model", Words, sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
-    sa.Column("dataset", Words, sa.ForeignKey("datasets.id", ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("model", SafeText, sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("dataset", SafeText, sa.ForeignKey("datasets.id", ondelete="CASCADE"), nullable=False, index=True),
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
@@ -126,7 +126,7 @@ held_out = sa.Table(
 chunks = sa.Table(
     "chunks",
     metadata,
-    sa.Column("model", Words, sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("model", SafeText, sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
@@ -134,7 +134,7 @@ chunks = sa.Table(
 workers = sa.Table(
     "workers",
     metadata,
-    sa.Column("id", Words, primary_key=True),
+    sa.Column("id", SafeText, primary_key=True),
     # Seconds since 1970 on the database's clock, so that machines need not agree on the time.
     sa.Column("seen_at", sa.Double, nullable=False),
 )

@@ -2,6 +2,9 @@
 
 On a damaged file they can crash, hang or ask for terabytes, which no `except` would catch. The child imports no pandas,
 so that it starts quickly.
+
+No library does this from a user's script. pebble, like the service's own children, rests on multiprocessing, which
+either runs that script again in the child, or forks it with its threads and its memory.
 """
 
 import contextlib
@@ -12,6 +15,7 @@ import subprocess
 import sys
 import zipfile
 from typing import Any
+lazy import resource
 
 lazy import pyreadstat
 lazy from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -22,7 +26,7 @@ from rxrule.trial.limits import Limits, variable
 FORMAT_NAMES = frozendict(
     {"excel": "Excel", "xport": "SAS transport", "sas7bdat": "SAS", "dta": "Stata", "sav": "SPSS"}
 )
-# A worksheet is held as a full rectangle, so two far-apart cells can cost far more than any honest file of its size.
+# A worksheet is held as a full rectangle, so two far-apart cells can cost far more than any ordinary file of its size.
 WORKBOOK_BASE_BYTES, WORKBOOK_BYTES_PER_BYTE = 2**29, 60
 
 
@@ -118,12 +122,10 @@ def _read_within(read: Any, options: dict[str, str], limits: Limits) -> tuple[An
     return columns, about.column_names_to_labels, about.variable_value_labels
 
 
-def _serve() -> None:
+def _read_in_child() -> None:
     kind, content, sheet, limits, memory = pickle.load(sys.stdin.buffer)
     # Not every system has these caps, and a lower one may be in force already.
     with contextlib.suppress(ImportError, ValueError, OSError):
-        import resource
-
         # A core dump would hold patients' rows, and the cap on time also ends a child whose parent was killed.
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_CPU, (limits.reader_seconds + 1,) * 2)
@@ -141,4 +143,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    _read_in_child()

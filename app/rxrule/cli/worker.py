@@ -1,0 +1,24 @@
+"""`rxrule worker`: one process that takes fits from the queue."""
+
+import argparse
+
+from rxrule.cli import startup
+lazy from rxrule.service.jobs.child import start_template
+lazy from rxrule.service.jobs.worker import run_worker
+lazy from rxrule.service.store.workers import new_worker_id
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    # How `serve` starts its own workers, naming each.
+    parser.add_argument("--local", help=argparse.SUPPRESS)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    startup.exit_on_sigterm()
+    # First, so that it warms while this process does its own imports.
+    start_template()
+    settings, engine = startup.configure()
+    startup.check_limits()
+    if not arguments.local:
+        startup.migrate_or_exit(engine)
+    run_worker(settings, engine, arguments.local or new_worker_id(), local=bool(arguments.local))

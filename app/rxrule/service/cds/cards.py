@@ -1,0 +1,209 @@
+"""What a clinician sees: at most one card for a patient."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import quote
+from uuid import uuid4
+
+from pydantic import BaseModel, Field
+
+from rxrule.diagnostic.model import DiagnosticCard
+from rxrule.errors import InputError
+from rxrule.fitting.loading import AnyModel
+from rxrule.model.card import Card
+from rxrule.report import benefit_text, wording
+from rxrule.report.benefit_text import Benefit
+from rxrule.service.cds.binding import Binding
+from rxrule.service.cds.readings import MarkerReading, Unknown, doubts_about, read
+from rxrule.service.cds.record import Record
+from rxrule.trial.markers import NumericMarker
+
+_SUMMARY_LIMIT = 140
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$]|^[-+=]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])")
+# Renderers link a bare address even when it is escaped. An invisible word joiner stops that.
+_ADDRESS = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)|(?<=@)", re.I)
+
+
+class CardSource(BaseModel):
+    label: str
+
+
+class CardLink(BaseModel):
+    label: str
+    url: str
+    type: Literal["absolute"] = "absolute"
+
+
+class HookCard(BaseModel):
+    uuid: str
+    summary: str = Field(max_length=_SUMMARY_LIMIT - 1)
+    detail: str = Field(description="Markdown.")
+    indicator: Literal["info", "warning"]
+    source: CardSource
+    links: list[CardLink]
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """What a card says, as plain text that is not yet escaped."""
+
+    # Longest first; the first that fits is used. An arm's label is never cut, since the rest might name another arm.
+    summaries: Sequence[str]
+    # Each is a paragraph, or a list's items.
+    blocks: Sequence[str | Sequence[str]]
+    warn: bool = False
+
+
+def cards_for(record: Record, binding: Binding, model: AnyModel, *, model_id: str, base_url: str) -> list[HookCard]:
+    doubts = doubts_about(record, binding.patients)
+    if doubts is None:
+        return []
+    draft = _undecided(model.card, doubts) if doubts else _ask(record, binding, model)
+    # A warning may name an arm, which a card for a patient in doubt must not.
+    cautions = list(filter(None, [wording.simulated(model.card)])) if doubts else wording.cautions(model.card)
+    named = model_id if binding.model == model_id else f"{binding.model} ({model_id})"
+    about = f"Model {named}: {model.card.spec.method}, fitted to {model.card.data.used:,} patients. {wording.NOTICE}"
+    summaries = [_one_line(summary) for summary in draft.summaries]
+    calculator = f"{base_url}/ui/models/{quote(model_id, safe='')}/calculator"
+    card = HookCard(
+        uuid=str(uuid4()),
+        # Counted as JavaScript and Java count, in UTF-16.
+        summary=next(text for text in summaries if len(text.encode("utf-16-le")) < 2 * _SUMMARY_LIMIT),
+        detail=_markdown([*draft.blocks, "Cautions about the model:" if cautions else "", cautions, about]),
+        indicator="warning" if draft.warn else "info",
+        source=CardSource(label=f"{_one_line(binding.title)} (rxrule: a research tool, not a medical device)"),
+        links=[CardLink(label="Open the calculator", url=calculator)],
+    )
+    return [card]
+
+
+def _one_line(text: str) -> str:
+    return wording.printable(" ".join(text.split()))
+
+
+def escaped(text: str) -> str:
+    """Markdown that shows as this text, on one line."""
+    text = _MARKUP.sub(r"\\\g<0>", _one_line(text))
+    return _ADDRESS.sub("\N{WORD JOINER}", _LIST_NUMBER.sub(r"\1\\\2", text))
+
+
+def _markdown(blocks: Iterable[str | Sequence[str]]) -> str:
+    return "\n\n".join(
+        escaped(block) if isinstance(block, str) else "\n".join(f"- {escaped(item)}" for item in block)
+        for block in blocks
+        if block
+    )
+
+
+def _verdict(card: wording.AnyCard) -> str:
+    best = "" if isinstance(card, DiagnosticCard) or wording.is_trusted(card) else wording.best_arm(card)
+    return f"{wording.heading(card)}. {best} {wording.advice(card)}"
+
+
+def _leads(card: wording.AnyCard) -> list[str]:
+    """How a summary starts when the model is not shown to help, longest first."""
+    heading = f"{wording.heading(card)}."
+    if isinstance(card, DiagnosticCard):
+        return [heading]
+    brief = "Rule not shown to help."
+    return [f"{start} {wording.best_arm(card)}" for start in (heading, brief)] + [f"{brief} See the best arm below."]
+
+
+def _reasons(unknown: Iterable[Unknown]) -> list[str]:
+    return [f"{item.name}: {item.reason}." for item in unknown]
+
+
+def _names(unknown: Iterable[Unknown]) -> str:
+    return wording.listed([item.name for item in unknown])
+
+
+def _undecided(card: wording.AnyCard, doubts: Sequence[Unknown]) -> _Draft:
+    """The card for a patient in doubt names no arm, not even the best overall: the trial may not apply to them."""
+    start = "Cannot tell whether this model is for this patient"
+    blocks = [f"{start}, so it was not asked.", _reasons(doubts), f"{wording.heading(card)}."]
+    return _Draft([f"{start}. Missing or unusable: {_names(doubts)}.", f"{start}."], blocks)
+
+
+def _unanswered(card: wording.AnyCard, why: str, unknown: Sequence[Unknown], *, warn: bool) -> _Draft:
+    nothing = "No score" if isinstance(card, DiagnosticCard) else "No recommendation"
+    named, unnamed = f"{why}: {_names(unknown)}.", f"{why}: see below."
+    blocks: list[str | Sequence[str]] = [f"{nothing} for this patient. {why}:", _reasons(unknown)]
+    if wording.is_trusted(card):
+        verdict = f"{wording.heading(card)}."
+        return _Draft([f"{nothing}. {named}", f"{nothing}. {unnamed}"], [*blocks, verdict], warn)
+    summaries = [f"{lead} {end}" for end in (named, unnamed) for lead in _leads(card)]
+    return _Draft(summaries, [_verdict(card), *blocks], warn)
+
+
+def _ask(record: Record, binding: Binding, model: AnyModel) -> _Draft:
+    card = model.card
+    results = {marker: read(record, source) for marker, source in binding.markers.items()}
+    if unknown := [result for result in results.values() if isinstance(result, Unknown)]:
+        return _unanswered(card, "Missing or unusable", unknown, warn=False)
+    readings = {marker: result for marker, result in results.items() if isinstance(result, MarkerReading)}
+    try:
+        answer = model.answer({marker: reading.value for marker, reading in readings.items()})
+    except InputError as error:
+        # Not the error's own words, which offer switches that a clinician does not have.
+        [refused] = [marker for marker in card.markers if marker.name == error.field]
+        reason = f"{readings[refused.name].shown} cannot be used. Check the value and its unit"
+        if isinstance(refused, NumericMarker):
+            reason += f": the trial had {' to '.join(map(wording.number, refused.range))}"
+        return _unanswered(
+            card, "Refused by the model", [Unknown(binding.markers[refused.name].name, reason)], warn=True
+        )
+
+    draft = _score(card, answer) if isinstance(card, DiagnosticCard) else _recommendation(card, answer)
+    used = [f"{binding.markers[marker].name}: {reading.shown}" for marker, reading in readings.items()]
+    cautions = [f"Caution: {warning}" for warning in answer["warnings"]]
+    summaries = list(draft.summaries)
+    if cautions:
+        summaries = [f"{summary} See the caution below." for summary in summaries]
+    return _Draft(summaries, [*draft.blocks, *cautions, "From the record:", used], bool(cautions))
+
+
+def _recommendation(card: Card, answer: Mapping[str, Any]) -> _Draft:
+    arm = wording.arm(card, answer["recommendation"])
+    benefits = benefit_text.benefits(card, answer) if answer["expected"] else []
+    # The choice is between control and the best of the others.
+    contender = max(benefits, key=lambda found: found.benefit, default=None)
+    figures = _figures(card, answer, benefits, contender)
+    if wording.is_trusted(card):
+        said = f"The rule recommends {arm} for this patient."
+        summaries = [said, "The rule has a recommendation for this patient."]
+        if contender and benefit_text.could_go_either_way(card, contender):
+            summaries = [f"{summary} Another arm could be the better choice." for summary in summaries]
+        return _Draft(summaries, [said, *figures, f"{wording.heading(card)}. {wording.evidence(card)}"])
+    return _Draft(_leads(card), [_verdict(card), f"For information only, the rule alone would choose {arm}.", *figures])
+
+
+def _figures(
+    card: Card, answer: Mapping[str, Any], benefits: Sequence[Benefit], contender: Benefit | None
+) -> list[str | Sequence[str]]:
+    if answer["expected"] is None:
+        return ["This method gives a choice of arm, with no estimate of the benefit."]
+    blocks: list[str | Sequence[str]] = [
+        f"Expected {wording.outcome(card)}; {wording.direction(card)}:",
+        [f"{wording.arm(card, arm)}: {wording.level(card, value)}" for arm, value in answer["expected"].items()],
+    ]
+    for found in benefits:
+        doubt = benefit_text.doubt(card, found) if found is contender else ""
+        blocks.append(f"{benefit_text.in_words(card, found)} {doubt}")
+    blocks.append(benefit_text.among_others(card))
+    if card.spec.threshold:
+        blocks.append(f"The rule treats only where the benefit exceeds {wording.amount(card, card.spec.threshold)}.")
+    return blocks
+
+
+def _score(card: DiagnosticCard, answer: Mapping[str, Any]) -> _Draft:
+    side, result = ("above", "positive") if answer["positive"] else ("not above", "negative")
+    said = f"The score is {result} for {wording.event(card)}."
+    figures = f"It is {wording.number(answer['score'])}, {side} the cut-off of {wording.number(answer['cut_off'])}."
+    assert card.evaluation is not None
+    if wording.is_trusted(card):
+        summaries = [said, f"The score is {result}."]
+        return _Draft(summaries, [f"{said} {figures}", _verdict(card), card.evaluation.statement])
+    return _Draft(_leads(card), [_verdict(card), f"For information only: {said} {figures}"])

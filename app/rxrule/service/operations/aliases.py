@@ -1,0 +1,45 @@
+"""Stable names for models, so that a client need not change when its model is replaced."""
+
+import re
+import time
+
+import sqlalchemy as sa
+
+from rxrule.errors import InputError
+from rxrule.service import demo
+from rxrule.service.cache import LEASE_SECONDS
+from rxrule.service.state import Service
+from rxrule.service.store import aliases, models
+
+_MODEL_ID = re.compile(r"[0-9a-f]{16}")
+
+
+def point(service: Service, alias: str, model: str) -> sa.RowMapping:
+    """Make an alias for a ready model, or move it there. On return, every API process follows it."""
+    if _MODEL_ID.fullmatch(alias) or alias in (demo.MODEL, demo.OTHER_MODEL, demo.SCORE_MODEL):
+        raise InputError(f'"{alias}" could be taken for a model\'s id. Choose another name.', field="id")
+    with service.engine.begin() as connection:
+        models.require_ready(connection, model)
+        aliases.point(connection, alias, model)
+        row = aliases.read(connection, alias)
+    time.sleep(LEASE_SECONDS)
+    return row
+
+
+def describe(service: Service, alias: str) -> sa.RowMapping:
+    """The model that an alias points to, and when the alias was made."""
+    with service.engine.connect() as connection:
+        return aliases.read(connection, alias)
+
+
+def page(service: Service, *, limit: int, offset: int) -> tuple[list[sa.RowMapping], int]:
+    """Some aliases, newest first, and how many there are in all."""
+    with service.engine.connect() as connection:
+        return aliases.page(connection, limit=limit, offset=offset)
+
+
+def delete(service: Service, alias: str) -> None:
+    """Delete the name and keep its model. On return, no API process knows the name."""
+    with service.engine.begin() as connection:
+        aliases.delete(connection, alias)
+    time.sleep(LEASE_SECONDS)

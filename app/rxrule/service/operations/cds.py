@@ -1,0 +1,91 @@
+"""Publishing a model as a CDS Hooks service, and answering a health record's calls to it."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from rxrule.errors import InputError
+from rxrule.service.cds.binding import Binding
+from rxrule.service.cds.cards import HookCard, cards_for
+from rxrule.service.cds.record import read_record
+from rxrule.service.errors import ConflictError, NotFoundError
+from rxrule.service.state import Service
+from rxrule.service.store import cds
+
+
+def publish(service: Service, name: str, binding: Binding) -> tuple[sa.RowMapping, bool]:
+    """Check a binding against its model's markers and store it. Returns its row, and whether the name is new."""
+    binding.for_model(service.cache.get(binding.model).model)
+    with service.engine.begin() as connection:
+        is_new = cds.publish(connection, name, binding.model_dump(mode="json"))
+        return cds.read(connection, name), is_new
+
+
+def describe(service: Service, name: str) -> sa.RowMapping:
+    """A published binding, and when it was first published."""
+    with service.engine.connect() as connection:
+        return cds.read(connection, name)
+
+
+def page(service: Service, *, limit: int, offset: int) -> tuple[list[sa.RowMapping], int]:
+    """Some bindings, newest first, and how many there are in all."""
+    with service.engine.connect() as connection:
+        return cds.page(connection, limit=limit, offset=offset)
+
+
+def withdraw(service: Service, name: str) -> None:
+    """Delete a binding and its feedback. The model stays."""
+    with service.engine.begin() as connection:
+        cds.delete(connection, name)
+
+
+def discover(service: Service) -> dict[str, Binding]:
+    """Every published service's binding, by name."""
+    with service.engine.connect() as connection:
+        return {row["id"]: Binding.model_validate(row["binding"]) for row in cds.every(connection)}
+
+
+def binding_of(service: Service, name: str) -> Binding:
+    """The binding of the service that a health record has called."""
+    with service.engine.connect() as connection:
+        return Binding.model_validate(cds.read(connection, name, "cds-service")["binding"])
+
+
+def cards(
+    service: Service,
+    published: Binding,
+    prefetch: Mapping[str, Any],
+    *,
+    patient_id: str,
+    fhir_server: str | None,
+    base_url: str,
+) -> list[HookCard]:
+    """The card for the patient whose record is in `prefetch`, or none if the model is not for them.
+
+    A card's links start with `base_url`. Raises PrefetchError if part of the record is absent.
+    """
+    # The model may have been deleted since, or its alias moved to one with other markers.
+    try:
+        model_id, model = service.cache.get(published.model)
+        binding = published.for_model(model)
+    except (NotFoundError, InputError) as error:
+        raise ConflictError(f"This service no longer fits its model. {error} Then publish it again.") from None
+    now = datetime.now().astimezone()
+    record = read_record(prefetch, binding.queries, patient_id=patient_id, server=fhir_server, now=now)
+    return cards_for(record, binding, model, model_id=model_id, base_url=base_url)
+
+
+def add_feedback(service: Service, name: str, outcomes: Iterable[tuple[str, str]]) -> None:
+    """Record what clinicians did. Each of `outcomes` is a card's id and its outcome, and a repeat counts once."""
+    with service.engine.begin() as connection:
+        cds.read(connection, name, "cds-service")
+        cds.add_feedback(connection, name, outcomes)
+
+
+def count_feedback(service: Service, name: str) -> dict[str, int]:
+    """How many of the service's cards had each outcome."""
+    with service.engine.connect() as connection:
+        cds.read(connection, name)
+        return cds.feedback_counts(connection, name)

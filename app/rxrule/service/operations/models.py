@@ -1,0 +1,61 @@
+"""Reading, importing, exporting and deleting stored models. A `name` is an id or an alias."""
+
+import time
+
+import sqlalchemy as sa
+
+from rxrule.fitting.loading import from_bytes
+from rxrule.service.cache import LEASE_SECONDS
+from rxrule.service.errors import ConflictError
+from rxrule.service.state import Service
+from rxrule.service.store import aliases, models
+from rxrule.service.store.database import begin_erasing
+from rxrule.service.store.tables import new_id
+from rxrule.trial.cells import quoted
+
+
+def id_of(service: Service, name: str) -> str:
+    """The id that an alias points to. Any other name is returned as it is."""
+    with service.engine.connect() as connection:
+        return aliases.resolve(connection, name)
+
+
+def describe(service: Service, model: str) -> sa.RowMapping:
+    """The status and progress of the model with this id, and its `card` as JSON text."""
+    with service.engine.connect() as connection:
+        return models.describe(connection, model)
+
+
+def page(
+    service: Service, *, limit: int, offset: int, status: models.Status | None = None, dataset: str | None = None
+) -> tuple[list[sa.RowMapping], int]:
+    """Some models without their cards, newest first, and how many pass the filters in all."""
+    with service.engine.connect() as connection:
+        return models.page(connection, limit=limit, offset=offset, status=status, dataset=dataset)
+
+
+def import_file(service: Service, content: bytes) -> str:
+    """Store a model file under a new id, and return the id. A damaged file is refused."""
+    model, card = new_id(), from_bytes(content).card
+    with service.engine.begin() as connection:
+        models.add_ready(connection, model, method=card.spec.method, card=card.model_dump_json(), content=content)
+    return model
+
+
+def export_file(service: Service, name: str) -> tuple[str, bytes]:
+    """A ready model's id and its file."""
+    with service.engine.connect() as connection:
+        model = aliases.resolve(connection, name)
+        models.require_ready(connection, model)
+        return model, models.content_of(connection, model)
+
+
+def delete(service: Service, model: str) -> None:
+    """Stop the model's fit and erase it, unless an alias points to it. On return, no API process serves it."""
+    service.fits.stop(model, "cancelled")
+    with begin_erasing(service.engine) as connection:
+        if names := aliases.of_model(connection, model):
+            remedy = "Move or delete each under /aliases first."
+            raise ConflictError(f'Model "{model}" is in use under the alias {quoted(names)}. {remedy}')
+        models.delete(connection, model)
+    time.sleep(LEASE_SECONDS)
