@@ -185,7 +185,7 @@ class SpecForm:
         return fields
 
     def _markers(self, fields: Mapping[str, Any]) -> list[str]:
-        """The ticked markers, then the named ones. A pattern passes over columns that have another job or are of no use."""
+        """The ticked markers, then the named ones. A pattern skips columns with another role or no use."""
         markers = list(self.form.all("markers"))
         taken = {fields.get(role) for role in ("treatment", "outcome", "time", "id", "propensity")}
         taken |= {*fields["where"], *fields.get("adjust_for", ())}
