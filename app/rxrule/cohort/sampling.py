@@ -70,7 +70,7 @@ class Sampling:
 
     def mean(self, terms: Floats) -> Floats:
         """The population's mean of `terms`, whose last axis runs over the rows."""
-        return np.asarray(terms @ self._share)
+        return np.asarray(np.ascontiguousarray(terms) @ self._share)
 
     def variance_of_mean(self, terms: Floats) -> Floats:
         """The variance of `mean`, by the jackknife that leaves out one cluster at a time.
