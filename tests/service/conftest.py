@@ -44,6 +44,8 @@ def database_url(request, tmp_path):
 def server(request, tmp_path_factory):
     """`rxrule serve` with two workers and the demo models, on each kind of database."""
     folder = tmp_path_factory.mktemp("server")
+    for name in ("statistics", "random", "signal"):
+        (folder / f"{name}.py").write_text("raise SystemExit('A stray file was imported')")
     with (
         new_database(request.param, folder) as url,
         Server(folder, url, "--demo", "--workers", "2", max_body_bytes=2_000_000, log_level="debug") as running,

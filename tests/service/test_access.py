@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
+from starlette.middleware import Middleware
 
 import rxrule
 from rxrule.cli.main import main
@@ -119,3 +120,19 @@ def test_racing_retries_make_one_model_and_a_full_queue_refuses_only_new_fits(ap
     assert client.get("/datasets").json()["total"] == 1
     assert refusal(send("first", seed=1))["field"] == "Idempotency-Key"
     refusal(send("second"), 429)
+
+
+def test_one_patients_request_passes_through_the_middleware_inside_the_guard(api, url):
+    model, client, seen = imported(api(url)), api(url), []
+
+    def noting(app):
+        async def note(scope, receive, send):
+            seen.append(scope["path"])
+            await app(scope, receive, send)
+
+        return note
+
+    client.app.user_middleware.append(Middleware(noting))
+    assert client.get("/recommend", params={"model": model, **DEMO_PATIENT}).json()["model"] == model
+    assert refusal(client.get("/score", params={"model": model, **DEMO_PATIENT}))["field"] == "model"
+    assert seen == ["/recommend", "/score"]

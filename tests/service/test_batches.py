@@ -88,15 +88,19 @@ def test_a_score_stays_true_or_false_beside_a_refused_patient(client):
     assert re.search(r",(true|false),", client.post("/score", json=asked).text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "here"),
     [(b"a,b", True), (gzip.compress(b"a,b"), False), (CSV.encode(), False)],
     ids=["small", "gzip", "large"],
 )
 def test_only_a_small_plain_input_is_worked_on_in_the_api_itself(content, here):
+    environment = dict(os.environ)
     assert (offload(content, os.getpid) == os.getpid()) == here
+    assert os.environ == environment
 
 
+@pytest.mark.slow
 def test_a_child_that_dies_is_answered_with_a_remedy():
     with pytest.raises(ChildDiedError) as caught:
         offload(CSV.encode(), os._exit, 1)

@@ -1,9 +1,13 @@
+import json
 import socket
+import subprocess
+import sys
 
 import pytest
 
 from rxrule.service.logs import describe_fault
 from rxrule.service.settings import Settings
+from rxrule.simulation.demo import demo_trial
 from tests.service.processes import Command
 
 
@@ -46,3 +50,31 @@ def test_a_logged_fault_says_where_but_never_quotes_a_value():
         float(value)
     assert "test_cli.py" in describe_fault(caught.value)
     assert value not in describe_fault(caught.value)
+
+
+def test_a_logged_warning_says_where_but_never_quotes_a_value():
+    script = """if True:
+        import warnings
+        from rxrule.service.logs import configure_logs
+        configure_logs("info", "json")
+        warnings.warn("age.py:1: Is: 53.904", RuntimeWarning)
+    """
+    logged = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr
+    assert json.loads(logged)["message"] == "RuntimeWarning at <string>:5"
+
+
+@pytest.mark.parametrize("command", [[], ["serve"], ["worker"], ["keys"], ["migrate"], ["compile"]])
+def test_help_loads_no_heavy_library(command):
+    words = [sys.executable, "-X", "importtime", "-m", "rxrule.cli.main", *command, "--help"]
+    printed = subprocess.run(words, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in printed.stderr.splitlines()}
+    assert printed.stdout.startswith("usage: rxrule")
+    assert imported & {"argparse", "numpy", "pydantic", "sqlalchemy", "uvicorn"} == {"argparse"}
+
+
+def test_no_process_imports_a_stray_file_from_the_working_folder(server):
+    """The `server` fixture has such files. A large body starts a child of the API, and the demo a worker's."""
+    response = server.client.post("/datasets", files={"file": ("a.csv", demo_trial(4000).to_csv(index=False))})
+    server.client.delete(response.headers["location"]).raise_for_status()
+    assert server.client.get("/models/demo").json()["status"] == "ready"
+    assert "stray" not in server.log

@@ -35,6 +35,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", [True, False], ids=["with script", "without script on a phone"])
 def test_a_trial_is_uploaded_and_fitted_and_gives_a_recommendation(server, browser, tmp_path, script):
     width, complaints, addresses = 1200 if script else 360, [], []

@@ -119,6 +119,7 @@ def test_a_file_that_cannot_be_read_is_refused_beside_the_file_box(client):
     assert list(Page(client.post("/ui/trials", files={"file": ("empty.csv", b"")})).errors) == ["file"]
 
 
+@pytest.mark.slow
 def test_thousands_of_columns_are_searched_and_chosen_by_pattern(client):
     genes = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 3000)).round(2)).add_prefix("gene[").add_suffix("]")
     path = upload(client, pd.concat([genes, demo_trial(120)], axis=1))
