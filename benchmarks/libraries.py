@@ -29,7 +29,7 @@ from rxrule.cohort.sampling import Sampling
 from rxrule.diagnostic import evaluation as diagnostic_evaluation
 from rxrule.evaluation import in_words
 from rxrule.kernels.hinge.interior_point import Solution
-from rxrule.kernels.hinge.problem import HingeProblem
+from rxrule.kernels.hinge.problem import OPTIMAL, HingeProblem
 from rxrule.kernels.threads import numerical_work
 from rxrule.methods.shared import lasso
 from rxrule.simulation.any_size import draw, spec
@@ -82,7 +82,7 @@ def already_the_librarys(part, library, named_call, owner, attribute):
 def descend_by_scikit_learn(problem, weight, beta, predictor):
     """It keeps our screening and warm starts. Stretching the arms' intercepts all but lifts their penalty."""
     stretch = np.where(np.arange(len(beta)) < problem.contrast.shape[1], 1e3, 1.0)
-    model = LogisticRegression(alpha=problem.penalty, l1_ratio=1, fit_intercept=False, warm_start=True)
+    model = LogisticRegression(alpha=problem.penalty * len(weight), l1_ratio=1, fit_intercept=False, warm_start=True)
     model.coef_ = (beta / stretch)[None]
     beta[:] = model.fit(problem.design.T * stretch, problem.outcome, weight).coef_[0] * stretch
     predictor[:] = beta @ problem.design
@@ -94,12 +94,26 @@ def lasso_rows():
         yield swapped("lasso", "`LogisticRegression`", fit, lasso, "descend", descend_by_scikit_learn)
 
 
-def solve_by_svc(problem, lam, tolerance=None):
-    """At its default tolerance, which is far looser than ours."""
+def solve_by_svc(problem, lam, tolerance=None, tol=1e-3):
+    """At its default `tol`, however near the optimum that is. The penalties share one kernel matrix."""
     side = problem.sided[0]
     features = (problem.sided[1:] * side).T
-    model = SVC(kernel="precomputed", C=1 / (2 * lam)).fit(features @ features.T, side, problem.weight)
-    return Solution(np.r_[model.intercept_, model.dual_coef_[0] @ features[model.support_]], 0.0, 0.0)
+    if "gram" not in vars(problem):
+        vars(problem)["gram"] = features @ features.T
+    model = SVC(kernel="precomputed", C=1 / (2 * lam), tol=tol).fit(problem.gram, side, problem.weight)
+    slopes = model.dual_coef_[0] @ features[model.support_]
+    coefficients, penalty = np.r_[model.intercept_, slopes], lam * slopes @ slopes
+    objective = problem.weight @ np.maximum(1 - coefficients @ problem.sided, 0) + penalty
+    return Solution(coefficients, objective, objective - (2 * lam * np.abs(model.dual_coef_).sum() - penalty))
+
+
+def solve_by_certified_svc(problem, lam, tolerance=OPTIMAL, solve=HingeProblem.solve):
+    """In dual ascent's place: kept if it closes the duality gap, and otherwise left to the interior-point method."""
+    found = solve_by_svc(problem, lam, tol=tolerance / 100)
+    if found.gap <= tolerance * found.objective:
+        return found
+    with patch("rxrule.kernels.hinge.problem.dual_ascent", return_value=None):
+        return solve(problem, lam, tolerance)
 
 
 def solve_by_linear_svc(problem, lam, tolerance=None):
@@ -114,14 +128,15 @@ def hinge_rows():
     for shape in ((500, 3), (2000, 30)):
         for library, solve in (("`SVC`", solve_by_svc), ("`LinearSVC`", solve_by_linear_svc)):
             yield swapped("interior point", library, call(*shape, "owl"), HingeProblem, "solve", solve)
-    for shape in ((300, 2000), (1000, 2000)):
-        yield swapped("dual ascent", "`SVC`", call(*shape, "owl"), HingeProblem, "solve", solve_by_svc)
+    for fit in (call(300, 3, "owl", options={"kernel": "gaussian"}), call(300, 2000, "owl"), call(1000, 700, "owl")):
+        yield swapped("dual ascent", "`SVC`", fit, HingeProblem, "solve", solve_by_svc)
+        yield swapped("dual ascent", "`SVC`, certified", fit, HingeProblem, "solve", solve_by_certified_svc)
 
 
 def slopes_by_statsmodels(columns, happened, counts, at_risk, times_passed):
     """Unpenalised, which is its quickest: its ridge fit goes one coefficient at a time."""
     design = columns @ (loadings := hazards.principal_axes(columns).loadings)
-    return loadings @ PHReg(times_passed, design, happened).fit().params
+    return loadings @ np.nan_to_num(PHReg(times_passed, design, happened).fit().params)
 
 
 def cox_rows():
@@ -142,7 +157,7 @@ def fold_rows():
 
 def gini_rows():
     for shape in ((500, 3), (5000, 30)):
-        fit = call(*shape, "logistic_boosting")
+        fit = call(*shape, "logistic_mle", "cross_fit")
         yield already_the_librarys("Gini tree", "`DecisionTreeClassifier`", fit, in_words, "_imitating_tree")
 
 

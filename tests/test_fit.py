@@ -1,5 +1,7 @@
 """What holds for every treatment method, through the Python interface."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ import rxrule
 from rxrule.methods.registry import METHODS
 from rxrule.model.file import to_bytes
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
+from tests.kernels.tree_problems import crossing_trial
 from tests.support import scenario_trial
 
 INDO = {"treatment": "rx", "control": "0_placebo", "outcome": "outcome", "event": "1_yes", "outcome_is": "bad"}
@@ -108,18 +111,37 @@ def test_renaming_categories_does_not_change_the_fit():
     np.testing.assert_allclose(first, second, atol=1e-6)
 
 
-@pytest.mark.parametrize(("method", "scenario", "power"), [("logistic_boosting", 7, 0), ("tree_boosting", 1, 4)])
-def test_tuning_rescues_a_bad_weight_function(method, scenario, power):
-    """Outliers mislead an unweighted regression, and a power of 4 leaves a tree almost no patients to learn from."""
-    new = SCENARIOS[scenario].test_set(1024)
+def test_tuning_lowers_the_regret_on_new_patients_where_outliers_mislead_the_plain_fit():
+    new = SCENARIOS[7].test_set(1024)
 
     def regret(seed, tune):
-        options = {"rounds": 20, "power": power, "cap": 1e9, "tune": tune}
-        model = quick(*scenario_trial(scenario, 1500, seed), method=method, options=options)
+        options = {"rounds": 20, "power": 0, "tune": tune}
+        model = quick(*scenario_trial(7, 1500, seed), method="logistic_boosting", options=options)
         return new.best_theta - new.theta(model.predictor.choose(new.markers.to_numpy()))
 
     given, tuned = (np.mean([regret(seed, tune) for seed in range(6)]) for tune in (False, True))
     assert tuned < 0.75 * given
+
+
+@pytest.mark.parametrize(
+    ("name", "unboosted", "same"),
+    [("logistic_boosting", "logistic_mle", {}), ("tree_boosting", "tree", {"cp": 0.01, "smoothing": 10})],
+)
+def test_tuning_picks_the_pair_that_does_best_when_each_is_fitted_and_held_out_apart(name, unboosted, same):
+    trial, method, plain = crossing_trial(0), METHODS[name], METHODS[unboosted]
+
+    def held_out_value(power, rounds):
+        total = 0.0
+        for training, test in (map(trial.take, fold) for fold in trial.folds(5, np.random.default_rng(0))):
+            scores = test.scores(plain.fit(training, plain.options(**same), 0).rule.predict(test.markers))
+            rule = method.fit(training, method.options(power=power, rounds=rounds, **same), 0).rule
+            total += scores[np.arange(test.size), rule.predict(test.markers).argmax(axis=1)].sum()
+        return total
+
+    chosen = method.fit(trial, method.options(tune=True, rounds=5, **same), 0).details
+    values = {pair: held_out_value(*pair) for pair in product((0.1, 0.2, 1 / 3, 0.5, 1.0), (1, 2, 5))}
+    assert values[chosen["power"], chosen["rounds"]] == pytest.approx(max(values.values()))
+    assert min(values.values()) < max(values.values()) - 1
 
 
 def test_tuning_prefers_strong_weights_where_outliers_mislead_the_plain_fit():

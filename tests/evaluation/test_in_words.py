@@ -1,24 +1,41 @@
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.tree import DecisionTreeClassifier
 
-from rxrule.evaluation.in_words import purest_split
+import rxrule
+
+SPEC = {"treatment": "arm", "control": "old", "outcome": "y", "outcome_is": "good", "repeats": 2}
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_a_split_is_as_pure_as_scikit_learns(seed):
-    rng = np.random.default_rng(seed)
-    columns = rng.normal(size=(rng.integers(12, 300), 4)).round(seed % 3)
-    classes = np.digitize(columns[:, 0] * columns[:, 1] + columns[:, 2], [-0.5, 0.5][: 1 + seed % 2])
-    theirs = DecisionTreeClassifier(max_depth=1, min_samples_leaf=5).fit(columns, classes).tree_
-    column, low = purest_split(columns, classes, 5)
-    impurity = sum(side.sum() - (np.bincount(classes[side]) ** 2).sum() / side.sum() for side in (low, ~low))
-    assert impurity == pytest.approx(theirs.impurity[1:] @ theirs.n_node_samples[1:])
-    assert columns[low, column].max() < columns[~low, column].min()
+def in_words(benefits, markers):
+    """Of a rule fitted to a trial whose new arm clearly helps those whom `benefits` picks, and harms the rest."""
+    rng = np.random.default_rng(0)
+    trial = pd.DataFrame({"age": rng.integers(4, 9, 600) * 10, "sex": rng.choice(["female", "male"], 600)})
+    trial = trial.assign(months=12 * trial["age"], born=2020 - trial["age"], arm=rng.choice(["old", "new"], 600))
+    trial["y"] = rng.normal(size=600) + (trial["arm"] == "new") * np.where(benefits(trial), 20, -20)
+    return rxrule.fit(trial, method="tree", markers=markers, **SPEC).evaluation.in_words
+
+
+def test_a_rule_of_two_conditions_is_given_exactly():
+    found = in_words(lambda trial: (trial["age"] >= 70) & (trial["sex"] == "male"), ["age", "sex"])
+    assert [set(branch.conditions) for branch in found.branches if branch.recommendation == "new"] == [
+        {"age ≥ 70", "sex is male"}
+    ]
+    assert found.agreement == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
-    ("values", "classes"), [([0] * 20, [0, 1] * 10), (range(20), [1] * 20), (range(9), [0] * 4 + [1] * 5)]
+    ("markers", "condition"),
+    [
+        (["age", "months", "born"], "age ≥ 70"),
+        (["born", "age", "months"], "born < 1960"),
+        (["months", "born"], "months ≥ 800"),
+    ],
 )
-def test_there_is_no_split_without_room_or_reason(values, classes):
-    assert purest_split(np.array(values, float)[:, None], np.array(classes), 5) is None
+def test_of_markers_that_say_the_same_the_first_is_named(markers, condition):
+    found = in_words(lambda trial: trial["age"] >= 70, markers)
+    assert [branch.conditions for branch in found.branches if branch.recommendation == "new"] == [[condition]]
+
+
+def test_a_rule_that_treats_everyone_has_no_condition():
+    assert in_words(lambda trial: trial["age"] > 0, ["age", "sex"]).text == "For everyone: new."

@@ -34,7 +34,7 @@ def by_library(trial, markers, weight, penalty):
     if trial.link.logistic:
         # Stretching a column all but lifts its penalty.
         stretch, settings = np.where(free, 1e4, 1.0), {"solver": "newton-cd-gram", "tol": 1e-9, "fit_intercept": False}
-        model = LogisticRegression(l1_ratio=1, alpha=penalty, max_iter=2000, random_state=0, **settings)
+        model = LogisticRegression(l1_ratio=1, alpha=penalty * trial.size, max_iter=2000, random_state=0, **settings)
         beta = model.fit(own * stretch, trial.outcome, weight).coef_[0] * stretch
     else:
         model = WLS(trial.outcome, own, weight)

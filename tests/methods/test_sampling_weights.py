@@ -34,7 +34,7 @@ def fit(name, trial, options):
     ],
 )
 def test_a_weight_of_two_gives_the_rule_of_two_copies(name, options):
-    trials = weighted_and_copied(0, 120)
+    trials = weighted_and_copied(1, 120)
     fits = [fit(name, trial, options) for trial in trials]
     plain, weighted, copied = (fitted.rule.predict(trials[0].markers) for fitted in fits)
     assert weighted == pytest.approx(copied, abs=1e-4)

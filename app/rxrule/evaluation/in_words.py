@@ -1,9 +1,11 @@
 """Any rule in words: the tree of depth 2 that best imitates its recommendations."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import Field
+lazy from sklearn.tree import DecisionTreeClassifier
 
 from rxrule.cohort.cohort import Design
 from rxrule.cohort.trial import Trial
@@ -15,8 +17,8 @@ from rxrule.trial.markers import CategoricalMarker, Marker
 
 DEPTH = 2
 MOST_PATIENTS = 20_000
-# In standard deviations. Values this close differ only by rounding.
-SAME_VALUE = 1e-9
+# What scikit-learn gives as the child of a node that has none.
+LEAF = -1
 
 
 class Branch(Result):
@@ -35,15 +37,17 @@ class InWords(Result):
 def put_in_words(trial: Trial, recommended: Ints, design: Design, markers: Sequence[Marker]) -> InWords:
     step = -(-trial.size // MOST_PATIENTS)
     columns, recommended = trial.markers[::step], recommended[::step]
-    fewest = max(5, len(columns) // 50)
+    tree, rounded = _imitating_tree(columns, recommended)
 
-    def branches(depth: int, rows: Ints, conditions: list[str]) -> list[Branch]:
-        if depth and (split := purest_split(columns[rows], recommended[rows], fewest)):
-            column, low = split
+    def branches(node: int, rows: Ints, conditions: list[str]) -> list[Branch]:
+        if tree.children_left[node] != LEAF:
+            left = rounded[rows, tree.feature[node]] <= tree.threshold[node]
+            column, low = _first_to_part(rounded[rows], left)
+            below, above = (tree.children_left[node], tree.children_right[node])[:: 1 if low[0] == left[0] else -1]
             raw = trial.columns.centre[column] + trial.columns.scale[column] * columns[rows, column]
             under, over = _conditions(column, raw[low], raw[~low], design, markers)
-            parts = branches(depth - 1, rows[low], _narrowed(conditions, under))
-            parts += branches(depth - 1, rows[~low], _narrowed(conditions, over))
+            parts = branches(below, rows[low], _narrowed(conditions, under))
+            parts += branches(above, rows[~low], _narrowed(conditions, over))
             if len({part.recommendation for part in parts}) > 1:
                 return parts
         counts = np.bincount(recommended[rows])
@@ -52,7 +56,7 @@ def put_in_words(trial: Trial, recommended: Ints, design: Design, markers: Seque
             Branch(conditions=conditions, recommendation=design.arms[counts.argmax()], share=share, agreement=agreement)
         ]
 
-    found = branches(DEPTH, np.arange(len(columns)), [])
+    found = branches(0, np.arange(len(columns)), [])
     sentences = [
         f"If {' and '.join(branch.conditions)}: {arm_in_a_sentence(branch.recommendation)}." for branch in found
     ]
@@ -60,19 +64,22 @@ def put_in_words(trial: Trial, recommended: Ints, design: Design, markers: Seque
     return InWords(text=text, agreement=min(1.0, sum(part.share * part.agreement for part in found)), branches=found)
 
 
-def purest_split(columns: Floats, classes: Ints, fewest: int) -> tuple[int, Bools] | None:
-    """The column whose cut lowers Gini's impurity most, and who is below it. Each side has at least `fewest`."""
-    size, member = len(classes), np.unique(classes)[:, None] == classes
-    below, totals = np.arange(fewest, size - fewest + 1), member.sum(axis=1, keepdims=True)
-    best, found = (1 + 1e-12) * (totals**2).sum() / size, None
-    for column, values in enumerate(columns.T if len(below) and len(member) > 1 else ()):
-        order = np.argsort(values)
-        ordered, counts = values[order], member[:, order].cumsum(axis=1)[:, below - 1]
-        purity = (counts**2).sum(axis=0) / below + ((totals - counts) ** 2).sum(axis=0) / (size - below)
-        purity *= ordered[below] - ordered[below - 1] > SAME_VALUE
-        if purity.max() > best:
-            best, found = (1 + 1e-12) * purity.max(), (column, values < ordered[below[purity.argmax()]])
-    return found
+def _imitating_tree(columns: Floats, recommended: Ints) -> tuple[Any, Floats]:
+    """scikit-learn's tree, and the columns in the single precision in which it cut them."""
+    rounded = columns.astype(np.float32)
+    tree = DecisionTreeClassifier(max_depth=DEPTH, min_samples_leaf=max(5, len(columns) // 50), random_state=0)
+    return tree.fit(rounded, recommended, check_input=False).tree_, rounded.astype(float)
+
+
+def _first_to_part(columns: Floats, low: Bools) -> tuple[int, Bools]:
+    """The first column that parts the patients as `low` does, and who is below its cut.
+
+    Among such columns scikit-learn picks at random, and might name a product where a marker says the same.
+    """
+    rising = columns[low].max(axis=0) < columns[~low].min(axis=0)
+    falling = columns[~low].max(axis=0) < columns[low].min(axis=0)
+    column = int(np.argmax(rising | falling))
+    return column, low if rising[column] else ~low
 
 
 def _narrowed(conditions: list[str], further: str) -> list[str]:

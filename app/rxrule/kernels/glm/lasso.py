@@ -39,6 +39,11 @@ class LassoProblem(NamedTuple):
     coefficients: Floats
 
 
+def fitted_means(predictor: Floats, logistic: bool) -> Floats:
+    """The inverse link. The grid of penalties comes from it, and boosting magnifies any change in its last digit."""
+    return (1 + np.tanh(predictor / 2)) / 2 if logistic else predictor
+
+
 @vector_kernel
 def _sweep(
     terms: LassoProblem, beta: Floats, curvature: Floats, diagonal: Floats, residual: Floats, every: bool

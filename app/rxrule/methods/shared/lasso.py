@@ -13,7 +13,7 @@ import numpy as np
 
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.kernels.glm.lasso import LassoProblem, boost_lasso, descend
+from rxrule.kernels.glm.lasso import LassoProblem, boost_lasso, descend, fitted_means
 from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.shared.boosting import BoostedModels
 from rxrule.rules.linear import LinearRule, SelectedRule
@@ -67,7 +67,7 @@ class Lasso:
             descend(terms, self.weight, found, predictor)
             slopes = np.zeros_like(self.slopes)
             slopes[kinds, columns] = found[trial.arms :]
-            expected = trial.link.mean(predictor)
+            expected = fitted_means(predictor, trial.link.logistic)
             gradient = np.abs((received * (trial.outcome - expected)) @ trial.markers)
             fit = type(self)(
                 trial, self.contrasts, self.weight, penalty, found[: trial.arms], slopes, predictor, gradient
