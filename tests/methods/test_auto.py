@@ -63,6 +63,7 @@ def test_a_constant_effect_is_given_to_everyone():
     assert max(fitted.details["members"], key=fitted.details["members"].get) == "same_for_everyone"
 
 
+@pytest.mark.slow
 def test_benefit_that_follows_baseline_risk_is_recognised():
     rng = np.random.default_rng(0)
     markers, arm = rng.normal(size=(3000, 8)), rng.integers(0, 2, 3000)

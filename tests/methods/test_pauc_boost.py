@@ -78,7 +78,9 @@ def test_few_values_get_stumps_and_many_a_spline_unless_the_options_say_otherwis
     study = make_study(values, np.arange(200) % 2 == 1, [2])
 
     def shapes(**options):
-        return [type(term.shape) for term in pauc_boost.Booster.set_up(study, ScoreOptions(**options), WINDOW).terms]
+        return [
+            type(term.shape) for term in pauc_boost.WeakLearners.set_up(study, ScoreOptions(**options), WINDOW).terms
+        ]
 
     assert shapes() == [Spline, Stumps, Levels]
     assert shapes(discrete=["x0"], continuous=["x1"]) == [Stumps, Spline, Levels]

@@ -22,6 +22,7 @@ def test_the_best_theta_is_the_published_one(scenario):
     assert SCENARIOS[scenario].test_set(2**17).best_theta == pytest.approx(BEST_THETA[scenario], abs=1.5e-4)
 
 
+@pytest.mark.slow
 def test_the_logistic_columns_agree_with_table_2():
     for place, rates in study(["logistic_mle", "logistic_boosting"], [1, 6, 7], 30):
         assert abs(rates.mean() - published_rate(*place)) < 3 * rates.sem() + 0.002, place

@@ -25,14 +25,14 @@ from rxrule.kernels.pauc.path import boost_path
 from rxrule.kernels.pauc.roc import MarkerRanks, Window, share_below
 from rxrule.kernels.threads import in_threads
 from rxrule.methods.method import Options
-from rxrule.methods.references import Reference
+from rxrule.methods.references import Paper
 
-KOMORI = Reference(
+KOMORI = Paper(
     "Komori (2010)",
     "Komori O (2010). Maximization of the partial area under the ROC curve using a boosting technique. Poster, "
     "Institute of Statistical Mathematics.",
 )
-KOMORI_EGUCHI = Reference(
+KOMORI_EGUCHI = Paper(
     "Komori and Eguchi (2010)",
     "Komori O, Eguchi S (2010). A boosting method for maximizing the partial area under the ROC curve. "
     "BMC Bioinformatics.",
@@ -102,7 +102,7 @@ class DiagnosticMethod:
     target: Callable[[ScoreOptions], Window]
     # Completes the report's "The score was fitted by". `{low}` and `{high}` are filled in from the window.
     fitted_by: str
-    references: tuple[Reference, ...] = (KOMORI, KOMORI_EGUCHI)
+    references: tuple[Paper, ...] = (KOMORI, KOMORI_EGUCHI)
 
     def fit(self, study: Study, options: ScoreOptions, seed: int) -> FittedScore:
         """Deterministic, safe to call from several threads, and never fails on a fold."""

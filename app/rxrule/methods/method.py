@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats
-from rxrule.methods.references import Reference
+from rxrule.methods.references import Paper
 from rxrule.outcomes.link import LINKS, Link
 from rxrule.rules.rule import Rule
 
@@ -44,7 +44,7 @@ class Method[MethodOptions: Options]:
     # Completes the report's "The rule was fitted by". `{regression}` and `{scale}` are filled in from the link.
     fitted_by: str
     # The papers that `fitted_by` and `remarks` cite.
-    references: tuple[Reference, ...] = ()
+    references: tuple[Paper, ...] = ()
     # (a stored model's options, its details) -> further sentences for the report.
     remarks: Callable[[Mapping[str, Any], Mapping[str, Any]], Sequence[str]] = lambda options, details: ()
     # The kinds of outcome that it can fit.

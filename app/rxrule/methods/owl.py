@@ -25,11 +25,11 @@ from rxrule.kernels.hinge.pegasos import pegasos
 from rxrule.kernels.hinge.problem import HingeProblem, narrowed
 from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.method import Fitted, Method, Options
-from rxrule.methods.references import Reference
+from rxrule.methods.references import Paper
 from rxrule.methods.shared.value_search import treatment_gains
 from rxrule.rules.scores import KernelScore, LinearScore, RandomFeatures
 
-ZHAO = Reference(
+ZHAO = Paper(
     "Zhao et al. (2012)",
     "Zhao Y, Zeng D, Rush AJ, Kosorok MR (2012). Estimating individualized treatment rules using outcome weighted "
     "learning. Journal of the American Statistical Association.",

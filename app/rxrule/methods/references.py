@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Reference:
+class Paper:
     """In an f-string it is its citation."""
 
     # As the text cites it, and as the list of references gives it.
@@ -15,7 +15,7 @@ class Reference:
         return self.citation
 
 
-KANG = Reference(
+KANG = Paper(
     "Kang, Janes and Huang (2014)",
     "Kang C, Janes H, Huang Y (2014). Combining biomarkers to optimize patient treatment recommendations. Biometrics.",
 )

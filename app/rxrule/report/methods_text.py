@@ -4,13 +4,13 @@ from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.evaluation.cross_fit import FOLDS
 from rxrule.fitting.specs import find_method
-from rxrule.methods.references import KANG, Reference
+from rxrule.methods.references import KANG, Paper
 from rxrule.methods.registry import METHODS
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.wording import AnyCard
 
-JANES = Reference(
+JANES = Paper(
     "Janes et al. (2014)",
     "Janes H, Brown MD, Huang Y, Pepe MS (2014). An approach to evaluating and comparing biomarkers for patient "
     "treatment selection. International Journal of Biostatistics.",

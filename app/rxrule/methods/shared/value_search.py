@@ -10,11 +10,11 @@ from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.lines.search import search
 from rxrule.methods.method import Fitted, Options
-from rxrule.methods.references import KANG, Reference
+from rxrule.methods.references import KANG, Paper
 from rxrule.methods.shared.regression import fit_glm
 from rxrule.rules.scores import LinearScore
 
-ZHANG = Reference(
+ZHANG = Paper(
     "Zhang et al. (2012)",
     "Zhang B, Tsiatis AA, Laber EB, Davidian M (2012). A robust method for estimating optimal treatment regimes. "
     "Biometrics.",
