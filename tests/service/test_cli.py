@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from rxrule.cli.main import main
 from rxrule.service.logs import describe_fault
 from rxrule.service.settings import Settings
 from rxrule.simulation.demo import demo_trial
@@ -78,3 +79,13 @@ def test_no_process_imports_a_stray_file_from_the_working_folder(server):
     server.client.delete(response.headers["location"]).raise_for_status()
     assert server.client.get("/models/demo").json()["status"] == "ready"
     assert "stray" not in server.log
+
+
+def test_making_a_key_names_the_database_but_prints_only_the_key_as_output(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("RXRULE_DATABASE_URL", raising=False)
+    monkeypatch.setattr("rxrule.cli.startup.configure_logs", lambda *_: None)
+    main(["keys", "create", "ward", "--role", "recommend"])
+    printed = capsys.readouterr()
+    assert str(tmp_path.resolve() / "rxrule.db") in printed.err
+    assert len(printed.out.split()) == 1

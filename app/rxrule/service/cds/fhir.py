@@ -73,7 +73,7 @@ class Period(Element):
     end: str | None = None
 
 
-class Reference(Element):
+class FhirReference(Element):
     reference: str = ""
 
 
@@ -104,7 +104,7 @@ class ObservationValue(Coded):
 
 
 class Observation(ObservationValue):
-    subject: Reference = Reference()
+    subject: FhirReference = FhirReference()
     # Set when the result is about someone or something else, such as a fetus or a donor.
     focus: list[Any] = []
     status: str = ""
@@ -125,7 +125,7 @@ class Observation(ObservationValue):
 
 
 class Condition(Coded):
-    subject: Reference = Reference()
+    subject: FhirReference = FhirReference()
     clinical_status: Concept | None = None
     verification_status: Concept | None = None
     abatement_date_time: str | None = None
@@ -156,7 +156,7 @@ class OperationOutcome(Element):
     issue: list[Issue] = []
 
 
-class Link(Element):
+class BundleLink(Element):
     relation: str = ""
 
 
@@ -168,7 +168,7 @@ class Bundle(Element):
     resource_type: Literal["Bundle"]
     type: Literal["searchset", "collection"] = "searchset"
     total: int = 0
-    link: list[Link] = []
+    link: list[BundleLink] = []
     entry: list[BundleEntry] = []
 
     def resources(self, kind: str) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rxrule.service.cds.binding import PATIENT, Query
-from rxrule.service.cds.fhir import Bundle, Condition, Observation, OperationOutcome, Patient, Reference
+from rxrule.service.cds.fhir import Bundle, Condition, FhirReference, Observation, OperationOutcome, Patient
 
 _PATIENT_REFERENCE = re.compile(r"(?:(.+)/)?Patient/([^/]+)(?:/_history/[^/]+)?")
 # The warnings with which a server says that it left something out.
@@ -44,7 +44,7 @@ class Record:
     patient: Patient | None
     found: Mapping[Query, Found]
 
-    def owns(self, subject: Reference) -> bool | None:
+    def owns(self, subject: FhirReference) -> bool | None:
         """Whether the subject is this patient, or None if that cannot be told."""
         parts = _PATIENT_REFERENCE.fullmatch(subject.reference)
         if parts and parts[2] != self.patient_id:
