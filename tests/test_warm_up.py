@@ -47,6 +47,7 @@ def note(kernel, signature, compile=Dispatcher.compile):
 
 role, folder = sys.argv[1:]
 (warm_up.warm_up if role == "worker" else warm_up.warm_up_serving)()
+assert ("sklearn" in sys.modules) == (role == "worker")
 Dispatcher.compile = note
 for number, (trial, fields) in enumerate(cases()):
     with open(f"{folder}/{number}", "wb" if role == "worker" else "rb") as file:

@@ -1,10 +1,14 @@
 """Compile or load every kernel, and do the slow imports, before a user can be kept waiting for them."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
-from rxrule.interface import fit
+from rxrule.evaluation.jackknife import Jackknife
+from rxrule.interface import Model, fit
 from rxrule.kernels.cache import compiled, taking_turns
 from rxrule.methods.registry import METHODS
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
@@ -22,9 +26,9 @@ def warm_up_serving(*, backwards: bool = False) -> None:
     """
     # `logistic_mle` has no kernel that `logistic_boosting` lacks, and its table would import statsmodels.
     specs = [DEMO_SPEC | {"method": name} for name in METHODS if name != "logistic_mle"]
-    specs.insert(2, DEMO_SPEC | EVALUATED | {"method": "logistic_boosting", "options": {"rounds": 2}})
     specs += [DIAGNOSTIC_SPEC | {"method": name} for name in DIAGNOSTIC_METHODS]
     _fit_and_ask(*(reversed(specs) if backwards else specs))
+    _validate_and_give_intervals()
 
 
 def warm_up() -> None:
@@ -33,6 +37,17 @@ def warm_up() -> None:
     for name, method in METHODS.items():
         _fit_and_ask(*(DEMO_SPEC | {"method": name, "options": options} for options in method.warm_up))
     _fit_and_ask(DEMO_SPEC | EVALUATED | {"method": "logistic_mle", "time": "months", "horizon": 5, "event": "yes"})
+
+
+def _validate_and_give_intervals() -> None:
+    """Without an evaluated fit, which would import scikit-learn: the API never makes one."""
+    with taking_turns("validation"):
+        model = fit(demo_trial(120), threads=1, method="logistic_boosting", evaluation="none", **DEMO_SPEC)
+        assert isinstance(model, Model)
+        model.validate(demo_trial(120, seed=1))
+        stretch = np.ones((2, len(model.scaling.centre)))
+        jackknife = Jackknife((model.rule.thinned(),) * 2, 2, stretch, 0 * stretch)
+        replace(model, jackknife=jackknife).answer(DEMO_PATIENT)
 
 
 def _fit_and_ask(*specs: dict[str, Any]) -> None:
