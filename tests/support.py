@@ -4,6 +4,8 @@ import numpy as np
 
 from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Columns, Trial
+from rxrule.methods.shared.boosting import unboosted
+from rxrule.methods.shared.regression import regression_booster
 from rxrule.outcomes.link import IDENTITY, LOGIT
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
@@ -31,6 +33,10 @@ def make_trial(markers, arm, outcome, *, weight=None, threshold=0.0):
         unit=float(unit),
         labels=tuple(map(str, range(len(share)))),
     )
+
+
+def regression_rule(trial):
+    return unboosted(regression_booster(trial)[0])
 
 
 def scenario_trial(scenario=1, size=400, seed=0):

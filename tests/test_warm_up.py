@@ -15,6 +15,7 @@ from rxrule.service import warm_up
 from rxrule.fitting.analysis import prepare
 from rxrule.methods.registry import METHODS
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
+from rxrule.models import as_public
 from rxrule.model.drivers import drivers
 from rxrule.fitting.loading import from_bytes
 from rxrule.model.file import to_bytes
@@ -30,7 +31,7 @@ def fit(trial, fields):
     return rxrule.fit(trial, **spec(trial, **fields))
 
 def ask(trial, fields, content):
-    model, patients = from_bytes(content), trial[markers_of(trial)]
+    model, patients = as_public(from_bytes(content)), trial[markers_of(trial)]
     prepare(trial, parse_spec(spec(trial, **fields)))
     [patient] = patients.head(1).to_dict("records")
     model.answer(patient | {"lab0": None}, allow_missing=True)

@@ -10,9 +10,8 @@ from rxrule.evaluation.estimates import mean_of
 from rxrule.evaluation.ranking import autoc_weights, qini_weights
 from rxrule.fitting.analysis import prepare
 from rxrule.fitting.specs import parse_spec
-from rxrule.methods.shared.regression import fit_glm
 from rxrule.simulation.honesty import summarise
-from tests.support import scenario_trial
+from tests.support import regression_rule, scenario_trial
 
 
 def trial_with(risk, size=3000, seed=0):
@@ -57,7 +56,7 @@ def test_nothing_about_a_patient_reaches_the_fit_that_judges_them():
     def fold_mates(data):
         kept, cohort = [], prepare(data, parse_spec(spec)).cohort
         sample = cross_fit(
-            cohort, fit_glm, lambda refit, _: kept.append(refit.held_out), repeats=1, seed=0, progress=int
+            cohort, regression_rule, lambda refit, _: kept.append(refit.held_out), repeats=1, seed=0, progress=int
         )
         mates = np.setdiff1d(next(rows for rows in kept if 50 in rows), 50)
         return sample.utility[0, mates], sample.scores[0, mates]

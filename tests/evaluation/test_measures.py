@@ -7,9 +7,8 @@ from rxrule.evaluation.bootstrap import OPTIMISM, THETA, Resampling
 from rxrule.evaluation.measures import apparent, measure
 from rxrule.fitting.analysis import prepare
 from rxrule.fitting.specs import parse_spec
-from rxrule.methods.shared.regression import fit_glm
 from rxrule.model.file import to_bytes
-from tests.support import make_trial, scenario_trial
+from tests.support import make_trial, regression_rule, scenario_trial
 
 TSDATA = {"treatment": "trt", "control": 0, "outcome": "event", "outcome_is": "bad", "method": "logistic_mle"}
 NAMES = (
@@ -53,7 +52,7 @@ def test_the_optimism_is_efrons_by_brute_force():
     whole, seen = learn(cohort).trial(cohort), []
 
     def learner(trial):
-        seen.append((trial, fit_glm(trial)))
+        seen.append((trial, regression_rule(trial)))
         return seen[-1][1]
 
     def theta(rows):
