@@ -33,9 +33,9 @@ def _process(peer):
     """One process serves all draws, since starting it costs as much as a small fit."""
     folder = Path(__file__).parent
     if peer == "grf":
-        command = ["Rscript", folder / "auto_grf.R"]
+        command = ["Rscript", folder / "peers/auto_grf.R"]
     else:
-        command = [os.environ["ECONML_PYTHON"], "-W", "ignore", folder / "auto_econml.py"]
+        command = [os.environ["ECONML_PYTHON"], "-W", "ignore", folder / "peers/auto_econml.py"]
     pipe = subprocess.PIPE
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | ONE_THREAD)
 

@@ -37,7 +37,7 @@ def run_r(script, *arguments, **frames):
     with tempfile.TemporaryDirectory() as folder:
         for name, frame in frames.items():
             frame.to_csv(Path(folder) / f"{name}.csv", index=False)
-        command = ["Rscript", str(Path(__file__).parent / script), folder, *map(str, arguments)]
+        command = ["Rscript", str(Path(__file__).with_name("peers") / script), folder, *map(str, arguments)]
         output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=os.environ | ONE_THREAD)
     return json.loads(output.stdout.strip().splitlines()[-1])
 

@@ -5,12 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from rxrule.diagnostic import model as scores
+from rxrule.diagnostic.model import StoredScore
 from rxrule.fitting.loading import AnyModel
 from rxrule.fitting.validation import Validation, validate
-from rxrule.model import model as treatments
 from rxrule.model.base import FittedModel
 from rxrule.model.file import to_bytes
+from rxrule.model.model import StoredModel
 from rxrule.trial.files import Source, load_table
 lazy from rxrule.report import render
 
@@ -25,7 +25,7 @@ class _Files(FittedModel):
         Path(path).write_bytes(render(self.card).encode())
 
 
-class Model(treatments.Model, _Files):
+class Model(StoredModel, _Files):
     """A treatment rule with its evaluation, from `rxrule.fit` or `rxrule.load`.
 
     >>> model.evaluation.statement  # whether to believe it
@@ -44,7 +44,7 @@ class Model(treatments.Model, _Files):
         return validate(self, load_table(data, changes.pop("sheet", None)), changes)
 
 
-class DiagnosticModel(scores.DiagnosticModel, _Files):
+class DiagnosticModel(StoredScore, _Files):
     """A diagnostic score with its evaluation, from `rxrule.fit` or `rxrule.load`.
 
     >>> model.score(patients)  # a row for each patient
@@ -52,5 +52,5 @@ class DiagnosticModel(scores.DiagnosticModel, _Files):
 
 
 def as_public(model: AnyModel) -> Model | DiagnosticModel:
-    kind = Model if isinstance(model, treatments.Model) else DiagnosticModel
+    kind = Model if isinstance(model, StoredModel) else DiagnosticModel
     return kind(**{field.name: getattr(model, field.name) for field in fields(model)})

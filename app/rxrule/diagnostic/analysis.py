@@ -8,7 +8,7 @@ import pandas as pd
 
 from rxrule.cohort.reading import fingerprint
 from rxrule.diagnostic.evaluation import HeldOutScores, evaluate, gather, hold_out, plan_folds
-from rxrule.diagnostic.model import CutOff, DiagnosticCard, DiagnosticModel, ScorePlot, StudySummary
+from rxrule.diagnostic.model import CutOff, DiagnosticCard, ScorePlot, StoredScore, StudySummary
 from rxrule.diagnostic.pauc_boost import DiagnosticMethod, FittedScore, ScoreOptions, controls_needed
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.diagnostic.spec import DiagnosticSpec
@@ -51,7 +51,7 @@ class DiagnosticAnalysis:
 
     def finish(
         self, chunks: Sequence[bytes] | None = None, progress: Progress | None = None, threads: int | None = None
-    ) -> DiagnosticModel:
+    ) -> StoredScore:
         """Fit and evaluate."""
         study = Study.of(self.values, self.outcome == 1, self.inputs.names, self.inputs.categorical)
         report = progress or (lambda _: None)
@@ -76,7 +76,7 @@ class DiagnosticAnalysis:
             "evaluation": evaluation,
         }
         report(1.0)
-        return DiagnosticModel(DiagnosticCard(**dict(self.card) | results), score)
+        return StoredScore(DiagnosticCard(**dict(self.card) | results), score)
 
     def _fit(self, study: Study) -> FittedScore:
         return self.method.fit(study, self.options, self.card.spec.seed)

@@ -76,7 +76,7 @@ class DiagnosticCard(BaseCard):
 
 
 @dataclass(frozen=True, eq=False)
-class DiagnosticModel(FittedModel):
+class StoredScore(FittedModel):
     file_type = "diagnostic"
 
     card: DiagnosticCard

@@ -32,7 +32,7 @@ from rxrule.kernels.threads import in_threads, numerical_work
 from rxrule.methods.method import Method, Options
 from rxrule.methods.registry import METHODS
 from rxrule.model.card import Card, Provenance
-from rxrule.model.model import Model
+from rxrule.model.model import StoredModel
 from rxrule.rules.rule import Rule
 from rxrule.trial.baseline import describe_baseline
 
@@ -63,7 +63,7 @@ class Analysis:
 
     def finish(
         self, chunks: Sequence[bytes] | None = None, progress: Progress | None = None, threads: int | None = None
-    ) -> Model:
+    ) -> StoredModel:
         """Fit and evaluate. Given no `chunks`, it runs them too."""
         spec, report = self.card.spec, progress or (lambda _: None)
         resampled = 0 if chunks is not None or not self.chunks else spec.resamples * (1 + self._inner_resamples)
@@ -99,7 +99,7 @@ class Analysis:
         np.save(buffer, [resampling.resample(number) for number in numbers.tolist()])
         return buffer.getvalue()
 
-    def _fit(self, draws: Floats | None, progress: Progress) -> Model:
+    def _fit(self, draws: Floats | None, progress: Progress) -> StoredModel:
         spec, cohort, trial, scaling = self.card.spec, self.cohort, self._trial, self._preparation.scaling
         fitted = self.method.fit(trial, self.options, spec.seed)
         predicted = fitted.rule.predict(trial.markers) if fitted.predicted is None else fitted.predicted
@@ -127,7 +127,7 @@ class Analysis:
         evaluation = Evaluation(method=spec.evaluation, apparent=apparent(figures, trial), **fields)
         described = self.method.describe(trial, self.options, fitted) if self.method.describe else {}
         results = {"details": fitted.details | described, "warnings": [*self.card.warnings, *fitted.warnings]}
-        return Model(
+        return StoredModel(
             card=Card(**dict(self.card) | results | {"evaluation": evaluation}),
             scaling=scaling,
             rule=fitted.rule,

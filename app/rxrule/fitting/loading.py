@@ -2,12 +2,12 @@
 
 from typing import cast
 
-from rxrule.diagnostic.model import DiagnosticModel
+from rxrule.diagnostic.model import StoredScore
 from rxrule.model.file import read_model
-from rxrule.model.model import Model
+from rxrule.model.model import StoredModel
 
-AnyModel = Model | DiagnosticModel
+AnyModel = StoredModel | StoredScore
 
 
 def from_bytes(content: bytes) -> AnyModel:
-    return cast(AnyModel, read_model(content, Model, DiagnosticModel))
+    return cast(AnyModel, read_model(content, StoredModel, StoredScore))

@@ -20,7 +20,7 @@ from rxrule.fitting.specs import parse_spec
 from rxrule.kernels.arrays import Floats
 from rxrule.kernels.threads import numerical_work
 from rxrule.model.card import Card
-from rxrule.model.model import Model
+from rxrule.model.model import StoredModel
 from rxrule.model.patients import PatientSchema
 from rxrule.trial.baseline import describe_baseline
 from rxrule.trial.cells import key, quoted
@@ -40,7 +40,7 @@ class Validation(BaseModel):
     warnings: list[str]
 
 
-def validate(model: Model, table: pd.DataFrame, changes: Mapping[str, Any]) -> Validation:
+def validate(model: StoredModel, table: pd.DataFrame, changes: Mapping[str, Any]) -> Validation:
     changes, first = dict(changes), model.card
     extrapolate = changes.pop("extrapolate", False) in (True, "true")
     for name in (name for name in FIXED if name in changes):
@@ -122,7 +122,7 @@ def _treatment_spec(fields: Mapping[str, Any]) -> TreatmentSpec:
     return spec
 
 
-def _check_second_trial(model: Model, reading: Reading) -> None:
+def _check_second_trial(model: StoredModel, reading: Reading) -> None:
     first, second = model.card.data, reading.summary
     ours, theirs = ([key(name) for name in data.arms] for data in (first, second))
     if ours[0] != theirs[0] or set(ours) != set(theirs):

@@ -41,7 +41,7 @@ class Advice(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Model(FittedModel):
+class StoredModel(FittedModel):
     file_type = "treatment"
 
     card: Card

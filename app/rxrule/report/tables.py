@@ -28,7 +28,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     label: str
     cells: list[Cell]
     indented: bool = False
@@ -37,7 +37,7 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     headings: list[Cell]
-    rows: list[Row]
+    rows: list[TableRow]
     note: str = ""
 
 
@@ -58,10 +58,10 @@ def policies(card: Card) -> Table | None:
     if not (found and found.gain and found.value_by_arm):
         return None
     level, difference = partial(wording.level, card), partial(wording.difference, card)
-    rows = [Row("Follow the rule", [estimate(found.value, level), Cell(NOTHING)])]
+    rows = [TableRow("Follow the rule", [estimate(found.value, level), Cell(NOTHING)])]
     for arm, value in found.value_by_arm.items():
         cells = [estimate(value, level), estimate(found.gain[arm], difference)]
-        rows.append(Row(f"Everyone gets {wording.arm(card, arm)}", cells))
+        rows.append(TableRow(f"Everyone gets {wording.arm(card, arm)}", cells))
     outcome = Cell(wording.capitalised(wording.short_outcome(card)), wording.direction(card))
     note = "Brackets hold 95% intervals. A gain above zero favours the rule."
     if card.spec.threshold:
@@ -88,16 +88,16 @@ def selection(card: AnyCard) -> str:
 
 def arms(card: Card) -> Table:
     groups, timed = card.data.arms.values(), bool(card.spec.time)
-    rows = [Row("Analysed", [Cell(f"{arm.patients:,}") for arm in groups])]
+    rows = [TableRow("Analysed", [Cell(f"{arm.patients:,}") for arm in groups])]
     counts: dict[str, list[int | None]] = {
         "Left out for having no outcome": [arm.left_out for arm in groups],
         "Events by the horizon" if timed else "Events": [arm.events for arm in groups],
         "Competing events by the horizon": [arm.competing for arm in groups],
         "Censored before the horizon": [arm.censored for arm in groups],
     }
-    rows += [Row(label, [Cell(f"{n or 0:,}") for n in found]) for label, found in counts.items() if any(found)]
+    rows += [TableRow(label, [Cell(f"{n or 0:,}") for n in found]) for label, found in counts.items() if any(found)]
     means = [Cell(wording.level(card, arm.mean)) for arm in groups]
-    rows.append(Row(f"{wording.capitalised(wording.short_outcome(card))}, unadjusted", means))
+    rows.append(TableRow(f"{wording.capitalised(wording.short_outcome(card))}, unadjusted", means))
     headings = [Cell(wording.arm(card, arm), "" if place else "control") for place, arm in enumerate(card.data.arms)]
     return Table([Cell("Arm"), *headings], rows)
 
@@ -106,7 +106,7 @@ def balance(card: Card) -> Table | None:
     gaps = card.data.assignment.balance
     if not gaps:
         return None
-    rows = [Row(gap.column, [Cell(number(gap.unweighted, 2)), Cell(number(gap.weighted, 2))]) for gap in gaps]
+    rows = [TableRow(gap.column, [Cell(number(gap.unweighted, 2)), Cell(number(gap.weighted, 2))]) for gap in gaps]
     note = "The largest gap between two arms' means, in standard deviations. Those least balanced after weighting are "
     note += "shown first; under 0.1 is usually taken as balanced."
     if poor := card.data.assignment.poor_overlap:
@@ -129,7 +129,7 @@ def baseline(card: AnyCard) -> Table | None:
     return Table([Cell("Marker"), *(Cell(name, f"n = {size:,}") for name, size in groups)], rows, note)
 
 
-def _baseline_rows(marker: Baseline, sizes: list[int]) -> Iterator[Row]:
+def _baseline_rows(marker: Baseline, sizes: list[int]) -> Iterator[TableRow]:
     def counted(counts: list[int]) -> list[Cell]:
         return [_count(count, known) for count, known in zip(counts, marker.known, strict=True)]
 
@@ -139,19 +139,19 @@ def _baseline_rows(marker: Baseline, sizes: list[int]) -> Iterator[Row]:
         write = partial(number, decimals=wording.decimals_for(3 * widest) if widest else None)
         pairs = zip(means, spreads, strict=True)
         cells = [Cell(NOTHING if mean is None else write(mean), "" if sd is None else write(sd)) for mean, sd in pairs]
-        yield Row(marker.marker, cells)
+        yield TableRow(marker.marker, cells)
     elif len(marker.counts) == 1:
         [(level, counts)] = marker.counts.items()
-        yield Row(f"{marker.marker} = {level}", counted(counts))
+        yield TableRow(f"{marker.marker} = {level}", counted(counts))
     else:
-        yield Row(marker.marker, [Cell("")] * len(sizes))
-        yield from (Row(level, counted(counts), indented=True) for level, counts in marker.counts.items())
+        yield TableRow(marker.marker, [Cell("")] * len(sizes))
+        yield from (TableRow(level, counted(counts), indented=True) for level, counts in marker.counts.items())
         rest = [known - sum(shown) for known, *shown in zip(marker.known, *marker.counts.values(), strict=True)]
         if any(rest):
-            yield Row("All other levels", counted(rest), indented=True)
+            yield TableRow("All other levels", counted(rest), indented=True)
     if marker.known != sizes:
         gaps = [Cell(f"{size - known:,}") for size, known in zip(sizes, marker.known, strict=True)]
-        yield Row("Missing", gaps, indented=True)
+        yield TableRow("Missing", gaps, indented=True)
 
 
 def bootstrap(card: Card) -> Table | None:
@@ -168,7 +168,7 @@ def bootstrap(card: Card) -> Table | None:
     }
     write = partial(wording.difference, card)
     rows = [
-        Row(label, [estimate(found.apparent[name], write), estimate(found.corrected.get(name), write)])
+        TableRow(label, [estimate(found.apparent[name], write), estimate(found.corrected.get(name), write)])
         for name, label in measures.items()
         if found.apparent.get(name)
     ]
@@ -189,7 +189,7 @@ def accuracy(card: DiagnosticCard) -> Table:
     rows = []
     for name, (label, write) in measures.items():
         held_out = [estimate(getattr(found, name), write)] if found.auc else []
-        rows.append(Row(label, [*held_out, Cell(write(getattr(found.apparent, name)))]))
+        rows.append(TableRow(label, [*held_out, Cell(write(getattr(found.apparent, name)))]))
     headings = [Cell("Measure"), *([Cell("Held out", "95% interval")] if found.auc else []), Cell("Apparent")]
     note = (
         f"By chance the pAUC would be {found.chance_pauc:.3g} and the AUC 0.5; a perfect score has {high - low:.3g} "

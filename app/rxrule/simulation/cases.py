@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.model.model import Model
+from rxrule.model.model import StoredModel
 from rxrule.simulation.fit import fit_rule
 from rxrule.trial.markers import CategoricalMarker
 
@@ -80,7 +80,7 @@ class Case:
         spec = {"treatment": "arm", "control": 0, "outcome": "y", "outcome_is": "good", "markers": markers}
         return spec | self.spec
 
-    def fit(self, trial: pd.DataFrame, **changes: Any) -> Model:
+    def fit(self, trial: pd.DataFrame, **changes: Any) -> StoredModel:
         return fit_rule(trial, **self.spec_for(trial) | changes)
 
     @cached_property
@@ -89,7 +89,7 @@ class Case:
         x, frame = self.patients(NEW_PATIENTS, np.random.default_rng(1))
         return frame, np.column_stack([self.mean(self.predictor(x, arm)) for arm in range(self.arms)])
 
-    def judge(self, model: Model) -> list[float]:
+    def judge(self, model: StoredModel) -> list[float]:
         """The regret, then whether the intervals hold the true `value` and each true `gain`."""
         frame, expected = self.new_patients
         if self.gaps:

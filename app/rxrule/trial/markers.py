@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -76,7 +77,8 @@ def read_markers(
     if plain.any():
         values[:, plain] = rows.table.take(places[plain], axis=1).to_numpy(np.float64, na_value=np.nan)[rows.kept]
     levels: dict[int, list[str]] = {}
-    most_levels = Limits.from_environment().categories
+    # Read only if there is a category: it costs a twentieth of a small fit.
+    limits = cache(Limits.from_environment)
     for index in np.flatnonzero(~plain | (np.abs(values) > LARGEST_NUMBER).any(axis=0)).tolist():
         name = names[index]
         column = None if kinds[index] in "iuf" and name not in categorical else rows.labels(name, field)
@@ -88,7 +90,7 @@ def read_markers(
                 column=name,
             )
         if column is not None and (name in categorical or not mostly_numbers(column)):
-            _check_levels(column, name, field, most_levels, declared=name in categorical)
+            _check_levels(column, name, field, limits().categories, declared=name in categorical)
             levels[index], values[:, index] = column.levels, np.where(column.codes < 0, np.nan, column.codes)
         else:
             remedy = f'Correct it, list it under `missing`, or name "{name}" under `categorical`.'

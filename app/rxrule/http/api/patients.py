@@ -6,14 +6,14 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
-from rxrule.diagnostic.model import DiagnosticModel
+from rxrule.diagnostic.model import StoredScore
 from rxrule.fitting.loading import AnyModel
 from rxrule.http import openapi
 from rxrule.http.api import batches
 from rxrule.http.api.query import SWITCHES, patient_in, read_query, switches_in
 from rxrule.http.bodies import JSON, Fields, answer, take_upload
 from rxrule.http.problems import Problem
-from rxrule.model.model import Model
+from rxrule.model.model import StoredModel
 from rxrule.service import demo
 from rxrule.service.fields import validated
 from rxrule.service.offload import offload
@@ -123,22 +123,22 @@ def _batch(model: str) -> dict[str, Any]:
 @router.get("/recommend", response_model=Recommendation, openapi_extra=_query(demo.MODEL))
 async def recommend(request: Request) -> Response:
     """The arm for one patient, with its expected benefit and the model's verdict."""
-    return await _answer_one(request, Model)
+    return await _answer_one(request, StoredModel)
 
 
 @router.post("/recommend", response_model=Recommendations, responses=_OR_CSV, openapi_extra=_batch(demo.MODEL))
 async def recommend_many(request: Request, fields: Fields) -> Response:
     """A recommendation for each patient, in order. A patient who is refused gets `error` in their place."""
-    return await _answer_many(request, fields, Model, "recommendations")
+    return await _answer_many(request, fields, StoredModel, "recommendations")
 
 
 @router.get("/score", response_model=PatientScore, openapi_extra=_query(demo.SCORE_MODEL))
 async def score(request: Request) -> Response:
     """The diagnostic score of one patient, from a `pauc_boost` or `auc_boost` model."""
-    return await _answer_one(request, DiagnosticModel)
+    return await _answer_one(request, StoredScore)
 
 
 @router.post("/score", response_model=Scores, responses=_OR_CSV, openapi_extra=_batch(demo.SCORE_MODEL))
 async def score_many(request: Request, fields: Fields) -> Response:
     """A score for each patient, in order. A patient who is refused gets `error` in their place."""
-    return await _answer_many(request, fields, DiagnosticModel, "scores")
+    return await _answer_many(request, fields, StoredScore, "scores")

@@ -11,7 +11,7 @@ from rxrule.http.pages import displays
 from rxrule.http.pages.forms import Form, Posted
 from rxrule.http.pages.rendering import page
 from rxrule.model.drivers import drivers
-from rxrule.model.model import Model
+from rxrule.model.model import StoredModel
 from rxrule.model.patients import PatientSchema
 from rxrule.service.state import Service
 from rxrule.trial.markers import Marker
@@ -77,7 +77,7 @@ def _calculator(service: Service, request: Request, name: str, form: Form | None
         "far_outside": False,
         "card": model.card,
         "model_id": model_id,
-        "diagnostic": not isinstance(model, Model),
+        "diagnostic": not isinstance(model, StoredModel),
         "pasting": len(model.card.markers) > MOST_BOXES,
         "displays": displays,
     }

@@ -6,7 +6,7 @@ from rxrule.fitting.compare import Comparison, Pair
 from rxrule.http.pages import labels
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.tables import NOTHING, Cell, Row, Table, estimate
+from rxrule.report.tables import NOTHING, Cell, Table, TableRow, estimate
 
 
 def side_by_side(comparison: Comparison, card: Card, names: dict[str, str]) -> Table:
@@ -37,7 +37,7 @@ def side_by_side(comparison: Comparison, card: Card, names: dict[str, str]) -> T
         f"{wording.net(card)}. θ is the gain over treating everyone, in the "
         "patients that the rule was fitted to, and so flatters it."
     )
-    rows = [Row(label, cells) for label, cells in measures.items() if any(cell.text != NOTHING for cell in cells)]
+    rows = [TableRow(label, cells) for label, cells in measures.items() if any(cell.text != NOTHING for cell in cells)]
     return Table([Cell("Measure"), *(Cell(names[model]) for model in comparison.models)], rows, note)
 
 
@@ -56,7 +56,7 @@ def finding(pair: Pair, card: Card, names: dict[str, str]) -> str:
 
 def agreement(pair: Pair, card: Card, names: dict[str, str]) -> Table:
     rows = [
-        Row(wording.arm(card, arm), [Cell(f"{count:,}") for count in counts.values()])
+        TableRow(wording.arm(card, arm), [Cell(f"{count:,}") for count in counts.values()])
         for arm, counts in pair.recommended.items()
     ]
     headings = [Cell(wording.arm(card, arm), f"by {names[pair.second]}") for arm in pair.recommended]

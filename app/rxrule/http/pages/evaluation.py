@@ -15,7 +15,7 @@ from rxrule.http.pages.spec_form import SpecForm, filled_from
 from rxrule.http.pages.trials import store_upload
 from rxrule.http.paging import Offset
 from rxrule.model.card import Card
-from rxrule.model.model import Model
+from rxrule.model.model import StoredModel
 from rxrule.service.errors import ConflictError
 from rxrule.service.operations import datasets, evaluation
 from rxrule.service.state import Service
@@ -39,7 +39,7 @@ def show_comparison(service: TheService, request: Request) -> Response:
     return page(request, "compare", result=result, **context)
 
 
-def _rule(service: Service, name: str) -> tuple[stored.ModelEntry, Model]:
+def _rule(service: Service, name: str) -> tuple[stored.ModelEntry, StoredModel]:
     model_id, model = evaluation.rule_to_validate(service, name)
     return stored.entry(service, model_id), model
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StringConstraints, model_validator
 
-from rxrule.diagnostic.model import DiagnosticModel
+from rxrule.diagnostic.model import StoredScore
 from rxrule.errors import InputError
 from rxrule.fitting.loading import AnyModel
 from rxrule.trial.cells import label, quoted
@@ -147,7 +147,7 @@ class Binding(Part):
         """A copy with only the markers that the model uses. Raises InputError unless it fits the model's markers."""
         used = [marker.name for marker in model.card.markers]
         # A score uses only some of its candidates, and the next model under an alias may use others.
-        known = model.card.spec.markers if isinstance(model, DiagnosticModel) else used
+        known = model.card.spec.markers if isinstance(model, StoredScore) else used
         for name in self.markers:
             if name not in known:
                 message = f"{quoted([name])} is not a marker of this model. Its markers are {quoted(used, 30)}."

@@ -11,7 +11,7 @@ from rxrule.evaluation.held_out import HeldOut
 from rxrule.fitting.compare import Comparison, compare
 from rxrule.fitting.validation import Validation, evaluate_rule, validate
 from rxrule.model.file import unpack_held_out
-from rxrule.model.model import Model
+from rxrule.model.model import StoredModel
 from rxrule.service.errors import ConflictError
 from rxrule.service.fields import validated
 from rxrule.service.operations.datasets import apply
@@ -46,15 +46,15 @@ def compare_models(service: Service, listed: Iterable[str]) -> Comparison:
     return compare({model: _held_out(service, model) for model in ids})
 
 
-def rule_to_validate(service: Service, name: str) -> tuple[str, Model]:
+def rule_to_validate(service: Service, name: str) -> tuple[str, StoredModel]:
     """The id and the model with this id or alias. Anything but a ready treatment rule is refused."""
     model_id, model = service.cache.get(name)
-    if not isinstance(model, Model):
+    if not isinstance(model, StoredModel):
         raise InputError(f'Model "{name}" is a diagnostic score. Only a treatment rule can be validated.', field="id")
     return model_id, model
 
 
-def validate_rule(service: Service, model: Model, source: Upload | str, fields: Mapping[str, Any]) -> Validation:
+def validate_rule(service: Service, model: StoredModel, source: Upload | str, fields: Mapping[str, Any]) -> Validation:
     """Evaluate a rule, unchanged, on a second trial: an upload or a stored dataset's id.
 
     `fields` holds `extrapolate`, and any fields of the spec in which that trial is coded differently.

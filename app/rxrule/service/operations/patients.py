@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from rxrule.errors import InputError
 from rxrule.fitting.loading import AnyModel
-from rxrule.model.model import Model
+from rxrule.model.model import StoredModel
 from rxrule.model.patients import Patients
 from rxrule.model.tables import plain_cells
 from rxrule.service.cache import LoadedModel
@@ -44,7 +44,7 @@ async def model_to_ask(service: Service, name: str, kind: type[AnyModel]) -> Loa
     """The ready model with this id or alias. A score is refused where `kind` asks for a rule, and the reverse."""
     loaded = await service.cache.get_async(name)
     if not isinstance(loaded.model, kind):
-        what, call = ("a diagnostic score", "/score") if kind is Model else ("a treatment rule", "/recommend")
+        what, call = ("a diagnostic score", "/score") if kind is StoredModel else ("a treatment rule", "/recommend")
         method = loaded.model.card.spec.method
         raise InputError(f'Model "{name}" is {what} ({method}). Ask {call} instead.', field="model")
     return loaded
