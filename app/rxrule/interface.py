@@ -52,12 +52,12 @@ def compare(models: Mapping[str, Model] | Sequence[Model]) -> comparing.Comparis
         methods = [model.card.spec.method if isinstance(model, Model) else "model" for model in models]
         names = [name if methods.count(name) == 1 else f"{name} {place}" for place, name in enumerate(methods, 1)]
         models = dict(zip(names, models, strict=True))
-    held_out = {}
+    entrants = {}
     for name, model in models.items():
         if not isinstance(model, Model) or model.held_out is None:
             message = (
                 f'"{name}" is not a freshly fitted treatment model. A saved one holds no patient to pair: refit it.'
             )
             raise InputError(message, field="models")
-        held_out[name] = model.held_out
-    return comparing.compare(held_out)
+        entrants[name] = comparing.Entrant(model.card, model.held_out)
+    return comparing.compare(entrants)

@@ -12,7 +12,8 @@ from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.encoding import GAP, VALUE, encode, moments
 from rxrule.trial.markers import CategoricalMarker, Marker
 
-# With fewer gaps than this, a column that flags them would be fitted to a handful of patients.
+# From this many gaps on, a marker whose `gap_flag` is not set gets a column that flags them. That suits the models for
+# adjustment, which are shrunk, and it is how format 1 laid out its rules.
 FEWEST_GAPS_TO_FLAG = 20
 
 
@@ -84,7 +85,7 @@ def lay_out(markers: Sequence[Marker], interactions: Sequence[tuple[str, str]] =
             parts = [(code, f"{marker.name}[{level}]") for code, level in enumerate(marker.levels)]
             parts = parts[1:] if len(parts) == 2 else parts
         columns_of[marker.name] = range(len(source), len(source) + len(parts))
-        if marker.missing >= FEWEST_GAPS_TO_FLAG:
+        if marker.missing >= FEWEST_GAPS_TO_FLAG if marker.gap_flag is None else marker.gap_flag:
             parts.append((GAP, f"{marker.name} is missing"))
         for code, name in parts:
             source.append(index)

@@ -1,14 +1,15 @@
 """From a table and a spec to a Cohort. All that can be checked about the data is checked here."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from rxrule.cohort.censoring import censoring_weights, fit_censoring
 from rxrule.cohort.cohort import Cohort, Design
-from rxrule.cohort.encoding import FEWEST_GAPS_TO_FLAG, Layout, lay_out
+from rxrule.cohort.encoding import Layout, lay_out
+from rxrule.cohort.gaps import with_gap_flags
 from rxrule.cohort.horizon import check_horizon
 from rxrule.cohort.propensity import read_propensity
 from rxrule.cohort.sampling import Sampling
@@ -41,6 +42,17 @@ class Reading:
     markers: list[Marker]
     summary: DataSummary
     warnings: list[str]
+    # Each patient's outcome as the data have it or, with follow-up, their time.
+    recorded: Floats
+    # The patient column, where there is one.
+    ids: pd.Series[str] | None
+
+    @property
+    def data_hash(self) -> str:
+        cohort = self.cohort
+        times = () if cohort.follow_up is None else (cohort.follow_up.time, cohort.follow_up.status)
+        outcome = cohort.design.scale.natural(cohort.outcome)
+        return hash_of_numbers(cohort.values, cohort.arm, outcome, *times, cohort.propensity)
 
 
 def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
@@ -83,11 +95,16 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
         outcome=scale,
         assignment=check_assignment(cohort, spec.seed),
     )
+    if any(marker.missing for marker in markers):
+        markers = with_gap_flags(markers, values, arm, summary)
+        cohort = replace(cohort, design=replace(design, layout=lay_out(markers, spec.interactions)))
     warnings = [*warn_if_simulated(table), *outcome.warnings, *_warnings(summary, markers)]
-    return Reading(cohort, rows, markers, summary, warnings)
+    id_column = spec.id or next(iter(rows.identifiers()), None)
+    ids = None if id_column is None else rows.cells(id_column, "id").astype(str)
+    return Reading(cohort, rows, markers, summary, warnings, natural if follow_up is None else follow_up.time, ids)
 
 
-def fingerprint(*arrays: Floats | Ints | None) -> str:
+def hash_of_numbers(*arrays: Floats | Ints | None) -> str:
     """SHA-256 of the numbers analysed, so the same in whatever format they came."""
     digest = hashlib.sha256()
     for array in arrays:
@@ -166,11 +183,11 @@ def _warnings(summary: DataSummary, markers: list[Marker]) -> list[str]:
     if summary.left_out_because["no_outcome"]:
         by_arm = ", ".join(f"{arm.left_out} on {name}" for name, arm in summary.arms.items())
         warnings.append(f"Rows left out for having no outcome: {by_arm}. This assumes that they are like the rest.")
-    if gappy := [marker.name for marker in markers if marker.missing]:
+    if gappy := [marker.name for marker in markers if marker.missing and not marker.gap_flag]:
         warnings.append(f"Gaps in {quoted(gappy)} take the trial's mean.")
-    if flagged := [marker.name for marker in markers if marker.missing >= FEWEST_GAPS_TO_FLAG]:
+    if flagged := [marker.name for marker in markers if marker.gap_flag]:
         warnings.append(
-            f"The rule also uses the fact of a gap in {quoted(flagged)}. That is sound only if the gaps arose before "
+            f"The rule uses the fact of a gap in {quoted(flagged)}. That is sound only if the gaps arose before "
             "treatment, and will arise for the same reasons in new patients."
         )
     constant = [

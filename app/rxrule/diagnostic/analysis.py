@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from rxrule.cohort.reading import fingerprint
+from rxrule.cohort.reading import hash_of_numbers
 from rxrule.diagnostic.evaluation import HeldOutScores, evaluate, gather, hold_out, plan_folds
 from rxrule.diagnostic.model import CutOff, DiagnosticCard, ScorePlot, StoredScore, StudySummary
 from rxrule.diagnostic.pauc_boost import DiagnosticMethod, FittedScore, ScoreOptions, controls_needed
@@ -140,7 +140,7 @@ def prepare_diagnostic(table: pd.DataFrame, spec: DiagnosticSpec) -> DiagnosticA
         markers=markers,
         baseline=describe_baseline(markers, values, outcome.astype(np.int64)),
         warnings=[*warn_if_simulated(table), *events.warnings, *_warnings(summary, markers, empty, options)],
-        provenance=Provenance(data_hash=fingerprint(values, outcome), seed=spec.seed),
+        provenance=Provenance(data_hash=hash_of_numbers(values, outcome), seed=spec.seed),
     )
     return DiagnosticAnalysis(card, inputs, inputs.values(values), outcome, DIAGNOSTIC_METHODS[spec.method], options)
 

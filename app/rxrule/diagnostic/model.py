@@ -105,12 +105,12 @@ class StoredScore(FittedModel):
         """One row for each patient, under the same index. Columns that the score does not use are ignored."""
         return self._frame(patients, False, extrapolate, allow_missing)
 
-    def as_columns(self, patients: Patients, intervals: bool) -> dict[str, Any]:
+    def as_columns(self, patients: Patients, intervals: bool, follow: str | None = None) -> dict[str, Any]:
         scores, cut_off = self._scores(patients.values), self.rule.cut_off
         columns = {"score": scores, "positive": scores > cut_off, "cut_off": cut_off}
         return columns | {"verdict": self.evaluation.verdict, "warnings": patients.warnings_by_row()}
 
-    def as_objects(self, patients: Patients, intervals: bool) -> list[dict[str, Any]]:
+    def as_objects(self, patients: Patients, intervals: bool, follow: str | None = None) -> list[dict[str, Any]]:
         cut_off, verdict = self.rule.cut_off, self.evaluation.verdict
         return [
             {"score": score, "positive": score > cut_off, "cut_off": cut_off, "verdict": verdict, "warnings": warnings}

@@ -8,6 +8,7 @@ from pydantic import Field
 from rxrule.cohort.cohort import Cohort, Preparation
 from rxrule.cohort.propensity import poor_chance
 from rxrule.evaluation.bootstrap import Bootstrap
+from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.cross_fit import OutOfSample
 from rxrule.evaluation.importance import Importance
 from rxrule.evaluation.in_words import InWords
@@ -28,12 +29,20 @@ class Evaluation(Policy):
     bootstrap: Bootstrap | None = None
 
 
-def assess(cohort: Cohort, preparation: Preparation, sample: OutOfSample, recommended: Ints) -> dict[str, Any]:
+def assess(
+    cohort: Cohort,
+    preparation: Preparation,
+    contest: Contest,
+    sample: OutOfSample,
+    recommended: Ints,
+    *,
+    new_patients: bool = True,
+) -> dict[str, Any]:
     """The fields of an Evaluation that are the same for a cross-fit and for a second trial."""
     arms, choice = cohort.design.arms, sample.choice
     overlapping = ~poor_chance(preparation.propensity(cohort), preparation.share).any(axis=1)
-    fields = dict(judge(cohort, sample.scores, choice, recommended, np.asarray(overlapping)))
-    fields["ranking"] = {arms[arm]: rank(sample, arm, cohort) for arm in range(1, len(arms))}
+    fields = dict(judge(cohort, contest, choice, recommended, np.asarray(overlapping), new_patients=new_patients))
+    fields["ranking"] = {arms[arm]: rank(sample, arm, contest) for arm in range(1, len(arms))}
     if cohort.follow_up is not None:
         usual_choice = np.argmax([(choice == arm).sum(axis=0) for arm in range(len(arms))], axis=0)
         chance = preparation.chance_of_own_arm(cohort)

@@ -1,5 +1,6 @@
 """Estimates with 95% intervals from repeated cross-fitting."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -29,6 +30,15 @@ class Estimate(Result):
         low, high = limits or (-np.inf, np.inf)
         estimate, *ends = (min(max(offset + slope * x, low), high) for x in (self.estimate, self.lower, self.upper))
         return type(self)(estimate=estimate, lower=min(ends), upper=max(ends))
+
+    def widened(self, allowance: float) -> Self:
+        """With `allowance` added to each half of the interval, in quadrature."""
+        below, above = (math.hypot(end - self.estimate, allowance) for end in (self.lower, self.upper))
+        return type(self)(estimate=self.estimate, lower=self.estimate - below, upper=self.estimate + above)
+
+    def around(self, estimate: float) -> Self:
+        """The same interval, stretched if need be to hold another estimate."""
+        return type(self)(estimate=estimate, lower=min(self.lower, estimate), upper=max(self.upper, estimate))
 
     def as_outcome(self, scale: OutcomeScale) -> Self:
         return self.scaled(scale.slope, scale.offset, scale.limits)

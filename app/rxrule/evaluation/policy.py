@@ -1,21 +1,18 @@
 """What following the rule achieves against giving everyone one arm, and the verdict."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rxrule.cohort.cohort import Cohort
-from rxrule.cohort.sampling import Sampling
-from rxrule.evaluation.estimates import Estimate, Result, mean_of
+from rxrule.decision.evidence import Basis, Verdict, basis_of_advice
+from rxrule.evaluation import statement
+from rxrule.evaluation.contest import Choice, Contest
+from rxrule.evaluation.estimates import Estimate, Result
 from rxrule.kernels.arrays import Bools, Floats, Ints
-from rxrule.outcomes.scale import OutcomeScale
-from rxrule.trial.cells import arm_in_a_sentence
 
-Verdict = Literal["rule_helps", "one_arm_for_all", "inconclusive", "not_evaluated"]
 # The intervals rest on a normal approximation. It needs this many patients in each arm, and the smallest arm's share
 # of the events, and of the non-events, to be half as many.
 FEWEST_FOR_A_CLAIM = 10
@@ -23,111 +20,114 @@ FEWEST_FOR_A_CLAIM = 10
 
 class Policy(Result):
     verdict: Verdict
-    statement: str = Field(description="The verdict in one sentence.")
+    statement: str = Field(description="The verdict in words.")
     best_overall: str = Field(description="The best single arm, net of `threshold`.")
-    share: dict[str, float] = Field(description="The fraction of the patients recommended each arm.")
+    large_enough: bool = Field(description="Whether the trial has the patients and events for any claim.")
+    share: dict[str, float] = Field(description="The fraction of the patients for whom the rule chooses each arm.")
     value: Estimate | None = Field(None, description="The expected outcome under the rule.")
     value_by_arm: dict[str, Estimate] | None = Field(None, description="The same if everyone got that arm.")
+    net_value: Estimate | None = Field(
+        None, description="`value`, once each treated patient is charged the `threshold`. Null without one."
+    )
+    net_value_by_arm: dict[str, Estimate] | None = None
     gain: dict[str, Estimate] | None = Field(
-        None, description="How much better the rule does than giving everyone that arm, net of `threshold`."
+        None,
+        description="How much better the rule does than giving everyone that arm: the difference of the two values, "
+        "or under a `threshold` of the two net values.",
     )
 
+    @property
+    def basis(self) -> Basis:
+        """What the evidence says to follow."""
+        gains = (gain.estimate for gain in (self.gain or {}).values())
+        return basis_of_advice(self.verdict, gains, large_enough=self.large_enough)
 
-def chosen(values: Floats, choice: Ints) -> Floats:
-    """Each patient's entry for the arm chosen, in each repeat."""
-    return np.take_along_axis(values, choice[:, :, None], axis=2)[:, :, 0]
+    @property
+    def worse_than(self) -> list[str]:
+        """The arms that were shown to do better, given to everyone, than the rule."""
+        return _shown_better(self.gain or {})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, fields: Any) -> Any:
+        """Format 1 kept `large_enough` only in its statement, which did not say where the rule did worse."""
+        if not isinstance(fields, dict) or "large_enough" in fields or not isinstance(fields.get("statement"), str):
+            return fields
+        gains = {arm: Estimate.model_validate(gain) for arm, gain in (fields.get("gain") or {}).items()}
+        return fields | {
+            "large_enough": not fields["statement"].startswith(statement.TOO_FEW),
+            "statement": fields["statement"] + statement.did_worse(_shown_better(gains)),
+        }
 
 
-def shares(cohort: Cohort, recommended: Ints) -> dict[str, float]:
-    arms = cohort.design.arms
-    return dict(zip(arms, (np.bincount(recommended, minlength=len(arms)) / cohort.size).tolist(), strict=True))
+def _shown_better(gains: Mapping[str, Estimate]) -> list[str]:
+    return [arm for arm, gain in gains.items() if gain.upper < 0]
 
 
 def unevaluated(cohort: Cohort, recommended: Ints, arm_means: Floats) -> Policy:
     return Policy(
         verdict="not_evaluated",
-        statement="This rule has not been evaluated, so nothing shows that it beats giving everyone the same arm.",
+        statement=statement.NOT_EVALUATED,
         best_overall=cohort.design.arms[int(np.argmax(arm_means - cohort.design.cost))],
-        share=shares(cohort, recommended),
+        large_enough=_large_enough(cohort),
+        share=_shares(cohort, recommended),
     )
 
 
-@dataclass(frozen=True)
-class Contest:
-    """Policies against each other, on one matrix of scores."""
+def judge(
+    cohort: Cohort, contest: Contest, choice: Ints, recommended: Ints, overlapping: Bools, *, new_patients: bool
+) -> Policy:
+    """Every figure is that of `choice`, so that they all subtract.
 
-    net: Floats
-    sampling: Sampling
-    share: Floats
-    # The patients who had a fair chance of every arm.
-    overlapping: Bools
+    Args:
+        choice: repeats by patients: the arm from a rule that was fitted without the patient.
+        recommended: the arm from the final rule.
+        overlapping: the patients who had a fair chance of every arm.
+        new_patients: whether it is known that `choice` never saw the patients.
+    """
+    arms, scale = cohort.design.arms, cohort.design.scale
+    rule, by_arm = contest.worth(choice), [contest.worth(arm) for arm in range(len(arms))]
+    best = int((cohort.sampling.mean(contest.scores.mean(axis=0).T) - contest.cost).argmax())
+    gains = {name: contest.gain(choice, arm) for arm, name in enumerate(arms)}
 
-    @cached_property
-    def _variances(self) -> tuple[Floats, Floats]:
-        """Each arm's scores' variance: as found, and if the outcome were equally noisy in every arm."""
-        found = np.maximum(self.net.var(axis=1).mean(axis=0), 1e-12)
-        return found, (self.share**2 @ found) / self.share
-
-    def widening(self, arms: Sequence[int]) -> float:
-        """A small arm that happens to have few events looks too certain, so it is granted the others' noise."""
-        found, pooled = (part[list(arms)].sum() for part in self._variances)
-        return float(np.sqrt(max(1.0, pooled / found)))
-
-    def lead(self, policy: Floats, over: int, using: Sequence[int]) -> tuple[Estimate, bool]:
-        """How far a policy, which gives the arms `using`, beats one arm; and whether that is shown."""
-        widening = max((self.widening([arm, over]) for arm in using if arm != over), default=1.0)
-        terms = policy - self.net[:, :, over]
-        lead = mean_of(terms, self.sampling, widening)
+    def is_shown(gain: Estimate, policy: Choice, over: int) -> bool:
         # Where hardly anyone had an arm, its scores are a model's extrapolation. No claim may rest on those.
-        supported = lead if self.overlapping.all() else mean_of(terms * self.overlapping, self.sampling, widening)
-        return lead, min(lead.lower, supported.lower) > 0
+        return gain.lower > 0 and bool(overlapping.all() or contest.gain(policy, over, overlapping).lower > 0)
 
-
-def judge(cohort: Cohort, scores: Floats, choice: Ints, recommended: Ints, overlapping: Bools) -> Policy:
-    """`choice` is out of sample; `recommended` is what the final rule gives the same patients."""
-    arms, scale, every = cohort.design.arms, cohort.design.scale, range(len(cohort.design.arms))
-    net = scores - cohort.design.cost
-    contest = Contest(net, cohort.sampling, np.bincount(cohort.arm) / cohort.size, overlapping)
-    under_rule, best = chosen(net, choice), int(cohort.sampling.mean(net.mean(axis=0).T).argmax())
-    # A rule that gives everyone one arm gains nothing over it. Its other figures stay the refits': that arm was
-    # picked with every outcome in view, and its own figures would be flattered.
-    leads = [contest.lead(net[:, :, arm] if (recommended == arm).all() else under_rule, arm, every) for arm in every]
-    gains = [lead.scaled(scale.unit) for lead, _ in leads]
-    named = [arm_in_a_sentence(name) for name in arms]
-    beaten = [name for name, (_, shown) in zip(named, leads, strict=True) if shown]
+    # Whatever its refits did, a rule that gives everyone one arm cannot beat that arm.
+    rivals = {name: arm for arm, name in enumerate(arms) if (recommended != arm).any()}
+    beaten = [name for name, arm in rivals.items() if is_shown(gains[name], choice, arm)]
+    large_enough, notation = _large_enough(cohort), scale.family.notation
     verdict: Verdict = "inconclusive"
-    statement = "These data show neither that this rule helps nor that one arm is best on average"
-    if not _large_enough(cohort):
-        statement = "There are too few patients or events to show whether this rule, or any one arm, is best"
+    if not large_enough:
+        words = statement.TOO_FEW
     elif len(beaten) == len(arms):
         verdict = "rule_helps"
-        statement = (
-            "In patients that it was not fitted to, this rule beat giving everyone any one arm, and beat the best of "
-            f"them, {named[best]}, by {_amount(gains[best], scale)}"
-        )
-    elif all(contest.lead(net[:, :, best], arm, [best])[1] for arm in every if arm != best):
-        verdict = "one_arm_for_all"
-        statement = f"The best arm overall is {named[best]}, and choosing by patient was not shown to add to it"
-    elif beaten and len(arms) > 2:
-        statement += f", although the rule does beat giving everyone {' or '.join(beaten)}"
-    if cost := cohort.design.cost[1] * scale.unit:
-        charge = f"{cost * scale.family.notation.factor:.3g}{scale.family.notation.brief_unit()}"
-        statement += f", once each treatment is charged the threshold of {charge}"
-    small = contest.share < 0.75 * contest.share.max()
+        words = statement.rule_helps(arms[best], gains[arms[best]], notation, new_patients=new_patients)
+    elif all(is_shown(contest.gain(best, arm), best, arm) for arm in range(len(arms)) if arm != best):
+        verdict, words = "one_arm_for_all", statement.one_arm_for_all(arms[best])
+    else:
+        words = statement.inconclusive(beaten if len(arms) > 2 else [])
+    threshold = float(contest.cost[1] * scale.unit)
     return Policy(
         verdict=verdict,
-        statement=f"{statement}.",
+        statement=f"{words}{statement.charged(threshold, notation)}.{statement.did_worse(_shown_better(gains))}",
         best_overall=arms[best],
-        share=shares(cohort, recommended),
-        value=mean_of(chosen(scores, choice), cohort.sampling, contest.widening(every)).as_outcome(scale),
-        value_by_arm={
-            name: mean_of(
-                scores[:, :, arm], cohort.sampling, contest.widening([arm] if small[arm] else every)
-            ).as_outcome(scale)
-            for arm, name in enumerate(arms)
-        },
-        gain=dict(zip(arms, gains, strict=True)),
+        large_enough=large_enough,
+        share=_shares(cohort, recommended),
+        value=rule.value,
+        value_by_arm={name: worth.value for name, worth in zip(arms, by_arm, strict=True)},
+        net_value=rule.net_value if threshold else None,
+        net_value_by_arm={name: worth.net_value for name, worth in zip(arms, by_arm, strict=True)}
+        if threshold
+        else None,
+        gain=gains,
     )
+
+
+def _shares(cohort: Cohort, recommended: Ints) -> dict[str, float]:
+    arms = cohort.design.arms
+    return dict(zip(arms, (np.bincount(recommended, minlength=len(arms)) / cohort.size).tolist(), strict=True))
 
 
 def _large_enough(cohort: Cohort) -> bool:
@@ -136,9 +136,3 @@ def _large_enough(cohort: Cohort) -> bool:
     fewest = np.bincount(cohort.arm[seen], minlength=len(cohort.design.arms)).min()
     rarer = cohort.design.scale.family.informative_share(cohort.outcome[seen], follow_up and follow_up.take(seen))
     return bool(min(fewest, 2 * fewest * rarer) >= FEWEST_FOR_A_CLAIM)
-
-
-def _amount(gain: Estimate, scale: OutcomeScale) -> str:
-    gain, unit = gain.scaled(scale.family.notation.factor), scale.family.notation.brief_unit()
-    estimate, lower, upper = (f"{float(f'{x:.3g}'):g}" for x in (gain.estimate, gain.lower, gain.upper))
-    return f"{estimate}{unit} (95% interval {lower} to {upper})"

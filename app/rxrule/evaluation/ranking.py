@@ -1,12 +1,12 @@
 """Out of sample, do the patients who are predicted to benefit more really benefit more?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from pydantic import Field
 from scipy.special import ndtr, xlogy
 
-from rxrule.cohort.cohort import Cohort
+from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.cross_fit import OutOfSample
 from rxrule.evaluation.estimates import Estimate, Result, group_mean, interval_around, mean_of, ranking_error
 from rxrule.kernels.arrays import Floats
@@ -53,25 +53,35 @@ class Ranking(Result):
     curves: Curves
 
 
-def rank(sample: OutOfSample, arm: int, cohort: Cohort) -> Ranking:
+def rank(sample: OutOfSample, arm: int, contest: Contest) -> Ranking:
     """The rank-weighted average treatment effects (Yadlowsky et al. 2021), calibration and curves of one arm."""
-    scale, cost, sampling = cohort.design.scale, cohort.design.cost, cohort.sampling
+    few_events, cost, sampling = contest.few_events, contest.cost, contest.sampling
+    scale = few_events.scale
+    scores = {side: np.ascontiguousarray(sample.scores[:, :, side]) for side in (0, arm)}
     below, through = sample.below[:, :, arm - 1], sample.through[:, :, arm - 1]
-    observed = sample.scores[:, :, arm] - sample.scores[:, :, 0]
+    observed = scores[arm] - scores[0]
     expected = sample.utility + cost
     predicted = expected[:, :, arm] - expected[:, :, 0]
     centred = observed - sampling.mean(observed)[:, None]
     rate, qini = (weights(below, through) * centred for weights in (autoc_weights, qini_weights))
     rate_error, qini_error = (ranking_error(terms, sampling, refitted=sample.refitted) for terms in (rate, qini))
 
-    def summarise(member: Floats, model: Floats, data: Floats, offset: float | None = None) -> Group:
-        slope, limits = (scale.unit, None) if offset is None else (scale.slope, scale.limits)
-        found = group_mean(data, member, sampling)
-        guess = (offset or 0.0) + slope * float(np.vdot(member, model) / max(member.sum(), 1e-300))
-        return Group(
-            predicted=guess if sample.gives_outcomes and found else None,
-            observed=found and found.scaled(slope, offset or 0.0, limits),
-        )
+    def allowance(member: Floats, arms: Sequence[int]) -> float:
+        return max(few_events.allowance(scores[side], member, side) for side in arms)
+
+    def summarise(member: Floats, side: int | None = None) -> Group:
+        """A group's outcome under one arm or, given no `side`, its benefit."""
+        model, data = (predicted, observed) if side is None else (expected[:, :, side], scores[side])
+        slope, offset, limits = (scale.unit, 0.0, None) if side is None else (scale.slope, scale.offset, scale.limits)
+        if (found := group_mean(data, member, sampling)) is None:
+            return Group(predicted=None, observed=None)
+        found = found.widened(allowance(member, [*scores] if side is None else [side]) / float(member.mean()))
+        guess = offset + slope * float(np.vdot(member, model) / member.sum())
+        return Group(predicted=guess if sample.gives_outcomes else None, observed=found.scaled(slope, offset, limits))
+
+    def gain_from_treating(treated: Floats) -> Estimate:
+        gain = mean_of(treated * (observed - cost[arm]), sampling)
+        return gain.widened(allowance(treated, [*scores])).scaled(scale.unit)
 
     def ramp(start: float) -> Callable[[Floats], Floats]:
         return lambda place: np.maximum(place - start, 0)
@@ -80,26 +90,18 @@ def rank(sample: OutOfSample, arm: int, cohort: Cohort) -> Ranking:
     curves: dict[str, list[Point]] = {"control": [], "treated": [], "benefit": []}
     for percentile in PERCENTILES:
         near = _over_ties(_window_integral(percentile / 100), below, through)
-        for name, group in (
-            ("control", summarise(near, expected[:, :, 0], sample.scores[:, :, 0], scale.offset)),
-            ("treated", summarise(near, expected[:, :, arm], sample.scores[:, :, arm], scale.offset)),
-            ("benefit", summarise(near, predicted, observed)),
-        ):
+        for name, side in (("control", 0), ("treated", arm), ("benefit", None)):
+            group = summarise(near, side)
             curves[name].append(Point(percentile=percentile, predicted=group.predicted, observed=group.observed))
     gain = [
-        GainPoint(
-            share_treated=round(share, 6),
-            gain=mean_of(_over_ties(ramp(1 - share), below, through) * (observed - cost[arm]), sampling).scaled(
-                scale.unit
-            ),
-        )
+        GainPoint(share_treated=round(share, 6), gain=gain_from_treating(_over_ties(ramp(1 - share), below, through)))
         for share in SHARES_TREATED.tolist()
     ]
     return Ranking(
         rate=interval_around(rate, sampling, rate_error).scaled(scale.unit),
         qini=interval_around(qini, sampling, qini_error).scaled(scale.unit),
         heterogeneity_p=float(ndtr(-sampling.mean(qini).mean() / qini_error)) if qini_error > 1e-12 else 1.0,
-        calibration=[summarise(above[k] - above[k + 1], predicted, observed) for k in range(GROUPS)],
+        calibration=[summarise(above[k] - above[k + 1]) for k in range(GROUPS)],
         curves=Curves(gain=gain, **curves),
     )
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rxrule.cohort.cohort import Cohort, Preparation, learn
-from rxrule.cohort.reading import fingerprint, read_cohort
+from rxrule.cohort.reading import hash_of_numbers, read_cohort
 from rxrule.cohort.trial import Trial
 from rxrule.decision.decision import Decision, choose
 from rxrule.diagnostic.analysis import DiagnosticAnalysis, prepare_diagnostic
@@ -19,8 +19,10 @@ from rxrule.diagnostic.spec import DiagnosticSpec
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess
 from rxrule.evaluation.bootstrap import APPARENT, THETA, Resampling, corrected_draws, summarise_bootstrap
+from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.cross_fit import FOLDS, OutOfSample, Progress, Refit, cross_fit
-from rxrule.evaluation.held_out import HeldOut, row_of
+from rxrule.evaluation.fingerprints import Fingerprints, comparable
+from rxrule.evaluation.held_out import HeldOut
 from rxrule.evaluation.importance import Shuffling
 from rxrule.evaluation.in_words import put_in_words
 from rxrule.evaluation.jackknife import jackknife_of
@@ -48,6 +50,9 @@ class Analysis:
     cohort: Cohort
     method: Method[Any]
     options: Options
+    # As in `Reading`.
+    recorded: Floats
+    ids: pd.Series[str] | None
 
     @property
     def chunks(self) -> int:
@@ -119,7 +124,8 @@ class Analysis:
                     refits.append(replace(refit, rule=refit.rule.thinned()))
 
             sample = cross_fit(cohort, self._learner, keep, repeats=spec.repeats, seed=spec.seed, progress=progress)
-            fields = assess(cohort, self._preparation, sample, recommended)
+            contest = Contest.of(sample.scores, self.card.data, spec.threshold, cohort.sampling)
+            fields = assess(cohort, self._preparation, contest, sample, recommended)
             fields["importance"] = shuffling.result(spec.markers)
             fields["in_words"] = put_in_words(trial, recommended, cohort.design, self.card.markers)
         if draws is not None:
@@ -132,7 +138,7 @@ class Analysis:
             scaling=scaling,
             rule=fitted.rule,
             jackknife=jackknife_of(refits, scaling) if refits else None,
-            held_out=self._held_out(evaluation, recommended, sample, draws),
+            held_out=self._held_out(recommended, sample, draws),
         )
 
     def _adjustment(self) -> str:
@@ -140,22 +146,21 @@ class Analysis:
         spec, given = self.card.spec, self.cohort.propensity
         if spec.propensity == "estimate":
             return json.dumps(sorted(spec.baseline_columns()))
-        return "" if given is None or (given == given[0]).all() else fingerprint(given)
+        return "" if given is None or (given == given[0]).all() else hash_of_numbers(given)
 
-    def _held_out(
-        self, evaluation: Evaluation, recommended: Ints, sample: OutOfSample | None, draws: Floats | None
-    ) -> HeldOut:
+    def _held_out(self, recommended: Ints, sample: OutOfSample | None, draws: Floats | None) -> HeldOut:
         cohort, design = self.cohort, self.cohort.design
+        markers = cohort.values[:, : len(self.card.markers)]
         thetas = () if draws is None else (draws[:, APPARENT], corrected_draws(draws, self._inner_resamples))
         return HeldOut(
-            patients=fingerprint(cohort.arm, cohort.outcome, design.cost) + self._adjustment(),
+            patients=hash_of_numbers(cohort.arm, cohort.outcome, design.cost) + self._adjustment(),
             arms=design.arms,
-            row=row_of(evaluation).model_dump_json(),
             recommended=recommended,
             scores=np.empty((0, 0, 0)) if sample is None else (sample.scores - design.cost) * design.scale.unit,
             choice=np.empty((0, 0), np.int64) if sample is None else sample.choice,
             draws=np.array([measures[:, THETA] for measures in thetas]).T,
             seed=self.card.spec.seed,
+            fingerprints=Fingerprints.of(comparable(markers, cohort.arm, self.recorded), self.ids),
         )
 
 
@@ -167,22 +172,17 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
     spec = spec.model_copy(update={"options": options.model_dump(mode="json")})
     with numerical_work():
         reading = read_cohort(table, spec)
-    cohort, follow_up = reading.cohort, reading.cohort.follow_up
+    cohort = reading.cohort
     _check_method_applies(spec.method, cohort)
-    times = () if follow_up is None else (follow_up.time, follow_up.status)
-    outcome = cohort.design.scale.natural(cohort.outcome)
-    provenance = Provenance(
-        data_hash=fingerprint(cohort.values, cohort.arm, outcome, *times, cohort.propensity), seed=spec.seed
-    )
     card = Card(
         spec=spec,
         data=reading.summary,
         markers=reading.markers,
         baseline=describe_baseline(reading.markers, cohort.values, cohort.arm),
         warnings=reading.warnings,
-        provenance=provenance,
+        provenance=Provenance(data_hash=reading.data_hash, seed=spec.seed),
     )
-    return Analysis(card, cohort, METHODS[spec.method], options)
+    return Analysis(card, cohort, METHODS[spec.method], options, reading.recorded, reading.ids)
 
 
 def _check_method_applies(name: str, cohort: Cohort) -> None:

@@ -2,15 +2,36 @@
 
 from collections.abc import Mapping
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from rxrule.cohort.sampling import Sampling
+from rxrule.decision.evidence import Verdict
 from rxrule.errors import InputError
-from rxrule.evaluation.estimates import Estimate, Result, mean_of, percentile_interval
-from rxrule.evaluation.held_out import HeldOut, Row
-from rxrule.evaluation.policy import chosen
+from rxrule.evaluation.contest import Contest
+from rxrule.evaluation.estimates import Estimate, Result, percentile_interval
+from rxrule.evaluation.held_out import HeldOut
+from rxrule.model.card import Card
+
+
+class Entrant(NamedTuple):
+    card: Card
+    held_out: HeldOut
+
+
+class Row(Result):
+    """One model's entries in Table 4. All models are valued on the same scores, so that their figures subtract."""
+
+    verdict: Verdict
+    share: dict[str, float]
+    value: Estimate | None = None
+    net_value: Estimate | None = None
+    gain: dict[str, Estimate] | None = None
+    apparent_theta: float | None
+    theta: Estimate | None
+    theta_corrected: Estimate | None
 
 
 class Pair(Result):
@@ -18,7 +39,9 @@ class Pair(Result):
 
     first: str
     second: str
-    gain: Estimate | None = Field(description="Cross-fitted and net of `threshold`; null unless both were evaluated.")
+    gain: Estimate | None = Field(
+        description="The difference of their values, net of `threshold`; null unless both were evaluated."
+    )
     theta: Estimate | None = Field(description="Null unless both were bootstrapped with the same seed.")
     theta_corrected: Estimate | None
     agreement: float
@@ -32,7 +55,8 @@ class Comparison(Result):
     pairs: list[Pair]
 
 
-def compare(models: Mapping[str, HeldOut]) -> Comparison:
+def compare(entrants: Mapping[str, Entrant]) -> Comparison:
+    models = {name: entrant.held_out for name, entrant in entrants.items()}
     if len(models) < 2:
         raise InputError("Name at least two different models to compare.", field="models")
     for first, second in combinations(models, 2):
@@ -43,18 +67,48 @@ def compare(models: Mapping[str, HeldOut]) -> Comparison:
                 "propensity's columns), or validate both on a second trial.",
                 field="models",
             )
-    rows = {name: Row.model_validate_json(held_out.row) for name, held_out in models.items()}
-    return Comparison(models=rows, pairs=[_pair(*names, models, rows) for names in combinations(models, 2)])
+    contest = _shared_contest(list(entrants.values()))
+    rows = {name: _row(entrant, contest) for name, entrant in entrants.items()}
+    return Comparison(models=rows, pairs=[_pair(*names, models, rows, contest) for names in combinations(models, 2)])
 
 
-def _pair(first: str, second: str, models: Mapping[str, HeldOut], rows: Mapping[str, Row]) -> Pair:
+def _shared_contest(entrants: list[Entrant]) -> Contest | None:
+    """On the mean of the models' scores, which differ only if their markers or seeds do."""
+    scores = [entrant.held_out.scores for entrant in entrants if len(entrant.held_out.scores)]
+    if not scores:
+        return None
+    card, repeats = entrants[0].card, min(map(len, scores))
+    scale, threshold = card.data.outcome, card.spec.threshold
+    mean = np.sum([own[:repeats] for own in scores], axis=0) / len(scores)
+    mean = mean / scale.unit + scale.cost(threshold, len(card.data.arms))
+    return Contest.of(mean, card.data, threshold, Sampling.independent(card.data.used))
+
+
+def _row(entrant: Entrant, contest: Contest | None) -> Row:
+    evaluation, held_out = entrant.card.evaluation, entrant.held_out
+    assert evaluation is not None
+    row = Row(
+        verdict=evaluation.verdict,
+        share=evaluation.share,
+        apparent_theta=evaluation.apparent.theta,
+        theta=evaluation.bootstrap.theta if evaluation.bootstrap else None,
+        theta_corrected=evaluation.bootstrap.theta_corrected if evaluation.bootstrap else None,
+    )
+    if contest is None or not len(held_out.choice):
+        return row
+    choice = held_out.choice[: len(contest.scores)]
+    value, net_value = contest.worth(choice)
+    gain = {name: contest.gain(choice, arm) for arm, name in enumerate(held_out.arms)}
+    return row.model_copy(update={"value": value, "net_value": net_value if contest.cost.any() else None, "gain": gain})
+
+
+def _pair(
+    first: str, second: str, models: Mapping[str, HeldOut], rows: Mapping[str, Row], contest: Contest | None
+) -> Pair:
     one, other = models[first], models[second]
     arms, gain = one.arms, None
-    if repeats := min(len(one.scores), len(other.scores)):
-        # The scores differ only if the markers or seeds do; sharing them leaves no difference where the rules agree.
-        scores = (one.scores[:repeats] + other.scores[:repeats]) / 2
-        terms = chosen(scores, one.choice[:repeats]) - chosen(scores, other.choice[:repeats])
-        gain = mean_of(terms, Sampling.independent(len(one.recommended)))
+    if contest is not None and len(one.choice) and len(other.choice):
+        gain = contest.gain(one.choice[: len(contest.scores)], other.choice[: len(contest.scores)])
     resamples = min(len(one.draws), len(other.draws)) if one.seed == other.seed else 0
 
     def difference(place: int, mine: Estimate | None, theirs: Estimate | None) -> Estimate | None:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from scipy.special import chdtr
 
 from rxrule.cohort.cohort import learn
 from rxrule.cohort.reading import Reading, read_cohort
@@ -14,23 +13,30 @@ from rxrule.cohort.summary import DataSummary
 from rxrule.decision.decision import Decision, choose
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess
+from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.cross_fit import judge_fixed_rule
 from rxrule.evaluation.measures import apparent, default_arm, measure
+from rxrule.fitting.new_patients import check_patients_are_new
 from rxrule.fitting.specs import parse_spec
 from rxrule.kernels.arrays import Floats
 from rxrule.kernels.threads import numerical_work
 from rxrule.model.card import Card
 from rxrule.model.model import StoredModel
 from rxrule.model.patients import PatientSchema
-from rxrule.trial.baseline import describe_baseline
-from rxrule.trial.cells import key, quoted
+from rxrule.outcomes.labels import OBVIOUS_CODINGS
+from rxrule.trial.cells import key, keys, quoted
 from rxrule.trial.files import Source, load_table
 from rxrule.trial.spec import TreatmentSpec
+from rxrule.trial.words import event_in_words
 
 # These describe the first fit, and so are not carried over to the second.
 NOT_INHERITED = {"where", "id", "evaluation"}
 # These define the rule and what it was meant to achieve.
-FIXED = ("markers", "interactions", "method", "options", "threshold", "measure")
+FIXED = ("markers", "interactions", "method", "options", "threshold", "measure", "follow")
+UNCHECKED = (
+    "These figures hold only if none of these patients was among those that the model was fitted to, which could not "
+    "be fully checked."
+)
 
 
 class Validation(BaseModel):
@@ -46,6 +52,7 @@ def validate(model: StoredModel, table: pd.DataFrame, changes: Mapping[str, Any]
     for name in (name for name in FIXED if name in changes):
         raise InputError(f"`{name}` belongs to the model and cannot be changed when validating it.", field=name)
     spec = _treatment_spec(_inherited(first, table, changes) | changes)
+    _check_direction(first.spec, spec)
     reading = read_cohort(table, spec)
     _check_second_trial(model, reading)
 
@@ -56,11 +63,21 @@ def validate(model: StoredModel, table: pd.DataFrame, changes: Mapping[str, Any]
     if model.rule.gives_outcomes:
         predicted = design.scale.from_another_trial(first.data.outcome, predicted)
     place_of = {key(name): place for place, name in enumerate(model.arms)}
-    predicted = predicted[:, [place_of[key(name)] for name in design.arms]]
-    notes = ["These figures hold only if none of these patients was among those that the model was fitted to."]
+    places = np.array([place_of[key(name)] for name in design.arms])
+    predicted = predicted[:, places]
+    known = None if model.held_out is None else model.held_out.fingerprints
+    checked = check_patients_are_new(first, known, reading, patients.values, places[reading.cohort.arm])
+    notes = [] if checked else [UNCHECKED]
     if patients.warnings:
         notes.append(f"Patients with a marker unknown or outside the first trial's range: {len(patients.warnings)}.")
-    return _judge(spec, reading, Decision(design.cost).utility(model.rule, predicted), model.rule.gives_outcomes, notes)
+    return _judge(
+        spec,
+        reading,
+        Decision(design.cost).utility(model.rule, predicted),
+        model.rule.gives_outcomes,
+        notes,
+        new_patients=checked,
+    )
 
 
 def _inherited(first: Card, table: pd.DataFrame, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,7 +127,7 @@ def evaluate_rule(
         row = rows.row_number(bad)
         raise InputError(f'Row {row} of column "{column}" should hold {wanted}.', field=field, column=column, row=row)
     note = f'These figures hold only if "{column}" was settled without looking at these patients\' outcomes.'
-    return _judge(spec, reading, utility, False, [note])
+    return _judge(spec, reading, utility, False, [note], new_patients=False)
 
 
 def _treatment_spec(fields: Mapping[str, Any]) -> TreatmentSpec:
@@ -120,6 +137,23 @@ def _treatment_spec(fields: Mapping[str, Any]) -> TreatmentSpec:
     if spec.evaluation != "cross_fit":
         raise InputError("A rule that is not refitted needs no other `evaluation`. Leave it out.", field="evaluation")
     return spec
+
+
+def _check_direction(first: TreatmentSpec, second: TreatmentSpec) -> None:
+    """With the direction turned round, a rule that harms would be said to help."""
+
+    def event(spec: TreatmentSpec) -> frozenset[str]:
+        # No event named is the same as naming the obvious one.
+        return keys(spec.event or ()) - {yes for _, yes in OBVIOUS_CODINGS}
+
+    same_outcome = key(first.outcome) == key(second.outcome) and event(first) == event(second)
+    if same_outcome and first.outcome_is != second.outcome_is:
+        raise InputError(
+            f'The model takes "{event_in_words(first)}" to be {first.outcome_is}, and the same outcome cannot be '
+            f"{second.outcome_is} here. Leave out `outcome_is`; or, if this column means something else, rename it.",
+            field="outcome_is",
+            column=second.outcome,
+        )
 
 
 def _check_second_trial(model: StoredModel, reading: Reading) -> None:
@@ -133,33 +167,16 @@ def _check_second_trial(model: StoredModel, reading: Reading) -> None:
     if first.outcome.type != second.outcome.type:
         message = f"The model's outcome is {first.outcome.type}, but here it is {second.outcome.type}."
         raise InputError(f"{message} Check `outcome`, `event` and `time`.", field="outcome")
-    if _same_patients(model.card, reading):
-        raise InputError(
-            "These look like the patients that the model was fitted to, and on them any rule looks good. Read the "
-            "model's own `evaluation`, or validate it on another trial.",
-            field="data",
-        )
-
-
-def _same_patients(first: Card, reading: Reading) -> bool:
-    """A model keeps no row, so this goes by summaries that agree far more closely than two samples would."""
-    counts = ([(arm.patients, arm.events) for arm in data.arms.values()] for data in (first.data, reading.summary))
-    has_events = first.data.outcome.family.has_nnt
-    if next(counts) == next(counts) and has_events and reading.markers == first.markers:
-        return True
-    gaps = []
-    second = describe_baseline(reading.markers, reading.cohort.values, reading.cohort.arm)
-    for before, after in zip(first.baseline, second, strict=True):
-        if before.sd and after.sd:
-            old, new = (np.array([part.mean, part.sd, part.known], float) for part in (before, after))
-            with np.errstate(all="ignore"):
-                gaps += list(((old[:2] - new[:2]) / old[1] / np.sqrt(1 / old[2] + 1 / new[2])).ravel())
-    squares = np.square([gap for gap in gaps if np.isfinite(gap)])
-    return len(squares) > 0 and bool(chdtr(len(squares), squares.sum()) < 1e-5)
 
 
 def _judge(
-    spec: TreatmentSpec, reading: Reading, utility: Floats, gives_outcomes: bool, notes: list[str]
+    spec: TreatmentSpec,
+    reading: Reading,
+    utility: Floats,
+    gives_outcomes: bool,
+    notes: list[str],
+    *,
+    new_patients: bool,
 ) -> Validation:
     cohort, recommended = reading.cohort, choose(utility)
     with numerical_work():
@@ -167,6 +184,7 @@ def _judge(
         trial = preparation.trial(cohort)
         sample = judge_fixed_rule(cohort, utility, gives_outcomes=gives_outcomes, repeats=spec.repeats, seed=spec.seed)
         figures = measure(trial, recommended, utility + trial.cost if gives_outcomes else None, default_arm(trial))
-        fields = assess(cohort, preparation, sample, recommended)
+        contest = Contest.of(sample.scores, reading.summary, spec.threshold, cohort.sampling)
+        fields = assess(cohort, preparation, contest, sample, recommended, new_patients=new_patients)
     evaluation = Evaluation(method="external", apparent=apparent(figures, trial), **fields)
     return Validation(spec=spec, data=reading.summary, evaluation=evaluation, warnings=reading.warnings + notes)

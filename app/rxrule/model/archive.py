@@ -69,7 +69,9 @@ class Archive:
             kind: Any = Stored.kinds[value["kind"]]
             require(issubclass(kind, expected), "a part is of the wrong kind")
             hints = get_type_hints(kind)
-            return kind(**{field.name: self._build(value[field.name], hints[field.name]) for field in fields(kind)})
+            # A field that an older format lacks takes its default.
+            names = [field.name for field in fields(kind) if field.name in value]
+            return kind(**{name: self._build(value[name], hints[name]) for name in names})
         # Each array is read once, or a small file could name one a million times.
         self._unread.remove(value)
         array = np.load(io.BytesIO(self._zip.read(value)), allow_pickle=False)

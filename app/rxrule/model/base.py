@@ -9,6 +9,7 @@ import pandas as pd
 from rxrule.kernels.arrays import Floats
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.trial.files import Source, load_table
+from rxrule.trial.spec import Follow
 
 
 class FittedModel(ABC):
@@ -21,11 +22,11 @@ class FittedModel(ABC):
     def patients(self) -> PatientSchema: ...
 
     @abstractmethod
-    def as_objects(self, patients: Patients, intervals: bool) -> list[dict[str, Any]]:
-        """The answers as HTTP gives them. Those of refused patients mean nothing."""
+    def as_objects(self, patients: Patients, intervals: bool, follow: str | None = None) -> list[dict[str, Any]]:
+        """The answers as HTTP gives them. Those of refused patients mean nothing. `follow` overrides the spec's."""
 
     @abstractmethod
-    def as_columns(self, patients: Patients, intervals: bool) -> dict[str, Any]:
+    def as_columns(self, patients: Patients, intervals: bool, follow: str | None = None) -> dict[str, Any]:
         """The same as a table, whose columns depend on the model alone."""
 
     @abstractmethod
@@ -41,16 +42,23 @@ class FittedModel(ABC):
         """What `drivers` explains: the arms other than control, and patients by their benefits or scores."""
 
     def answer(
-        self, patient: Mapping[str, Any], *, extrapolate: bool = False, allow_missing: bool = False
+        self,
+        patient: Mapping[str, Any],
+        *,
+        extrapolate: bool = False,
+        allow_missing: bool = False,
+        follow: Follow | None = None,
     ) -> dict[str, Any]:
         """For one patient, as HTTP gives it."""
         checked = self.patients.read([patient], extrapolate=extrapolate, allow_missing=allow_missing)
         if checked.errors:
             raise checked.errors[0]
-        return self.as_objects(checked, True)[0]
+        return self.as_objects(checked, True, follow)[0]
 
-    def _frame(self, patients: Source, intervals: bool, extrapolate: bool, allow_missing: bool) -> pd.DataFrame:
+    def _frame(
+        self, patients: Source, intervals: bool, extrapolate: bool, allow_missing: bool, follow: Follow | None = None
+    ) -> pd.DataFrame:
         frame = load_table(patients)
         checked = self.patients.read_frame(frame, extrapolate=extrapolate, allow_missing=allow_missing)
         checked.require_valid()
-        return pd.DataFrame(self.as_columns(checked, intervals), index=frame.index)
+        return pd.DataFrame(self.as_columns(checked, intervals, follow), index=frame.index)

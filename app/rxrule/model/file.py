@@ -11,7 +11,7 @@ from rxrule.evaluation.held_out import HeldOut
 from rxrule.model.archive import Archive, write_archive
 from rxrule.model.base import FittedModel
 
-FORMAT, VERSION = "rxrule-model", 1
+FORMAT, VERSION = "rxrule-model", 2
 
 
 def _part_names(kind: Any) -> list[str]:

@@ -9,20 +9,26 @@ import numpy as np
 import pandas as pd
 
 from rxrule.cohort.encoding import Layout, Scaling, lay_out
+from rxrule.cohort.gaps import can_bear_a_flag
 from rxrule.cohort.stored import require
 from rxrule.decision.decision import Decision
+from rxrule.decision.evidence import Basis
+from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation
 from rxrule.evaluation.held_out import HeldOut
 from rxrule.evaluation.jackknife import Jackknife
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.choosing import TIE, best_arms
+from rxrule.kernels.encoding import GAP
 from rxrule.kernels.patients import interval_of_benefit
 from rxrule.model.base import FittedModel
 from rxrule.model.card import Card
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.model.predictor import Predictor
+from rxrule.model.reasons import reason
 from rxrule.rules.rule import Rule
 from rxrule.trial.files import Source
+from rxrule.trial.spec import Follow
 
 MOST_GAPS_TRIED = 20
 
@@ -30,7 +36,7 @@ MOST_GAPS_TRIED = 20
 class Advice(NamedTuple):
     """For each patient, on the outcome's own scale. Columns are the arms, or the arms other than control."""
 
-    recommended: Ints
+    rule_choice: Ints
     # The best arm other than control, as a column of `benefit`.
     rival: Ints
     score: Floats
@@ -38,6 +44,14 @@ class Advice(NamedTuple):
     benefit: Floats | None
     lower: Floats | None
     upper: Floats | None
+    # NaN where there is none.
+    nnt: Floats | None
+
+
+def _number_needed_to_treat(benefit: Floats, lower: Floats, rival: Ints) -> Floats:
+    """1 / the benefit of the best arm other than control, where its `lower` limit is above 0; otherwise NaN."""
+    best = np.arange(len(rival)), rival
+    return 1 / np.where(lower[best] > TIE, benefit[best], np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +78,7 @@ class StoredModel(FittedModel):
 
     @cached_property
     def patients(self) -> PatientSchema:
-        return PatientSchema(self.card.markers, self.card.spec.missing)
+        return PatientSchema(self.card.markers, self.card.spec.missing, flagged=self._flagged)
 
     @cached_property
     def layout(self) -> Layout:
@@ -73,45 +87,76 @@ class StoredModel(FittedModel):
     @cached_property
     def predictor(self) -> Predictor:
         decision = Decision(self.card.data.outcome.cost(self.card.spec.threshold, len(self.arms)))
-        return Predictor(self.layout, self.scaling, self.rule, decision)
+        flags = np.flatnonzero(self.layout.shows == GAP)
+        muted = [column for column in flags if self.card.markers[self.layout.source[column]].name not in self._flagged]
+        return Predictor(self.layout, self.scaling, self.rule, decision, np.array(muted, np.int64))
+
+    def basis(self, follow: str | None = None) -> Basis:
+        """Where the recommendation comes from: `rule`, or `best_overall` for every patient."""
+        if follow not in (None, "evidence", "rule"):
+            raise InputError("`follow` must be evidence or rule.", field="follow")
+        return "rule" if (follow or self.card.spec.follow) == "rule" else self._basis_of_evidence
 
     def recommend(
-        self, patients: Source, *, intervals: bool = True, extrapolate: bool = False, allow_missing: bool = False
+        self,
+        patients: Source,
+        *,
+        intervals: bool = True,
+        extrapolate: bool = False,
+        allow_missing: bool = False,
+        follow: Follow | None = None,
     ) -> pd.DataFrame:
-        """One row for each patient, under the same index. Columns that are not markers are ignored."""
-        return self._frame(patients, intervals, extrapolate, allow_missing)
+        """One row for each patient, under the same index: the arm to give, why, and the rule's own figures.
 
-    def as_columns(self, patients: Patients, intervals: bool) -> dict[str, Any]:
-        advice, size = self._advise(patients, intervals), len(patients.values)
+        Args:
+            patients: a DataFrame, a file's path or a list of rows. Columns that are not markers are ignored.
+            intervals: whether to give each benefit's interval.
+            extrapolate: accept values far outside the trial's range.
+            allow_missing: accept a gap in a marker that the trial always had.
+            follow: `evidence` or `rule`, in place of the spec's.
+
+        >>> model.recommend([{"age": 52, "sex": "F"}])[["recommendation", "reason"]]
+        """
+        return self._frame(patients, intervals, extrapolate, allow_missing, follow)
+
+    def as_columns(self, patients: Patients, intervals: bool, follow: str | None = None) -> dict[str, Any]:
+        basis, size = self.basis(follow), len(patients.values)
+        advice = self._advise(patients, intervals, basis)
+        recommendation, reasons = np.array(self._advice_by_choice[basis], object)[advice.rule_choice].T
         unknown = np.full((size, len(self.arms)), np.nan)
         by_arm = {"benefit": advice.benefit, "lower": advice.lower, "upper": advice.upper}
         figures = {name: unknown if part is None else part for name, part in by_arm.items()}
-        columns: dict[str, Any] = {"recommendation": np.array(self.arms, object)[advice.recommended]}
+        columns: dict[str, Any] = {"recommendation": recommendation}
         columns |= {name: part[np.arange(size), advice.rival] for name, part in figures.items()}
         columns["score"] = advice.score
         for arm, name in enumerate(self.arms):
             columns[f"expected_{name}"] = (unknown if advice.expected is None else advice.expected)[:, arm]
         for rival, name in enumerate(self.arms[1:] if len(self.arms) > 2 else ()):
             columns |= {f"{figure}_{name}": part[:, rival] for figure, part in figures.items()}
-        columns["nnt"] = 1 / np.where(columns["benefit"] > self._least_for_nnt, columns["benefit"], np.nan)
+        columns["nnt"] = unknown[:, 0] if advice.nnt is None else advice.nnt
         columns |= {"verdict": self.evaluation.verdict, "best_overall": self.evaluation.best_overall}
-        return columns | {"warnings": patients.warnings_by_row()}
+        columns |= {"warnings": patients.warnings_by_row(), "basis": basis}
+        return columns | {"rule_choice": np.array(self.arms, object)[advice.rule_choice], "reason": reasons}
 
-    def as_objects(self, patients: Patients, intervals: bool) -> list[dict[str, Any]]:
-        advice, arms, least = self._advise(patients, intervals), self.arms, self._least_for_nnt
+    def as_objects(self, patients: Patients, intervals: bool, follow: str | None = None) -> list[dict[str, Any]]:
+        basis, arms = self.basis(follow), self.arms
+        advice, by_choice = self._advise(patients, intervals, basis), self._advice_by_choice[basis]
         verdict, best_overall = self.evaluation.verdict, self.evaluation.best_overall
         parts = ([None] * len(patients.values) if part is None else part.tolist() for part in advice)
         answers = []
-        for recommended, rival, score, expected, gains, low, high, warnings in zip(
+        for choice, rival, score, expected, gains, low, high, nnt, warnings in zip(
             *parts, patients.warnings_by_row(), strict=True
         ):
             answer = {
-                "recommendation": arms[recommended],
+                "recommendation": by_choice[choice][0],
+                "basis": basis,
+                "rule_choice": arms[choice],
+                "reason": by_choice[choice][1],
                 "benefit": gains and gains[rival],
                 "interval": low and [low[rival], high[rival]],
                 "expected": expected and dict(zip(arms, expected, strict=True)),
                 "score": score,
-                "nnt": 1 / gains[rival] if gains and gains[rival] > least else None,
+                "nnt": nnt if nnt and nnt > 0 else None,
                 "verdict": verdict,
                 "best_overall": best_overall,
                 "warnings": warnings,
@@ -143,30 +188,71 @@ class StoredModel(FittedModel):
         return self.arms[1:], (predicted[:, 1:] - predicted[:, :1]) * unit
 
     @cached_property
-    def _least_for_nnt(self) -> float:
-        """The number needed to treat is defined for a risk that treatment improves."""
-        return TIE if self.card.data.outcome.family.has_nnt else np.inf
+    def _basis_of_evidence(self) -> Basis:
+        return self.evaluation.basis
 
-    def _advise(self, patients: Patients, intervals: bool) -> Advice:
+    @cached_property
+    def _advice_by_choice(self) -> dict[Basis, list[tuple[str, str]]]:
+        """On each basis, the recommendation and its reason for each arm that the rule may choose."""
+        evaluation = self.evaluation
+        return {
+            basis: [
+                (arm if basis == "rule" else evaluation.best_overall, reason(self.card, evaluation, basis, arm))
+                for arm in self.arms
+            ]
+            for basis in ("rule", evaluation.basis)
+        }
+
+    @cached_property
+    def _flagged(self) -> frozenset[str]:
+        """The markers for which the answer uses the fact of a gap."""
+        card = self.card
+        patients = np.array([arm.patients for arm in card.data.arms.values()], float)
+        gaps = {row.marker: patients - row.known for row in card.baseline}
+        return frozenset(
+            marker.name
+            for marker in card.markers
+            if marker.gap_flag
+            # Format 1 does not say, so its flags are judged here.
+            or (
+                marker.gap_flag is None
+                and marker.missing
+                and can_bear_a_flag(gaps.get(marker.name, marker.missing * patients / card.data.used), card.data)
+            )
+        )
+
+    def _advise(self, patients: Patients, intervals: bool, basis: Basis) -> Advice:
         scale, values = self.card.data.outcome, patients.values
         # However far a caller extrapolates, nothing may overflow.
-        markers = self.layout.encode(values, self.scaling)
+        markers = self.predictor.encode(values)
         if patients.warnings:
             markers = markers.clip(-1e12, 1e12)
         predicted = self.rule.predict(markers)
         utility = self.predictor.decision.utility(self.rule, predicted)
         recommended, rival, score = best_arms(utility)
-        if patients.warnings:
+        if patients.warnings and basis == "rule":
             self._warn_of_deciding_gaps(patients, recommended)
         if not self.rule.gives_outcomes:
-            return Advice(recommended, rival, score, None, None, None, None)
+            return Advice(recommended, rival, score, None, None, None, None, None)
         expected = scale.family.within_limits(scale.natural(predicted), scale.limits)
         benefit = (predicted[:, 1:] - predicted[:, :1]) * scale.unit
-        lower = upper = None
-        reach = (self.jackknife or self.rule).half_width(markers) if intervals and len(values) else None
-        if reach is not None:
-            lower, upper = interval_of_benefit(benefit, reach, scale.unit, scale.family.largest_difference)
-        return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper)
+        # The number needed to treat rests on the interval, whether or not that is shown.
+        lower, upper = self._interval(markers, benefit) if intervals or scale.family.has_nnt else (None, None)
+        nnt = (
+            _number_needed_to_treat(benefit, benefit if lower is None else lower, rival)
+            if scale.family.has_nnt
+            else None
+        )
+        if not intervals:
+            lower = upper = None
+        return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper, nnt)
+
+    def _interval(self, markers: Floats, benefit: Floats) -> tuple[Floats, Floats] | tuple[None, None]:
+        scale = self.card.data.outcome
+        half_width = (self.jackknife or self.rule).half_width(markers) if len(markers) else None
+        if half_width is None:
+            return None, None
+        return interval_of_benefit(benefit, half_width, scale.unit, scale.family.largest_difference)
 
     def _warn_of_deciding_gaps(self, patients: Patients, recommended: Ints) -> None:
         """A gap takes the mean, which can hide that the answer turns on it."""

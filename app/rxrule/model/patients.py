@@ -60,8 +60,15 @@ class Patients:
 
 
 class PatientSchema:
-    def __init__(self, markers: Sequence[Marker], missing: Mapping[str, list[str]], unused: Collection[str] = ()):
-        """`unused` names may be sent, and are ignored."""
+    def __init__(
+        self,
+        markers: Sequence[Marker],
+        missing: Mapping[str, list[str]],
+        unused: Collection[str] = (),
+        flagged: Collection[str] = (),
+    ):
+        """`unused` names may be sent, and are ignored. The rule uses the fact of a gap in those `flagged`."""
+        self._flagged = flagged
         self.markers = markers
         # By name. A numeric marker has none.
         self.levels = {marker.name: frozenset(getattr(marker, "levels", ())) for marker in markers}
@@ -155,7 +162,8 @@ class PatientSchema:
                 if math.isinf(value := float(values[index, place])):
                     value = values[index, place] = self._read_closely(place, cell(index, place))
                 if math.isnan(value) or place not in self._codes:
-                    note = _judge(self.markers[place], value, extrapolate, allow_missing)
+                    marker = self.markers[place]
+                    note = _judge(marker, value, extrapolate, allow_missing, flagged=marker.name in self._flagged)
                     warnings.setdefault(index, []).append(note)
             except InputError as error:
                 errors[index] = error
@@ -208,12 +216,15 @@ def _plausible(marker: NumericMarker) -> tuple[float, float]:
     return low - FARTHEST * (high - low), high + FARTHEST * (high - low)
 
 
-def _judge(marker: Marker, value: float, extrapolate: bool, allow_missing: bool) -> str:
+def _judge(marker: Marker, value: float, extrapolate: bool, allow_missing: bool, *, flagged: bool) -> str:
     """The warning for a gap or a value outside the trial's range, unless it must be refused."""
     if math.isnan(value) or isinstance(marker, CategoricalMarker):
         if not (marker.missing or allow_missing):
             message = f'"{marker.name}" is empty, but no patient in the trial lacked it. Give {_allowed(marker)}'
             raise InputError(f"{message}, or set `allow_missing` to use the trial's mean.", field=marker.name)
+        if flagged:
+            others = f"the {marker.missing:,} patients of the trial who lacked it too"
+            return f'"{marker.name}" is unknown, so the answer rests on {others}.'
         return f'"{marker.name}" is unknown, so the trial\'s mean stands in for it.'
     if marker.two_codes:
         message = f'"{marker.name}" is {value:g}, but the trial had only {_allowed(marker)}.'

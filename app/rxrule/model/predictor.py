@@ -21,10 +21,18 @@ class Predictor:
     scaling: Scaling
     rule: Rule
     decision: Decision
+    # Columns that flag a gap but were fitted to too few patients, as format 1 allowed. They are read as "known".
+    muted_flags: Ints
+
+    def encode(self, values: Floats) -> Floats:
+        markers = self.layout.encode(values, self.scaling)
+        if len(muted := self.muted_flags):
+            markers[:, muted] = -self.scaling.centre[muted] / self.scaling.scale[muted]
+        return markers
 
     def utilities_expected(self, values: Floats) -> Floats:
         """Patients by arms, in the units of `Trial.outcome`: for a bad event, that is 1 - risk."""
-        return self.rule.predict(self.layout.encode(values, self.scaling))
+        return self.rule.predict(self.encode(values))
 
     def choose(self, values: Floats) -> Ints:
         """The rule's own choice of arm for each patient, counting from control at 0."""

@@ -58,19 +58,27 @@ def policies(card: Card) -> Table | None:
     if not (found and found.gain and found.value_by_arm):
         return None
     level, difference = partial(wording.level, card), partial(wording.difference, card)
-    rows = [TableRow("Follow the rule", [estimate(found.value, level), Cell(NOTHING)])]
+    net_by_arm = found.net_value_by_arm or {}
+
+    def values(value: Estimate | None, net_value: Estimate | None) -> list[Cell]:
+        return [estimate(value, level), *([estimate(net_value, level)] if net_value else [])]
+
+    rows = [TableRow("Follow the rule", [*values(found.value, found.net_value), Cell(NOTHING)])]
     for arm, value in found.value_by_arm.items():
-        cells = [estimate(value, level), estimate(found.gain[arm], difference)]
+        cells = [*values(value, net_by_arm.get(arm)), estimate(found.gain[arm], difference)]
         rows.append(TableRow(f"Everyone gets {wording.arm(card, arm)}", cells))
-    outcome = Cell(wording.capitalised(wording.short_outcome(card)), wording.direction(card))
+    headings = [
+        Cell("Policy"),
+        Cell(wording.capitalised(wording.short_outcome(card)), wording.direction(card)),
+        *([Cell("The same, with the threshold charged")] if found.net_value else []),
+        Cell(f"The rule's gain over it{wording.net(card)}", wording.unit(card)),
+    ]
     note = "Brackets hold 95% intervals. A gain above zero favours the rule."
     if card.spec.threshold:
         note += (
             f" Gains are net of the threshold of {wording.amount(card, card.spec.threshold)} for each patient treated."
         )
-    return Table(
-        [Cell("Policy"), outcome, Cell(f"The rule's gain over it{wording.net(card)}", wording.unit(card))], rows, note
-    )
+    return Table(headings, rows, note)
 
 
 def flow(card: AnyCard) -> str:

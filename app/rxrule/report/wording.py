@@ -9,9 +9,8 @@ from rxrule.model.card import Card
 from rxrule.outcomes.notation import decimals_for as decimals_for
 from rxrule.outcomes.notation import number as number
 from rxrule.outcomes.notation import percent as percent
-from rxrule.trial.cells import is_bare_code
 from rxrule.trial.simulated import SIMULATED
-from rxrule.trial.words import event_in_words
+from rxrule.trial.words import arm_in_words, event_in_words
 from rxrule.trial.words import listed as listed
 
 AnyCard = Card | DiagnosticCard
@@ -25,6 +24,7 @@ HEADINGS = frozendict(
         "not_evaluated": "This rule has not been evaluated",
     }
 )
+DID_WORSE = "This rule did worse than giving everyone the same arm: do not use it"
 SCORE_HEADINGS = frozendict(
     {
         "better_than_chance": "This score does better than chance",
@@ -45,7 +45,7 @@ def capitalised(text: str) -> str:
 
 
 def arm(card: Card, label: str) -> str:
-    return f"{card.spec.treatment} = {label}" if is_bare_code(label) else label
+    return arm_in_words(card.spec, label)
 
 
 def arms(card: Card) -> list[str]:
@@ -104,7 +104,9 @@ def amount(card: Card, value: float, limits: Sequence[float] | None = None) -> s
 
 def heading(card: AnyCard) -> str:
     assert card.evaluation is not None
-    return (SCORE_HEADINGS if isinstance(card, DiagnosticCard) else HEADINGS)[card.evaluation.verdict]
+    if isinstance(card, DiagnosticCard):
+        return SCORE_HEADINGS[card.evaluation.verdict]
+    return DID_WORSE if card.evaluation.worse_than else HEADINGS[card.evaluation.verdict]
 
 
 def is_trusted(card: AnyCard) -> bool:
@@ -118,10 +120,19 @@ def evidence(card: Card) -> str:
     assert found is not None
     if found.verdict == "rule_helps" and found.gain:
         gain = found.gain[found.best_overall]
+        # A second trial's own warnings say whether its patients could be shown to be new.
+        patients = "these patients" if found.method == "external" else "patients that it was not fitted to"
         return (
-            f"In patients that it was not fitted to, it beat giving everyone the best single arm, "
+            f"In {patients}, it beat giving everyone the best single arm, "
             f"{arm(card, found.best_overall)}, by {amount(card, gain.estimate, (gain.lower, gain.upper))}"
             f"{net(card)}."
+        )
+    if found.gain and found.worse_than:
+        better = min(found.worse_than, key=lambda name: found.gain[name].estimate if found.gain else 0)
+        loss = found.gain[better].scaled(-1)
+        return (
+            f"The rule did worse than giving everyone {arm(card, better)}, by "
+            f"{amount(card, loss.estimate, (loss.lower, loss.upper))}{net(card)}."
         )
     return found.statement if found.verdict == "inconclusive" else ""
 
@@ -165,7 +176,7 @@ def conditions(card: Card, tests: Sequence[str]) -> str:
 
 
 def best_arm(card: Card) -> str:
-    """What must be said first unless the verdict is `rule_helps`."""
+    """What must be said first where the evidence is not for the rule."""
     assert card.evaluation is not None
     text = f"Best arm overall: {arm(card, card.evaluation.best_overall)}"
     if card.spec.threshold:
@@ -181,11 +192,16 @@ def advice(card: AnyCard) -> str:
     if isinstance(card, DiagnosticCard):
         shown = verdict == "better_than_chance"
         return "A score ranks patients and is not a probability." if shown else "Do not rely on this score."
+    found, best = card.evaluation, arm(card, card.evaluation.best_overall)
     if verdict == "rule_helps":
         return "These data support following the rule in patients like those analysed."
-    if verdict == "one_arm_for_all":
-        return (
-            "That arm did best on average, which does not mean that it suits every patient. "
-            "These data could not show whether some patients do better on another."
-        )
-    return "Do not rely on this rule to choose a patient's treatment."
+    if verdict == "not_evaluated":
+        return "The rule's choice is given, but it is unproven: fit it with an evaluation before relying on it."
+    if found.basis == "rule":
+        return "Following the rule is the better bet, but it is unproven."
+    if verdict == "inconclusive":
+        return f"The better bet is {best}, whatever the rule chooses, but it is unproven."
+    return (
+        f"Give {best}, whatever the rule chooses. That arm did best on average, which does not mean that it suits "
+        "every patient. These data could not show whether some patients do better on another."
+    )

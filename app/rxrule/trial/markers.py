@@ -36,6 +36,9 @@ class BaseMarker(BaseModel):
 
     name: str
     missing: int = Field(0, description="How many of the trial's patients lacked it.")
+    gap_flag: bool | None = Field(
+        None, description="Whether the rule sees the fact of a gap. Null in format 1, where it did from 20 gaps on."
+    )
 
 
 class NumericMarker(BaseMarker):

@@ -62,12 +62,29 @@ Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Label = Annotated[str, BeforeValidator(_as_label)]
 Labels = Annotated[list[Label], Field(min_length=1), BeforeValidator(_as_labels)]
 Codes = Annotated[dict[Name, Annotated[list[Label], BeforeValidator(_as_codes)]], BeforeValidator(_as_mapping)]
+Follow = Literal["evidence", "rule"]
 NumberOrColumn = Annotated[float | Name, Field(union_mode="left_to_right")]
+
+
+class ColumnSpec(BaseModel):
+    """What a column is, where its cells cannot say."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    label: str | None = Field(None, min_length=1, max_length=200, description="Its name for people.")
+    unit: str | None = Field(None, min_length=1, max_length=50)
+    type: Literal["number", "category"] | None = None
+    values: dict[Label, str] | None = Field(None, description="`{code: words}`, in their order. For display only.")
+    limits: tuple[float, float] | None = Field(None, description="What is possible, at fit and for a new patient.")
 
 
 class BaseSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    title: str | None = Field(None, max_length=200, description="The trial's name, for pages, reports and cards.")
+    columns: Annotated[dict[Name, ColumnSpec], BeforeValidator(_as_mapping)] = Field(
+        {}, description="`{column: {label, unit, type, values, limits}}`: the data dictionary."
+    )
     outcome: Name = Field(description="The outcome column.")
     event: Labels | None = Field(
         None, description="The values of `outcome` that are the event. Optional for 0/1, true/false or yes/no."
@@ -131,6 +148,11 @@ class TreatmentSpec(BaseSpec):
     adjust_for: Names = Field([], description="Further baseline columns for adjustment; never asked of a new patient.")
     method: str = Field(DEFAULT_METHOD, description="How the rule is fitted.")
     threshold: float = Field(0.0, description="Treat only where the benefit exceeds this, in the units of `benefit`.")
+    follow: Follow = Field(
+        "evidence",
+        description="`evidence` recommends the best single arm unless the rule is the better bet; `rule` always "
+        "recommends the rule's own choice.",
+    )
     propensity: Annotated[NumberOrColumn | dict[Label, NumberOrColumn] | None, BeforeValidator(_as_mapping)] = Field(
         None,
         description="The probability of the non-control arm as a number or a column, `{arm: number or column}`, or "

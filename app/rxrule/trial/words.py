@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from rxrule.trial.spec import BaseSpec
+from rxrule.trial.cells import is_bare_code
+from rxrule.trial.spec import BaseSpec, TreatmentSpec
 
 TIME_UNIT = "(minutes|hours|days|weeks|months|years)"
 
@@ -15,3 +16,7 @@ def listed(items: Sequence[str], joiner: str = "and", most: int = 12) -> str:
 
 def event_in_words(spec: BaseSpec) -> str:
     return f"{spec.outcome} = {listed(spec.event, 'or')}" if spec.event else spec.outcome
+
+
+def arm_in_words(spec: TreatmentSpec, label: str) -> str:
+    return f"{spec.treatment} = {label}" if is_bare_code(label) else label

@@ -92,7 +92,7 @@ async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
     values = read_query(request.scope["query_string"])
     model_id, model = await model_to_ask(request.app.state.service, values["model"], kind)
     patient = patient_in(values, model.patients.levels)
-    return answer({"model": model_id, **model.answer(patient, **switches_in(values))})
+    return answer({"model": model_id, **model.answer(patient, follow=None, **switches_in(values))})
 
 
 async def _answer_many(request: Request, fields: dict[str, Any], kind: type[AnyModel], key: str) -> Response:

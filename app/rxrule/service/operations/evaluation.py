@@ -1,6 +1,7 @@
 """Judging rules: against each other, on a second trial, or one that the user brings."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from rxrule.errors import InputError
 from rxrule.evaluation.held_out import HeldOut
-from rxrule.fitting.compare import Comparison, compare
+from rxrule.fitting.compare import Comparison, Entrant, compare
 from rxrule.fitting.validation import Validation, evaluate_rule, validate
 from rxrule.model.file import unpack_held_out
 from rxrule.model.model import StoredModel
@@ -43,7 +44,7 @@ def compare_models(service: Service, listed: Iterable[str]) -> Comparison:
         raise InputError(f"Compare at most {_MOST_MODELS} models at a time.", field="models")
     with service.engine.connect() as connection:
         ids = [aliases.resolve(connection, name) for name in names]
-    return compare({model: _held_out(service, model) for model in ids})
+    return compare({model: _entrant(service, model) for model in ids})
 
 
 def rule_to_validate(service: Service, name: str) -> tuple[str, StoredModel]:
@@ -51,7 +52,8 @@ def rule_to_validate(service: Service, name: str) -> tuple[str, StoredModel]:
     model_id, model = service.cache.get(name)
     if not isinstance(model, StoredModel):
         raise InputError(f'Model "{name}" is a diagnostic score. Only a treatment rule can be validated.', field="id")
-    return model_id, model
+    # Its per-patient scores tell its own patients from new ones.
+    return model_id, replace(model, held_out=_held_out(service, model_id))
 
 
 def validate_rule(service: Service, model: StoredModel, source: Upload | str, fields: Mapping[str, Any]) -> Validation:
@@ -68,13 +70,17 @@ def evaluate_column(service: Service, source: Upload | str, fields: Mapping[str,
     return apply(service, source, partial(evaluate_rule, **{**fields, **validated(BroughtRule, fields).model_dump()}))
 
 
-def _held_out(service: Service, model: str) -> HeldOut:
+def _held_out(service: Service, model: str) -> HeldOut | None:
     with service.engine.connect() as connection:
-        row = models.require_ready(connection, model)
         content = models.held_out_of(connection, model)
-    if content is not None:
-        return unpack_held_out(content)
-    if row["dataset"] is not None:
-        raise InputError(f'Model "{model}" is a diagnostic score. Only treatment rules are compared.', field="models")
-    reason = "was imported, or its dataset was deleted, so there are no patients to pair"
-    raise ConflictError(f'Model "{model}" {reason}. Fit it again, or validate each model on another trial.')
+    return None if content is None else unpack_held_out(content)
+
+
+def _entrant(service: Service, name: str) -> Entrant:
+    _, model = service.cache.get(name)
+    if not isinstance(model, StoredModel):
+        raise InputError(f'Model "{name}" is a diagnostic score. Only treatment rules are compared.', field="models")
+    if (held_out := _held_out(service, name)) is None:
+        reason = "was imported, or its dataset was deleted, so there are no patients to pair"
+        raise ConflictError(f'Model "{name}" {reason}. Fit it again, or validate each model on another trial.')
+    return Entrant(model.card, held_out)

@@ -1,0 +1,93 @@
+"""Policies against each other, on one matrix of doubly robust scores. A policy gives each patient an arm."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rxrule.cohort.sampling import Sampling
+from rxrule.cohort.summary import DataSummary
+from rxrule.evaluation.estimates import Estimate, mean_of
+from rxrule.evaluation.few_events import FewEvents
+from rxrule.kernels.arrays import Bools, Floats, Ints
+
+# One arm for everyone, or repeats by patients.
+type Choice = int | Ints
+
+
+class Worth(NamedTuple):
+    """What a policy achieves, on the outcome's own scale."""
+
+    value: Estimate
+    # The same, once each patient who is not given control has been charged the threshold.
+    net_value: Estimate
+
+
+@dataclass(frozen=True)
+class Contest:
+    # Repeats by patients by arms, in the units of `Trial.outcome`.
+    scores: Floats
+    cost: Floats
+    # Each arm's share of the patients.
+    share: Floats
+    sampling: Sampling
+    few_events: FewEvents
+
+    @classmethod
+    def of(cls, scores: Floats, data: DataSummary, threshold: float, sampling: Sampling) -> Self:
+        share = np.array([arm.patients for arm in data.arms.values()]) / data.used
+        return cls(scores, data.outcome.cost(threshold, len(share)), share, sampling, FewEvents.of(data))
+
+    def worth(self, policy: Choice) -> Worth:
+        scale, scores = self.few_events.scale, self._under(policy)
+        arm = policy if isinstance(policy, int) else None
+        small = arm is not None and self.share[arm] < 0.75 * self.share.max()
+        widening = self._widening([policy] if small and isinstance(policy, int) else [*range(len(self.share))])
+        allowance = self.few_events.allowance(scores, arm=arm)
+        value = mean_of(scores, self.sampling, widening).widened(allowance).as_outcome(scale)
+        charge = float(self.sampling.mean(np.broadcast_to(self.cost[policy], scores.shape)).mean())
+        return Worth(value, value.scaled(1.0, -scale.slope * charge))
+
+    def gain(self, policy: Choice, over: Choice, among: Bools | None = None) -> Estimate:
+        """How much better `policy` does than `over`, net of cost and in the outcome's units.
+
+        It is the difference of their `net_value`s. Given `among`, the other patients count as gaining nothing.
+        """
+        scale, ours, theirs = self.few_events.scale, self._under(policy), self._under(over)
+        differ = np.broadcast_to((policy != over) & (True if among is None else among), ours.shape)
+        terms = (ours - self.cost[policy] - theirs + self.cost[over]) * differ
+        ends = [[side] if isinstance(side, int) else range(len(self.share)) for side in (policy, over)]
+        widening = max(
+            (self._widening([one, other]) for one in ends[0] for other in ends[1] if one != other), default=1
+        )
+        allowance = max(
+            self.few_events.allowance(scores, differ, side if isinstance(side, int) else None)
+            for scores, side in ((ours, policy), (theirs, over))
+        )
+        gain = mean_of(terms, self.sampling, widening).widened(allowance).scaled(scale.unit)
+        # A value is kept within what the outcome can be, such as a risk of at least 0, and the gain follows it.
+        return gain if among is not None else gain.around(gain.estimate + self._excess(theirs) - self._excess(ours))
+
+    def _under(self, policy: Choice) -> Floats:
+        """Repeats by patients: the score for the arm that the policy gives."""
+        if isinstance(policy, int):
+            return self.scores[:, :, policy]
+        return np.take_along_axis(self.scores, policy[:, :, None], axis=2)[:, :, 0]
+
+    def _excess(self, scores: Floats) -> float:
+        """By how much the mean score is better than the outcome can be; negative if worse."""
+        scale = self.few_events.scale
+        value = scale.natural(float(self.sampling.mean(scores).mean()))
+        return float(np.sign(scale.slope) * (value - np.clip(value, *(scale.limits or (value, value)))))
+
+    @cached_property
+    def _variances(self) -> tuple[Floats, Floats]:
+        """Each arm's scores' variance: as found, and if the outcome were equally noisy in every arm."""
+        found = np.maximum(self.scores.var(axis=1).mean(axis=0), 1e-12)
+        return found, (self.share**2 @ found) / self.share
+
+    def _widening(self, arms: list[int]) -> float:
+        """A small arm that happens to have few events looks too certain, so it is granted the others' noise."""
+        found, pooled = (part[arms].sum() for part in self._variances)
+        return float(np.sqrt(max(1.0, pooled / found)))

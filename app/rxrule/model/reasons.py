@@ -1,0 +1,31 @@
+"""Why an arm is recommended, in one sentence for a clinician."""
+
+from rxrule.decision.evidence import Basis
+from rxrule.evaluation.policy import Policy
+from rxrule.model.card import Card
+from rxrule.trial.words import arm_in_words, listed
+
+
+def reason(card: Card, evaluation: Policy, basis: Basis, rule_choice: str) -> str:
+    """`basis` is what was followed, which differs from the evaluation's own only under `follow=rule`."""
+    chosen, best = (arm_in_words(card.spec, arm) for arm in (rule_choice, evaluation.best_overall))
+    worse = listed([arm_in_words(card.spec, arm) for arm in evaluation.worse_than], "or")
+    harm = f"the rule did worse than giving everyone {worse} and should not be used" if worse else ""
+    on_average = "did best on average" + (", allowing for the threshold" if card.spec.threshold else "")
+    if basis != evaluation.basis:
+        instead = harm or f"the evidence favours giving everyone {best}"
+        return f"The rule's own choice, which was asked for, is {chosen}, but {instead}."
+    match evaluation.verdict, basis:
+        case "rule_helps", _:
+            return f"Give {chosen}: the rule chooses it for this patient, and beat giving everyone any one arm."
+        case "not_evaluated", _:
+            return f"The rule chooses {chosen} for this patient, but it is unproven: it has not been evaluated."
+        case "one_arm_for_all", _:
+            return f"Give {best}: it {on_average}, and {harm or 'choosing by patient was not shown to do better'}."
+        case _, "rule":
+            return (
+                f"The better bet is {chosen}, but it is unproven: the rule chooses it for this patient, and led every "
+                "single arm by a margin that may be chance."
+            )
+    why_not = "the rule did no better" if evaluation.large_enough else "the trial is too small to judge the rule"
+    return f"The better bet is {best}, but it is unproven: it {on_average}, perhaps by chance, and {harm or why_not}."
