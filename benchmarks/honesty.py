@@ -16,7 +16,13 @@ from rxrule.simulation.honesty import RISKS, summarise
 
 def row(method, effect, found):
     covered = np.mean(found["covered"].tolist(), axis=0)
-    rates = (*covered, *found[["claimed", "falsely", "one_arm", "heterogeneous", "patients_covered"]].mean())
+    where_withheld = np.mean([each[0] for each in found["covered"][found["withheld"]]] or [np.nan])
+    rates = (
+        covered[0],
+        where_withheld,
+        covered[1],
+        *found[["claimed", "falsely", "one_arm", "heterogeneous", "patients_covered"]].mean(),
+    )
     bias = f"{found['error'].mean():+.4f} ± {found['error'].sem():.4f}"
     return method, effect, bias, *("" if np.isnan(rate) else f"{rate:.1%}" for rate in rates)
 
@@ -29,7 +35,8 @@ def main():
     parser.add_argument("--options", type=json.loads, default={})
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
-    header = ["method", "effect", "bias of θ", "covers θ", "covers gain over control", "`rule_helps`", "falsely"]
+    header = ["method", "effect", "bias of θ", "covers θ", "where it withholds", "covers gain over control"]
+    header += ["`rule_helps`", "falsely"]
     rows = (
         row(method, effect, summarise(method, effect, given.trials, given.options, given.threads))
         for method in given.methods

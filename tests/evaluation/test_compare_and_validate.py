@@ -24,7 +24,7 @@ def model():
 def test_paired_differences_and_the_cross_table(model):
     weak = fit(markers=["Y3"], evaluation="bootstrap", resamples=30)
     [pair] = rxrule.compare({"all": model, "Y3": weak}).pairs
-    counts = pd.crosstab(*(each.recommend(FRAME)["recommendation"] for each in (model, weak)))
+    counts = pd.crosstab(*(each.recommend(FRAME)["rule_choice"] for each in (model, weak)))
     assert pair.recommended == counts.to_dict("index")
     assert pair.gain.lower > 0
     assert pair.theta.estimate == pytest.approx(model.evaluation.apparent.theta - weak.evaluation.apparent.theta)
@@ -63,6 +63,7 @@ def test_a_second_trial_in_which_the_rule_harms_says_so(model):
     found = model.validate(SECOND.assign(T=1 - SECOND["T"])).evaluation
     assert found.verdict != "rule_helps"
     assert found.gain["1"].upper < 0
+    assert found.statement.endswith("The rule did worse than giving everyone arm 0 or arm 1: do not use it.")
 
 
 def test_a_second_trial_may_be_coded_in_its_own_way(model):
@@ -90,7 +91,7 @@ def test_an_unfit_second_trial_is_refused(model, frame, changes, words):
 
 def test_a_column_of_arms_or_scores_is_judged_like_the_model_that_made_it(model):
     advice = model.recommend(SECOND)
-    frame, expected = SECOND.assign(rule=advice["recommendation"], score=advice["score"] + 5), model.validate(SECOND)
+    frame, expected = SECOND.assign(rule=advice["rule_choice"], score=advice["score"] + 5), model.validate(SECOND)
     for column in ({"rule": "rule"}, {"score": "score", "cutoff": 5}):
         found = rxrule.evaluate_rule(frame, repeats=2, **column, **SPEC).evaluation
         # The column joins the adjustment, which moves the estimate a little.

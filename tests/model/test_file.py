@@ -55,8 +55,8 @@ def test_a_model_file_is_an_npz_without_pickle_or_patients():
 
 def test_a_newer_format_is_refused_by_name(files):
     members = members_of(files[0])
-    members["model.json"] = json.dumps(json.loads(members["model.json"]) | {"version": 2})
-    with pytest.raises(rxrule.InputError, match=r"format version 2.*Upgrade"):
+    members["model.json"] = json.dumps(json.loads(members["model.json"]) | {"version": 99})
+    with pytest.raises(rxrule.InputError, match=r"format version 99.*Upgrade"):
         from_bytes(zipped(members))
 
 

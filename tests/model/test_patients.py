@@ -96,6 +96,6 @@ def test_an_allowed_gap_takes_the_trials_mean_although_the_trial_had_none(intera
 
 
 def test_a_gap_that_decides_the_recommendation_is_named(model):
-    [*_, deciding] = model.answer(DEMO_PATIENT | {"gene_score": None}, allow_missing=True)["warnings"]
+    [*_, deciding] = model.answer(DEMO_PATIENT | {"gene_score": None}, allow_missing=True, follow="rule")["warnings"]
     assert deciding == 'The recommendation turns on "gene_score": find it out if you can.'
     assert len(model.answer(DEMO_PATIENT | {"nodes": None}, allow_missing=True)["warnings"]) == 1

@@ -91,7 +91,8 @@ def test_every_kind_of_model_gets_its_sections_and_figures_in_a_file_that_obeys_
 def test_a_rule_that_is_not_shown_to_help_leads_with_that_and_the_best_arm(fitted, name, verdict):
     model = fitted(name)
     assert model.evaluation.verdict == verdict
-    lead = f"Verdict {wording.HEADINGS[verdict]} Best arm overall: {model.evaluation.best_overall}"
+    advice = f"Best arm overall: {model.evaluation.best_overall}"
+    lead = f"Verdict {wording.HEADINGS[verdict]} {wording.advice(model.card) if name == 'unevaluated' else advice}"
     assert lead in Page(render(model.card)).text
 
 

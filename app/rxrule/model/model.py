@@ -89,7 +89,12 @@ class StoredModel(FittedModel):
         decision = Decision(self.card.data.outcome.cost(self.card.spec.threshold, len(self.arms)))
         flags = np.flatnonzero(self.layout.shows == GAP)
         muted = [column for column in flags if self.card.markers[self.layout.source[column]].name not in self._flagged]
-        return Predictor(self.layout, self.scaling, self.rule, decision, np.array(muted, np.int64))
+        levels = {
+            place: len(marker.levels)
+            for place, marker in enumerate(self.card.markers)
+            if marker.type == "categorical" and marker.name not in self._flagged
+        }
+        return Predictor(self.layout, self.scaling, self.rule, decision, np.array(muted, np.int64), levels)
 
     def basis(self, follow: str | None = None) -> Basis:
         """Where the recommendation comes from: `rule`, or `best_overall` for every patient."""
@@ -228,6 +233,8 @@ class StoredModel(FittedModel):
         if patients.warnings:
             markers = markers.clip(-1e12, 1e12)
         predicted = self.rule.predict(markers)
+        if patients.warnings:
+            predicted = self.predictor.within_known_levels(values, predicted)
         utility = self.predictor.decision.utility(self.rule, predicted)
         recommended, rival, score = best_arms(utility)
         if patients.warnings and basis == "rule":

@@ -1,6 +1,6 @@
 """A stored rule applied to raw marker values that have been checked already. It is not part of the public interface."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,8 @@ class Predictor:
     decision: Decision
     # Columns that flag a gap but were fitted to too few patients, as format 1 allowed. They are read as "known".
     muted_flags: Ints
+    # The number of levels of each category, by its place, for which the rule does not use the fact of a gap.
+    levels: Mapping[int, int]
 
     def encode(self, values: Floats) -> Floats:
         markers = self.layout.encode(values, self.scaling)
@@ -32,7 +34,21 @@ class Predictor:
 
     def utilities_expected(self, values: Floats) -> Floats:
         """Patients by arms, in the units of `Trial.outcome`: for a bad event, that is 1 - risk."""
-        return self.rule.predict(self.encode(values))
+        return self.within_known_levels(values, self.rule.predict(self.encode(values)))
+
+    def within_known_levels(self, values: Floats, predicted: Floats) -> Floats:
+        """Keep the prediction for an unknown category between those for its levels.
+
+        Its gap is filled with each level's share, which a tree or a step can take for a level of its own.
+        """
+        for place, count in self.levels.items():
+            if len(rows := np.flatnonzero(np.isnan(values[:, place]))):
+                known, low, high = values[rows], np.array(np.inf), np.array(-np.inf)
+                for known[:, place] in range(count):
+                    one = self.rule.predict(self.encode(known))
+                    low, high = np.minimum(low, one), np.maximum(high, one)
+                predicted[rows] = predicted[rows].clip(low, high)
+        return predicted
 
     def choose(self, values: Floats) -> Ints:
         """The rule's own choice of arm for each patient, counting from control at 0."""

@@ -17,6 +17,7 @@ from rxrule.simulation.fit import fit_rule
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
 MARKERS = 8
+RARE_IN_A_SUBGROUP = "rare in a subgroup"
 
 
 def prognosis(y: Floats) -> Floats:
@@ -31,13 +32,19 @@ RISKS: dict[str, Callable[[Floats, Ints | int], Floats]] = {
     "strong": lambda y, t: expit(prognosis(y) + t * (-0.1 - 1.5 * y[3] + 0.7 * y[0])),
     "scenario 1": SCENARIOS[1].risk,
     "none, 4:1, rare": lambda y, t: expit(prognosis(y) - 2),
+    # Like the streptomycin trial of 1948: treatment helps everyone, but half of the patients seldom have the event.
+    RARE_IN_A_SUBGROUP: lambda y, t: np.where(y[0] > 0, 0.58 - 0.45 * t, 0.06 - 0.05 * t),
 }
+# Patients and markers, where they are not 400 and `MARKERS`.
+SIZES = {"scenario 1": (500, 3), RARE_IN_A_SUBGROUP: (107, 3)}
 
 
 @dataclass(frozen=True)
 class Findings:
     error: float
     covered: tuple[bool, ...]
+    # Whether the rule gives control to a tenth of the patients or more.
+    withheld: bool
     claimed: bool
     falsely: bool
     one_arm: bool
@@ -47,14 +54,18 @@ class Findings:
 
 def one_trial(method: str, effect: str, number: int, options: dict[str, Any] | None = None) -> Findings:
     rng = np.random.default_rng([7, list(RISKS).index(effect), number])
-    risk, (size, width) = RISKS[effect], (500, 3) if effect == "scenario 1" else (400, MARKERS)
+    risk, (size, width) = RISKS[effect], SIZES.get(effect, (400, MARKERS))
     names = [f"Y{j + 1}" for j in range(width)]
     markers, arm = rng.standard_normal((size, width)), rng.integers(0, 2, size)
     if "4:1" in effect:
         arm = 1 * (rng.random(size) < 0.8)
+    if effect == RARE_IN_A_SUBGROUP:
+        markers = 1.0 * (markers > 0)
     trial = pd.DataFrame(markers, columns=names).assign(T=arm, D=(rng.random(size) < risk(markers.T, arm)) * 1)
     model = fit_rule(trial, method=method, options=options or {}, propensity=arm.mean(), threads=1, **spec_for(trial))
     new = rng.standard_normal((4000, width))
+    if effect == RARE_IN_A_SUBGROUP:
+        new = 1.0 * (new > 0)
     benefit, treat = risk(new.T, 0) - risk(new.T, 1), model.predictor.choose(new)
     evaluation = model.evaluation
     assert evaluation.gain is not None and evaluation.ranking is not None
@@ -64,6 +75,7 @@ def one_trial(method: str, effect: str, number: int, options: dict[str, Any] | N
     return Findings(
         error=evaluation.gain["1"].estimate - truth["1"],
         covered=tuple(evaluation.gain[arm].lower <= truth[arm] <= evaluation.gain[arm].upper for arm in "10"),
+        withheld=bool(treat.mean() <= 0.9),
         claimed=evaluation.verdict == "rule_helps",
         falsely=evaluation.verdict == "rule_helps" and min(truth.values()) <= 0,
         one_arm=evaluation.verdict == "one_arm_for_all",

@@ -1,0 +1,50 @@
+"""Trials from benchtm (Sun, Sechidis, Bornkamp et al.): synthetic patients who mimic a phase III programme.
+
+The patients and scenarios are read from the folder that RXRULE_TEST_DATA names. More of the outcome is better.
+"""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtr
+
+
+@cache
+def _table(name):
+    return pd.read_csv(Path(os.environ["RXRULE_TEST_DATA"]) / "data/benchmarks" / name)
+
+
+def scenarios(*kinds):
+    """A row for each. `b1_rel` runs from no heterogeneity (0) to strong (2)."""
+    every = _table("benchtm_scenarios.csv")
+    return every[every["type"].isin(kinds)]
+
+
+def _term(formula, patients):
+    """The scenarios' formulas are R's, and are valid for pandas too once text is compared in Python."""
+    columns = {name: cells.astype(object) if cells.dtype.kind == "O" else cells for name, cells in patients.items()}
+    if formula.startswith("pnorm"):
+        return ndtr(_term(formula.removeprefix("pnorm"), patients))
+    return np.asarray(pd.eval(formula, local_dict=columns, engine="python"), float)
+
+
+def _expected(scenario, patients, arm):
+    predictor = _term(scenario.prog, patients) + arm * (scenario.b0 + scenario.b1 * _term(scenario.pred, patients))
+    return expit(predictor) if scenario.type == "binary" else predictor
+
+
+def draw(scenario, size, rng):
+    """A binary or continuous trial with the arm T and outcome Y; 2,000 other patients; and their true benefit."""
+    everyone = _table("benchtm_patients.csv.xz")
+    order = rng.permutation(len(everyone))
+    patients, new = everyone.iloc[order[:size]], everyone.iloc[order[-2000:]]
+    arm = rng.permutation(size) % 2
+    mean = _expected(scenario, patients, arm)
+    outcome = 1 * (rng.random(size) < mean) if scenario.type == "binary" else rng.normal(mean)
+    # A rule cannot be asked about a category that its trial never had.
+    for name in new.select_dtypes(exclude="number"):
+        new = new[new[name].isin(patients[name])]
+    return patients.assign(T=arm, Y=outcome), new, _expected(scenario, new, 1) - _expected(scenario, new, 0)
