@@ -33,7 +33,8 @@ def test_a_card_gives_what_the_model_gives(client, fitted, gene_score):
     card = card_from(client, publish(client), call)
     answer = fitted["demo"].answer(DEMO_PATIENT | {"gene_score": gene_score})
     arm = "chemotherapy" if gene_score == 38 else "hormone_therapy"
-    assert card["summary"] == f"The rule recommends {arm} for this patient."
+    assert card["summary"] == answer["reason"]
+    assert card["summary"].startswith(f"Give {arm}:")
     for label, risk in answer["expected"].items():
         assert f"- {escaped(label)}: {100 * risk:.1f}%" in card["detail"]
     low, high = sorted(100 * abs(end) for end in answer["interval"])
@@ -49,19 +50,18 @@ def test_a_card_gives_what_the_model_gives(client, fitted, gene_score):
     assert [link["url"] for link in card["links"]] == ["http://127.0.0.1:8000/ui/models/demo/calculator"]
 
 
-@pytest.mark.parametrize("complete", [True, False])
 @pytest.mark.parametrize("model", ["one-arm", "inconclusive", "untested", "three-arms", "rule-only"])
-def test_unless_the_rule_helps_a_card_leads_with_that_and_the_best_arm(client, fitted, model, complete):
+def test_without_a_marker_a_card_names_an_arm_only_if_that_is_the_advice_for_everyone(client, fitted, model):
     call, stored = demo_call(), fitted[model].card
-    if not complete:
-        del call["prefetch"]["patient"]["birthDate"]
     markers = {marker.name: binding()["markers"][marker.name] for marker in stored.markers}
-    card = card_from(client, publish(client, model=model, markers=markers, patients={}), call)
-    assert card["summary"].startswith((wording.heading(stored), "Rule not shown to help"))
-    assert f"Best arm overall: {stored.evaluation.best_overall}" in card["summary"]
-    assert card["detail"].startswith(escaped(f"{wording.heading(stored)}. {wording.best_arm(stored)}"))
-    assert "recommends" not in card["summary"] + card["detail"]
-    assert card["detail"].count("The model expects") == complete * {"three-arms": 2, "rule-only": 0}.get(model, 1)
+    path = publish(client, model=model, markers=markers, patients={})
+    detail = card_from(client, path, call)["detail"]
+    assert detail.count("The model expects") == {"three-arms": 2, "rule-only": 0}.get(model, 1)
+    assert escaped(wording.heading(stored)) in detail
+    del call["prefetch"]["patient"]["birthDate"]
+    summary = card_from(client, path, call)["summary"]
+    assert (f"Best arm overall: {stored.evaluation.best_overall}" in summary) == (model == "one-arm")
+    assert "not shown to" in summary
 
 
 def test_a_card_says_when_either_arm_could_be_the_better(client):

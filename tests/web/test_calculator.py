@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from rxrule.simulation.demo import DEMO_PATIENT
@@ -33,13 +35,22 @@ def test_the_page_gives_the_apis_answer_in_words_and_figures(client, changes):
         assert f"About {count} in 100" in array["aria-label"]
 
 
-def test_a_rule_that_is_not_shown_to_help_leads_with_that_and_the_best_arm(client):
-    text = calculate(client, "untested", age=80, gene_score=5).text
-    assert (
-        text.index("has not been evaluated") < text.index("Best arm overall: chemotherapy") < text.index("The patient")
-    )
-    assert "picks hormone_therapy instead" in text
-    assert "Recommended" not in text
+def test_a_rule_that_was_not_evaluated_is_called_unproven_and_claims_no_difference(client):
+    page = calculate(client, "untested", age=80, gene_score=5)
+    assert "The rule's choice, unproven hormone_therapy" in page.text
+    assert "Recommended" not in page.text
+    assert not figures(page, "added", "averted")
+    assert "than with" not in page.text
+
+
+def test_a_difference_in_100_whose_interval_includes_none_is_given_only_as_that_interval(client):
+    low, high = client.get(
+        "/recommend", params={"model": "binary", **DEMO_PATIENT, "age": 58, "gene_score": 22}
+    ).json()["interval"]
+    page = calculate(client, "binary", age=58, gene_score=22)
+    assert f"anywhere from {math.ceil(100 * high)} fewer to {math.ceil(-100 * low)} more than" in page.text
+    assert not figures(page, "added", "averted")
+    assert "one better outcome" not in page.text
 
 
 def test_an_interval_that_spans_no_difference_is_called_so(client):
@@ -98,7 +109,7 @@ def test_a_model_of_many_markers_takes_them_pasted(client, fitted):
     filled = blank.replace("= \n", "= 4\r\n").replace("nodes = 4", "nodes\tpositive")
     patient = {marker.name: 4 for marker in fitted["wide"].card.markers} | {"nodes": "positive"}
     expected = fitted["wide"].answer(patient)["recommendation"]
-    assert f"the rule picks {expected}" in Page(client.post(path, data={"pasted": filled})).text
+    assert f"The rule chooses {expected}" in Page(client.post(path, data={"pasted": filled})).text
     assert "each marker once" in Page(client.post(path, data={"pasted": f"{filled}gene 1 = 2"})).errors["pasted"]
 
 

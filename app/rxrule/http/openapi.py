@@ -108,7 +108,7 @@ def fit_body() -> dict[str, Any]:
     return body({"oneOf": [refer(request) for request in requests]}, examples, form)
 
 
-def patient_query(model: str, switches: dict[str, str | None]) -> dict[str, Any]:
+def patient_query(model: str, options: list[dict[str, Any]]) -> dict[str, Any]:
     markers = (
         "Each marker by name, as GET /models/{id}/schema lists them. An empty value is null. A marker that has the "
         "name of another parameter is sent as `marker.NAME`."
@@ -117,10 +117,7 @@ def patient_query(model: str, switches: dict[str, str | None]) -> dict[str, Any]
         {"name": "model", "required": True, "schema": {"type": "string"}, "example": model},
         {"name": "markers", "description": markers, "style": "form", "explode": True, "example": DEMO_PATIENT}
         | {"schema": {"type": "object", "additionalProperties": True}},
-        *(
-            {"name": name, "description": meaning, "schema": {"type": "boolean", "default": False}}
-            for name, meaning in switches.items()
-        ),
+        *options,
     ]
     return {"parameters": [{"in": "query", **parameter} for parameter in parameters]}
 

@@ -12,10 +12,10 @@ def reason(card: Card, evaluation: Policy, basis: Basis, rule_choice: str) -> st
     worse = listed([arm_in_words(card.spec, arm) for arm in evaluation.worse_than], "or")
     harm = f"the rule did worse than giving everyone {worse} and should not be used" if worse else ""
     on_average = "did best on average" + (", allowing for the threshold" if card.spec.threshold else "")
-    if basis != evaluation.basis:
+    if basis != evaluation.basis and (harm or chosen != best):
         instead = harm or f"the evidence favours giving everyone {best}"
         return f"The rule's own choice, which was asked for, is {chosen}, but {instead}."
-    match evaluation.verdict, basis:
+    match evaluation.verdict, evaluation.basis:
         case "rule_helps", _:
             return f"Give {chosen}: the rule chooses it for this patient, and beat giving everyone any one arm."
         case "not_evaluated", _:

@@ -1,7 +1,8 @@
-"""One patient's benefit in words, the same in the calculator and on a card."""
+"""One patient's answer in words, the same in the calculator and on a card."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from rxrule.model.card import Card
@@ -15,6 +16,54 @@ class Benefit:
     arm: str
     benefit: float
     interval: list[float] | None
+
+
+def standing(card: Card, answer: Answer) -> str:
+    """What kind of advice the recommended arm is, in a few words to put before it."""
+    found = card.evaluation
+    assert found is not None
+    if against_the_evidence(card, answer):
+        return "The rule's own choice, against the evidence"
+    return {
+        "rule_helps": "Recommended for this patient",
+        "one_arm_for_all": "Recommended, as the best arm overall",
+        "inconclusive": "The better bet, but unproven",
+        "not_evaluated": "The rule's choice, unproven",
+    }[found.verdict]
+
+
+def against_the_evidence(card: Card, answer: Answer) -> bool:
+    """Whether `follow=rule` has given another arm than the evidence would."""
+    found = card.evaluation
+    assert found is not None
+    return found.basis == "best_overall" and answer["recommendation"] != found.best_overall
+
+
+def rule_set_aside(card: Card, answer: Answer) -> str:
+    """Why the rule's figures for this patient are not shown, or nothing if they are.
+
+    They would argue for an arm that is not advised, or come from a rule that was shown to do harm.
+    """
+    assert card.evaluation is not None
+    if answer["basis"] == "rule":
+        return ""
+    if card.evaluation.worse_than:
+        return "The rule's own choice and figures for this patient are not shown, since it should not be used."
+    if answer["rule_choice"] == answer["recommendation"]:
+        return ""
+    return (
+        f"The rule's own choice for this patient, {wording.arm(card, answer['rule_choice'])}, is not followed and its "
+        "figures are not shown, since the trial does not support them."
+    )
+
+
+def overall(card: Card) -> dict[str, str]:
+    """The outcome if everyone got each arm, which is what the best arm overall rests on."""
+    write = partial(wording.level, card)
+    return {
+        wording.arm(card, arm): f"{write(value.estimate)} (95% interval {wording.interval(value, write)})"
+        for arm, value in ((card.evaluation and card.evaluation.value_by_arm) or {}).items()
+    }
 
 
 def benefits(card: Card, answer: Answer) -> list[Benefit]:

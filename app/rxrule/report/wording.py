@@ -109,8 +109,21 @@ def heading(card: AnyCard) -> str:
     return DID_WORSE if card.evaluation.worse_than else HEADINGS[card.evaluation.verdict]
 
 
+def tone(card: AnyCard) -> str:
+    """The class that colours the verdict."""
+    assert card.evaluation is not None
+    return "did_worse" if isinstance(card, Card) and card.evaluation.worse_than else card.evaluation.verdict
+
+
+def overruled(card: Card) -> str:
+    """What must follow the advice where the spec sets it aside."""
+    assert card.evaluation is not None
+    unwise = card.spec.follow == "rule" and card.evaluation.basis != "rule"
+    return "This model was set to recommend the rule's own choice all the same." if unwise else ""
+
+
 def is_trusted(card: AnyCard) -> bool:
-    """Whether the verdict lets the model's answer for one patient be acted on."""
+    """Whether the verdict proves that the model's own answer for one patient helps."""
     return card.evaluation is not None and card.evaluation.verdict in ("rule_helps", "better_than_chance")
 
 

@@ -10,7 +10,7 @@ from rxrule.trial.writing import write_csv
 
 def as_json(question: BatchQuestion, key: str) -> bytes:
     batch, named = read_batch(question), {"model": question.model_id}
-    answers = question.model.as_objects(batch.patients, question.intervals)
+    answers = question.model.as_objects(batch.patients, question.intervals, question.follow)
     for index, error in batch.patients.errors.items():
         answers[index] = {"error": problem_of(error).model_dump(exclude_none=True) | {"row": batch.rows[index]}}
     if question.source.filename is None:
@@ -26,7 +26,7 @@ def as_json(question: BatchQuestion, key: str) -> bytes:
 def as_csv(question: BatchQuestion) -> bytes:
     batch = read_batch(question)
     errors = pd.Series({index: str(error) for index, error in batch.patients.errors.items()}, dtype=object)
-    figures = pd.DataFrame(question.model.as_columns(batch.patients, question.intervals))
+    figures = pd.DataFrame(question.model.as_columns(batch.patients, question.intervals, question.follow))
     # So that a refused row is a gap among truth values, and does not turn them into text.
     figures = figures.astype(dict.fromkeys(figures.select_dtypes(bool), "boolean"))
     echoes = pd.DataFrame({"row": batch.rows, "id": batch.ids, "model": question.model_id})

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BaseModel, Field
-from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
 from rxrule.diagnostic.model import DiagnosticCard
@@ -60,9 +59,8 @@ AnyStoredModel = StoredModel | StoredDiagnosticModel
 
 def _view(service: Service, model: str) -> dict[str, Any]:
     """A model as the API shows it: its status and its card, in one object."""
-    row = dict(models.describe(service, model))
-    card: dict[str, Any] = from_json(row.pop("card"))
-    return row | card
+    row = models.describe(service, model)
+    return {name: row[name] for name in ModelSummary.model_fields} | models.card_in(row).model_dump(mode="json")
 
 
 async def _view_after(service: Service, model: str, wait: float) -> dict[str, Any]:

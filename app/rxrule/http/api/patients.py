@@ -1,16 +1,17 @@
 """Asking a model about patients: /recommend for a treatment rule, /score for a diagnostic score."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
+from rxrule.decision.evidence import Basis
 from rxrule.diagnostic.model import StoredScore
 from rxrule.fitting.loading import AnyModel
 from rxrule.http import openapi
 from rxrule.http.api import batches
-from rxrule.http.api.query import SWITCHES, patient_in, read_query, switches_in
+from rxrule.http.api.query import SWITCHES, patient_in, read_query, switches_in, take_follow
 from rxrule.http.bodies import JSON, Fields, answer, take_upload
 from rxrule.http.problems import Problem
 from rxrule.model.model import StoredModel
@@ -20,6 +21,7 @@ from rxrule.service.offload import offload
 from rxrule.service.operations.patients import BatchQuestion, model_to_ask
 from rxrule.service.state import Service
 from rxrule.simulation.demo import DEMO_PATIENT
+from rxrule.trial.spec import Follow, TreatmentSpec
 
 router = APIRouter(tags=["Patients"])
 
@@ -45,6 +47,24 @@ class FileBatch(AskOptions):
     id: str | None = Field(None, description="The column to repeat in each answer. Left out, one named like an id.")
 
 
+class Following(BaseModel):
+    follow: Follow | None = Field(
+        None, description=f"{TreatmentSpec.model_fields['follow'].description} Left out, the model's spec decides."
+    )
+
+
+class RuleOptions(Following, AskOptions):
+    pass
+
+
+class RuleBatch(Following, Batch):
+    pass
+
+
+class RuleFileBatch(Following, FileBatch):
+    pass
+
+
 class AnswerLabels(BaseModel):
     model: str = Field(description="The id of the model that answered, even where an alias was asked.")
     row: int | None = Field(None, description="For a file: the patient's row, counted from 1 below the header.")
@@ -57,9 +77,12 @@ class ArmBenefit(BaseModel):
 
 
 class Recommendation(ArmBenefit, AnswerLabels):
-    recommendation: str = Field(description="The arm, under the trial's own label.")
+    recommendation: str = Field(description="The arm to give, under the trial's own label.")
+    basis: Basis = Field(description="Where that arm came from.")
+    rule_choice: str = Field(description="The rule's own pick, whatever the evidence. The figures are the rule's too.")
+    reason: str = Field(description="Why, in one sentence for a clinician.")
     benefit_by_arm: dict[str, ArmBenefit] = Field({}, description="With more than two arms: each one's, over control.")
-    nnt: float | None = Field(description="The number needed to treat, for a risk that treatment improves.")
+    nnt: float | None = Field(description="The number needed to treat, unless the benefit's interval reaches 0.")
     expected: dict[str, float] | None = Field(description="The expected outcome under each arm.")
     score: float
     verdict: str = Field(description="Whether the rule was shown to beat giving everyone the same arm.")
@@ -91,42 +114,53 @@ async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
     """Runs on the event loop, since handing it to a thread would cost more than the answer does."""
     values = read_query(request.scope["query_string"])
     model_id, model = await model_to_ask(request.app.state.service, values["model"], kind)
+    follow: Any = take_follow(values, model.patients.levels) if kind is StoredModel else None
     patient = patient_in(values, model.patients.levels)
-    return answer({"model": model_id, **model.answer(patient, follow=None, **switches_in(values))})
+    return answer({"model": model_id, **model.answer(patient, follow=follow, **switches_in(values))})
 
 
 async def _answer_many(request: Request, fields: dict[str, Any], kind: type[AnyModel], key: str) -> Response:
     service: Service = request.app.state.service
     source = take_upload(fields, "patients")
-    asked = validated(AskOptions if source.filename is None else FileBatch, fields)
+    for_list, for_file = (RuleOptions, RuleFileBatch) if kind is StoredModel else (AskOptions, FileBatch)
+    asked: AskOptions = validated(for_list if source.filename is None else for_file, fields)
     model_id, model = await model_to_ask(service, asked.model, kind)
     switches, id_column = asked.model_dump(include=set(SWITCHES)), getattr(asked, "id", None)
-    question = BatchQuestion(
-        source, model_id, model, asked.intervals, switches, id_column, service.settings.max_batch_rows
-    )
+    follow, most_rows = getattr(asked, "follow", None), service.settings.max_batch_rows
+    question = BatchQuestion(source, model_id, model, asked.intervals, follow, switches, id_column, most_rows)
     if asked.format == "csv" if asked.format else request.headers.get("accept", "").startswith(CSV):
         content = await run_in_threadpool(offload, source.content, batches.as_csv, question)
         return Response(content, headers={"Content-Disposition": f'attachment; filename="{key}.csv"'}, media_type=CSV)
     return Response(await run_in_threadpool(offload, source.content, batches.as_json, question, key), media_type=JSON)
 
 
-def _query(model: str) -> dict[str, Any]:
-    return openapi.patient_query(model, {name: Batch.model_fields[name].description for name in SWITCHES})
+def _query(model: str, *, follow: bool = False) -> dict[str, Any]:
+    schemas: dict[str, Any] = {name: {"type": "boolean", "default": False} for name in SWITCHES}
+    if follow:
+        schemas["follow"] = {"type": "string", "enum": get_args(Follow)}
+    fields = RuleBatch.model_fields
+    options = [{"name": name, "description": fields[name].description, "schema": schemas[name]} for name in schemas]
+    return openapi.patient_query(model, options)
 
 
-def _batch(model: str) -> dict[str, Any]:
+def _batch(model: str, as_json: type[Batch], as_form: type[FileBatch]) -> dict[str, Any]:
     patients = [DEMO_PATIENT, DEMO_PATIENT | {"age": 71, "gene_score": 12}]
     examples = {"Two simulated patients": {"model": model, "patients": patients}}
-    return openapi.body(openapi.refer(Batch), examples, openapi.form_of(FileBatch, {"model": model}))
+    return openapi.body(openapi.refer(as_json), examples, openapi.form_of(as_form, {"model": model}))
 
 
-@router.get("/recommend", response_model=Recommendation, openapi_extra=_query(demo.MODEL))
+@router.get("/recommend", response_model=Recommendation, openapi_extra=_query(demo.MODEL, follow=True))
 async def recommend(request: Request) -> Response:
-    """The arm for one patient, with its expected benefit and the model's verdict."""
+    """The arm to give one patient and why, with the rule's own figures and the model's verdict."""
     return await _answer_one(request, StoredModel)
 
 
-@router.post("/recommend", response_model=Recommendations, responses=_OR_CSV, openapi_extra=_batch(demo.MODEL))
+@router.post(
+    "/recommend",
+    response_model=Recommendations,
+    responses=_OR_CSV,
+    openapi_extra=_batch(demo.MODEL, RuleBatch, RuleFileBatch),
+)
 async def recommend_many(request: Request, fields: Fields) -> Response:
     """A recommendation for each patient, in order. A patient who is refused gets `error` in their place."""
     return await _answer_many(request, fields, StoredModel, "recommendations")
@@ -138,7 +172,9 @@ async def score(request: Request) -> Response:
     return await _answer_one(request, StoredScore)
 
 
-@router.post("/score", response_model=Scores, responses=_OR_CSV, openapi_extra=_batch(demo.SCORE_MODEL))
+@router.post(
+    "/score", response_model=Scores, responses=_OR_CSV, openapi_extra=_batch(demo.SCORE_MODEL, Batch, FileBatch)
+)
 async def score_many(request: Request, fields: Fields) -> Response:
     """A score for each patient, in order. A patient who is refused gets `error` in their place."""
     return await _answer_many(request, fields, StoredScore, "scores")

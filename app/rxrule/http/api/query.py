@@ -31,6 +31,13 @@ def read_query(query: bytes) -> dict[str, str]:
     return values
 
 
+def take_follow(values: dict[str, str], markers: Collection[str]) -> str | None:
+    """Remove the parameter `follow`. A marker of that name keeps the name, unless it is sent with the prefix."""
+    if "follow" in markers and f"{_PREFIX}follow" not in values:
+        return None
+    return values.pop("follow", None) or None
+
+
 def switches_in(values: dict[str, str]) -> dict[str, bool]:
     switches = {}
     for name in SWITCHES:

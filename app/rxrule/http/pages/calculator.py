@@ -15,6 +15,7 @@ from rxrule.model.model import StoredModel
 from rxrule.model.patients import PatientSchema
 from rxrule.service.state import Service
 from rxrule.trial.markers import Marker
+from rxrule.trial.spec import Follow
 
 router = APIRouter(prefix="/ui/models/{id}/calculator")
 
@@ -56,12 +57,12 @@ def _typed(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
     return patient, far_outside
 
 
-def _calculate(model: AnyModel, form: Form) -> dict[str, Any]:
+def _calculate(model: AnyModel, form: Form, follow: Follow | None) -> dict[str, Any]:
     extrapolate, far_outside = bool(form.one("extrapolate")), False
     try:
         patient, far_outside = (_pasted if len(model.card.markers) > MOST_BOXES else _typed)(model, form)
         if not form.errors:
-            answer = model.answer(patient, extrapolate=extrapolate)
+            answer = model.answer(patient, extrapolate=extrapolate, follow=follow)
             explained = drivers(model, patient, extrapolate=extrapolate)
             return {"answer": answer, "drivers": explained, "far_outside": far_outside}
     except InputError as error:
@@ -72,8 +73,13 @@ def _calculate(model: AnyModel, form: Form) -> dict[str, Any]:
 def _calculator(service: Service, request: Request, name: str, form: Form | None) -> Response:
     model_id, model = service.cache.get(name)
     shown = form or Form()
+    follow: Any = shown.one("follow") or request.query_params.get("follow") or None
+    if isinstance(model, StoredModel):
+        # Refuses a value that is not known, before any patient is typed in.
+        model.basis(follow)
     context = {
         "answer": None,
+        "follow": follow,
         "far_outside": False,
         "card": model.card,
         "model_id": model_id,
@@ -81,7 +87,7 @@ def _calculator(service: Service, request: Request, name: str, form: Form | None
         "pasting": len(model.card.markers) > MOST_BOXES,
         "displays": displays,
     }
-    result = _calculate(model, form) if form else {}
+    result = _calculate(model, form, follow) if form else {}
     return page(request, "calculator", shown.status, form=shown, **context | result)
 
 

@@ -1,5 +1,6 @@
 """A comparison of models as plain tables: Tables 4 and 5 of Kang, Janes and Huang (2014)."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from rxrule.fitting.compare import Comparison, Pair
@@ -9,22 +10,23 @@ from rxrule.report import wording
 from rxrule.report.tables import NOTHING, Cell, Table, TableRow, estimate
 
 
-def side_by_side(comparison: Comparison, card: Card, names: dict[str, str]) -> Table:
-    """A column for each model. `card` may be any one's, since they share their arms and outcome."""
-    models = comparison.models.values()
+def side_by_side(comparison: Comparison, cards: Sequence[Card], names: dict[str, str]) -> Table:
+    """A column for each model. They share their arms and outcome, so any card gives the words."""
+    models, card = comparison.models.values(), cards[0]
     level, difference = partial(wording.level, card), partial(wording.difference, card)
+    outcome = wording.capitalised(wording.short_outcome(card))
     measures = {
-        "Verdict": [Cell(labels.VERDICTS[model.verdict]) for model in models],
-        f"{wording.capitalised(wording.short_outcome(card))} under the rule": [
-            estimate(model.value, level) for model in models
-        ],
+        "Verdict": [Cell(labels.verdict(each)) for each in cards],
+        "What the evidence says to follow": [Cell(_followed(each)) for each in cards],
+        f"{outcome} under the rule": [estimate(model.value, level) for model in models],
+        "The same, with the threshold charged": [estimate(model.net_value, level) for model in models],
     }
     arms = {arm: wording.arm(card, arm) for arm in card.data.arms}
     for arm, name in arms.items():
         gains = [estimate((model.gain or {}).get(arm), difference) for model in models]
-        measures[f"Gain over giving everyone {name}"] = gains
+        measures[f"Gain over giving everyone {name}{wording.net(card)}"] = gains
     for arm, name in arms.items():
-        measures[f"Recommended {name}"] = [Cell(wording.percent(model.share[arm])) for model in models]
+        measures[f"The rule chooses {name}"] = [Cell(wording.percent(model.share[arm])) for model in models]
     measures["θ, apparent"] = [
         estimate(model.theta, difference)
         if model.theta or model.apparent_theta is None
@@ -33,12 +35,19 @@ def side_by_side(comparison: Comparison, card: Card, names: dict[str, str]) -> T
     ]
     measures["θ, corrected for optimism"] = [estimate(model.theta_corrected, difference) for model in models]
     note = (
-        f"Gains and θ are in {wording.unit(card)}, and brackets hold 95% intervals. Gains are from held-out patients"
-        f"{wording.net(card)}. θ is the gain over treating everyone, in the "
+        f"Gains and θ are in {wording.unit(card)}, and brackets hold 95% intervals. Values and gains are those of the "
+        "rules refitted without each patient, on scores that all these models share, so they can differ a little from "
+        "a model's own page. θ is the gain over treating everyone, in the "
         "patients that the rule was fitted to, and so flatters it."
     )
     rows = [TableRow(label, cells) for label, cells in measures.items() if any(cell.text != NOTHING for cell in cells)]
     return Table([Cell("Measure"), *(Cell(names[model]) for model in comparison.models)], rows, note)
+
+
+def _followed(card: Card) -> str:
+    assert card.evaluation is not None
+    best = wording.arm(card, card.evaluation.best_overall)
+    return "The rule" if card.evaluation.basis == "rule" else f"{best}, for everyone"
 
 
 def finding(pair: Pair, card: Card, names: dict[str, str]) -> str:
@@ -47,7 +56,8 @@ def finding(pair: Pair, card: Card, names: dict[str, str]) -> str:
     first, second, gain = names[pair.first], names[pair.second], pair.gain
     better = first if gain.lower > 0 else second if gain.upper < 0 else None
     text = f"{better} does better." if better else "Neither is shown to do better."
-    text += f" The first's gain over the second is {wording.amount(card, gain.estimate, (gain.lower, gain.upper))}."
+    amount = wording.amount(card, gain.estimate, (gain.lower, gain.upper))
+    text += f" The first's gain over the second is {amount}{wording.net(card)}."
     for name, theta in (("apparent", pair.theta), ("corrected", pair.theta_corrected)):
         if theta:
             text += f" In {name} θ it is {wording.amount(card, theta.estimate, (theta.lower, theta.upper))}."
@@ -60,5 +70,7 @@ def agreement(pair: Pair, card: Card, names: dict[str, str]) -> Table:
         for arm, counts in pair.recommended.items()
     ]
     headings = [Cell(wording.arm(card, arm), f"by {names[pair.second]}") for arm in pair.recommended]
-    note = f"Patients by the arm that each rule recommends. The two agree for {wording.percent(pair.agreement)}."
+    note = f"Patients by the arm that each final rule chooses. The two agree for {wording.percent(pair.agreement)}."
+    if pair.gain:
+        note += " The gain is that of the rules refitted without each patient, so final rules that agree can differ."
     return Table([Cell(f"By {names[pair.first]}"), *headings], rows, note)

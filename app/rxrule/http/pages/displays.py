@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rxrule.model.card import Card
 from rxrule.model.drivers import Driver, Drivers
 from rxrule.report import wording
-from rxrule.report.benefit_text import Answer, Benefit
+from rxrule.report.benefit_text import Answer, Benefit, benefits
 from rxrule.trial.markers import CategoricalMarker, Marker
 
 MOST_DRIVERS = 8
@@ -40,7 +40,7 @@ class Crowd:
 
     arm: str
     chance: float
-    # For each figure: "event", "clear", or where this arm differs from control, "added" or "averted".
+    # For each figure: "event", "clear", or where this arm is shown to differ from control, "added" or "averted".
     figures: list[str]
     text: str
 
@@ -48,16 +48,21 @@ class Crowd:
 def crowds(card: Card, answer: Answer) -> list[Crowd]:
     chances = {arm: min(max(chance, 0.0), 1.0) for arm, chance in answer["expected"].items()}
     control = next(iter(chances))
+    intervals = {found.arm: found.interval for found in benefits(card, answer)}
     usual, found = round(100 * chances[control]), []
     for arm, chance in chances.items():
-        events = round(100 * chance)
-        change = events - usual
-        figures = ["event"] * min(events, usual) + ["added" if change > 0 else "averted"] * abs(change)
+        events, interval = round(100 * chance), intervals.get(arm)
         amount = "Fewer than 1" if events == 0 else "More than 99" if events == 100 else f"About {events}"
-        text = f"{amount} in 100 would have the event"
-        if arm != control:
+        text, figures = f"{amount} in 100 would have the event", ["event"] * events
+        if interval and not interval[0] <= 0 <= interval[1]:
+            change = events - usual
+            figures = ["event"] * min(events, usual) + ["added" if change > 0 else "averted"] * abs(change)
             compared = f"{abs(change)} {'more' if change > 0 else 'fewer'} than" if change else "about as many as"
             text += f": {compared} with {wording.arm(card, control)}"
+        elif interval:
+            harm, benefit = (math.ceil(100 * abs(end)) for end in interval)
+            fewer, more = (benefit, harm) if card.spec.outcome_is == "bad" else (harm, benefit)
+            text += f": anywhere from {fewer} fewer to {more} more than with {wording.arm(card, control)}"
         found.append(Crowd(arm, chance, figures + ["clear"] * (100 - len(figures)), f"{text}."))
     return found
 

@@ -28,6 +28,7 @@ FIELDS = frozendict(
         "propensity": "Chance of each arm",
         "method": "Method",
         "threshold": "Threshold",
+        "follow": "What to recommend",
         "evaluation": "Evaluation",
         "repeats": "Repeats of the cross-fit",
         "resamples": "Bootstrap resamples",
@@ -42,6 +43,7 @@ VERDICTS = frozendict(
         "rule_helps": "Rule helps",
         "one_arm_for_all": "One arm best on average",
         "better_than_chance": "Better than chance",
+        "did_worse": "Rule did worse: do not use it",
         "inconclusive": "Inconclusive",
         "not_evaluated": "Not evaluated",
     }
@@ -66,6 +68,11 @@ EVALUATIONS = frozendict(
         "none": "None: the model gets no verdict",
     }
 )
+FOLLOWING = frozendict({"evidence": "What the evidence supports", "rule": "Always the rule's own choice"})
+
+
+def verdict(card: wording.AnyCard) -> str:
+    return VERDICTS[wording.tone(card)]
 
 
 def message(text: str) -> str:

@@ -28,7 +28,7 @@ MOST_LISTED = 150
 MOST_SUGGESTED = 2000
 USABLE = ("numeric", "categorical")
 CONDITIONS = ("where", "missing")
-_RULE_SETTINGS = ("threshold", "evaluation", "repeats", "resamples", "inner_resamples", "seed")
+_RULE_SETTINGS = ("threshold", "follow", "evaluation", "repeats", "resamples", "inner_resamples", "seed")
 
 
 @dataclass

@@ -4,11 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic_core import from_json
 
 from rxrule.diagnostic.model import DiagnosticCard
-from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
-from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.wording import AnyCard
 from rxrule.service import demo
@@ -48,8 +45,7 @@ class ModelEntry:
 
 def entry(service: Service, model: str) -> ModelEntry:
     row = models.describe(service, models.id_of(service, model))
-    kind = DiagnosticCard if row["method"] in DIAGNOSTIC_METHODS else Card
-    return ModelEntry(row, kind.model_validate(from_json(row["card"])))
+    return ModelEntry(row, models.card_in(row))
 
 
 def trial(service: Service, dataset: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from rxrule.errors import InputError
 from rxrule.fitting.loading import AnyModel
 from rxrule.trial.cells import label, quoted
 from rxrule.trial.markers import CategoricalMarker, Marker
+from rxrule.trial.spec import Follow
 
 REPORTED = ("final", "amended", "corrected")
 _OLDEST_YEARS = 130
@@ -137,6 +138,7 @@ class Binding(Part):
     title: Text
     patients: Population = Field(description="Whom the model is for. Required, so that {} for everyone is a choice.")
     markers: dict[str, MarkerSource] = Field(max_length=500, description="Where each of the model's markers is found.")
+    follow: Follow | None = Field(None, description="As for /recommend. Left out, the model's spec decides.")
 
     @property
     def queries(self) -> list[Query]:
@@ -145,6 +147,8 @@ class Binding(Part):
 
     def for_model(self, model: AnyModel) -> Binding:
         """A copy with only the markers that the model uses. Raises InputError unless it fits the model's markers."""
+        if self.follow and isinstance(model, StoredScore):
+            raise InputError("A diagnostic score recommends no arm. Remove `follow`.", field="follow")
         used = [marker.name for marker in model.card.markers]
         # A score uses only some of its candidates, and the next model under an alias may use others.
         known = model.card.spec.markers if isinstance(model, StoredScore) else used

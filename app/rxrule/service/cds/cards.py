@@ -21,6 +21,7 @@ from rxrule.service.cds.record import Record
 from rxrule.trial.markers import NumericMarker
 
 _SUMMARY_LIMIT = 140
+_DID_WORSE = "The rule did worse: do not use it."
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$]|^[-+=]")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 # Renderers link a bare address even when it is escaped. An invisible word joiner stops that.
@@ -68,6 +69,8 @@ def cards_for(record: Record, binding: Binding, model: AnyModel, *, model_id: st
     about = f"Model {named}: {model.card.spec.method}, fitted to {model.card.data.used:,} patients. {wording.NOTICE}"
     summaries = [_one_line(summary) for summary in draft.summaries]
     calculator = f"{base_url}/ui/models/{quote(model_id, safe='')}/calculator"
+    if binding.follow:
+        calculator += f"?follow={binding.follow}"
     card = HookCard(
         uuid=str(uuid4()),
         # Counted as JavaScript and Java count, in UTF-16.
@@ -98,17 +101,26 @@ def _markdown(blocks: Iterable[str | Sequence[str]]) -> str:
     )
 
 
+def _for_everyone(card: wording.AnyCard) -> bool:
+    """Whether the evidence is for one arm, whatever the patient's markers."""
+    return isinstance(card, Card) and card.evaluation is not None and card.evaluation.basis == "best_overall"
+
+
 def _verdict(card: wording.AnyCard) -> str:
-    best = "" if isinstance(card, DiagnosticCard) or wording.is_trusted(card) else wording.best_arm(card)
-    return f"{wording.heading(card)}. {best} {wording.advice(card)}"
+    if isinstance(card, DiagnosticCard):
+        return f"{wording.heading(card)}. {wording.advice(card)}"
+    best = wording.best_arm(card) if _for_everyone(card) else ""
+    return f"{wording.heading(card)}. {best} {wording.evidence(card)} {wording.advice(card)}"
 
 
 def _leads(card: wording.AnyCard) -> list[str]:
-    """How a summary starts when the model is not shown to help, longest first."""
+    """How a summary starts when it gives no answer from a model that is not shown to help, longest first."""
     heading = f"{wording.heading(card)}."
     if isinstance(card, DiagnosticCard):
         return [heading]
-    brief = "Rule not shown to help."
+    brief = _DID_WORSE if wording.tone(card) == "did_worse" else "Rule not shown to help."
+    if not _for_everyone(card):
+        return [f"No recommendation. {brief}"]
     return [f"{start} {wording.best_arm(card)}" for start in (heading, brief)] + [f"{brief} See the best arm below."]
 
 
@@ -145,7 +157,7 @@ def _ask(record: Record, binding: Binding, model: AnyModel) -> _Draft:
         return _unanswered(card, "Missing or unusable", unknown, warn=False)
     readings = {marker: result for marker, result in results.items() if isinstance(result, MarkerReading)}
     try:
-        answer = model.answer({marker: reading.value for marker, reading in readings.items()})
+        answer = model.answer({marker: reading.value for marker, reading in readings.items()}, follow=binding.follow)
     except InputError as error:
         # Not the error's own words, which offer switches that a clinician does not have.
         [refused] = [marker for marker in card.markers if marker.name == error.field]
@@ -162,22 +174,27 @@ def _ask(record: Record, binding: Binding, model: AnyModel) -> _Draft:
     summaries = list(draft.summaries)
     if cautions:
         summaries = [f"{summary} See the caution below." for summary in summaries]
-    return _Draft(summaries, [*draft.blocks, *cautions, "From the record:", used], bool(cautions))
+    return _Draft(summaries, [*draft.blocks, *cautions, "From the record:", used], draft.warn or bool(cautions))
 
 
 def _recommendation(card: Card, answer: Mapping[str, Any]) -> _Draft:
-    arm = wording.arm(card, answer["recommendation"])
-    benefits = benefit_text.benefits(card, answer) if answer["expected"] else []
-    # The choice is between control and the best of the others.
-    contender = max(benefits, key=lambda found: found.benefit, default=None)
-    figures = _figures(card, answer, benefits, contender)
-    if wording.is_trusted(card):
-        said = f"The rule recommends {arm} for this patient."
-        summaries = [said, "The rule has a recommendation for this patient."]
-        if contender and benefit_text.could_go_either_way(card, contender):
+    set_aside, standing = benefit_text.rule_set_aside(card, answer), benefit_text.standing(card, answer)
+    harm = f" {_DID_WORSE}" if wording.tone(card) == "did_worse" else ""
+    summaries = [answer["reason"]]
+    summaries += [f"{standing}: {arm}.{harm}" for arm in (wording.arm(card, answer["recommendation"]), "see below")]
+    blocks: list[str | Sequence[str]] = [answer["reason"]]
+    if answer["basis"] == "best_overall":
+        blocks.append(f"Over the whole trial, the {wording.outcome(card)} if everyone got each arm:")
+        blocks.append([f"{arm}: {value}" for arm, value in benefit_text.overall(card).items()])
+        blocks.append(set_aside or "The rule chooses the same arm. Its figures for one patient are unproven.")
+    if not set_aside:
+        benefits = benefit_text.benefits(card, answer) if answer["expected"] else []
+        # The choice is between control and the best of the others.
+        contender = max(benefits, key=lambda found: found.benefit, default=None)
+        blocks += _figures(card, answer, benefits, contender)
+        if wording.is_trusted(card) and contender and benefit_text.could_go_either_way(card, contender):
             summaries = [f"{summary} Another arm could be the better choice." for summary in summaries]
-        return _Draft(summaries, [said, *figures, f"{wording.heading(card)}. {wording.evidence(card)}"])
-    return _Draft(_leads(card), [_verdict(card), f"For information only, the rule alone would choose {arm}.", *figures])
+    return _Draft(summaries, [*blocks, _verdict(card)], benefit_text.against_the_evidence(card, answer))
 
 
 def _figures(

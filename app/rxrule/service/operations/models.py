@@ -3,8 +3,12 @@
 import time
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
+from rxrule.diagnostic.model import DiagnosticCard
+from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.fitting.loading import from_bytes
+from rxrule.model.card import Card
 from rxrule.service.cache import LEASE_SECONDS
 from rxrule.service.errors import ConflictError
 from rxrule.service.state import Service
@@ -24,6 +28,12 @@ def describe(service: Service, model: str) -> sa.RowMapping:
     """The status and progress of the model with this id, and its `card` as JSON text."""
     with service.engine.connect() as connection:
         return models.describe(connection, model)
+
+
+def card_in(row: sa.RowMapping) -> Card | DiagnosticCard:
+    """The card of a row from `describe`. Reading it brings one that an earlier release stored up to date."""
+    kind = DiagnosticCard if row["method"] in DIAGNOSTIC_METHODS else Card
+    return kind.model_validate(from_json(row["card"]))
 
 
 def page(

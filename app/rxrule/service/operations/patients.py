@@ -27,6 +27,7 @@ class BatchQuestion:
     model_id: str
     model: AnyModel
     intervals: bool
+    follow: str | None
     switches: dict[str, bool]
     id_column: str | None
     most_rows: int
