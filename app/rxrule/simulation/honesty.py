@@ -60,12 +60,12 @@ def one_trial(method: str, effect: str, number: int, options: dict[str, Any] | N
     if "4:1" in effect:
         arm = 1 * (rng.random(size) < 0.8)
     if effect == RARE_IN_A_SUBGROUP:
-        markers = 1.0 * (markers > 0)
+        markers = (markers > 0).astype(float)
     trial = pd.DataFrame(markers, columns=names).assign(T=arm, D=(rng.random(size) < risk(markers.T, arm)) * 1)
     model = fit_rule(trial, method=method, options=options or {}, propensity=arm.mean(), threads=1, **spec_for(trial))
     new = rng.standard_normal((4000, width))
     if effect == RARE_IN_A_SUBGROUP:
-        new = 1.0 * (new > 0)
+        new = (new > 0).astype(float)
     benefit, treat = risk(new.T, 0) - risk(new.T, 1), model.predictor.choose(new)
     evaluation = model.evaluation
     assert evaluation.gain is not None and evaluation.ranking is not None
