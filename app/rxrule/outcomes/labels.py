@@ -1,5 +1,7 @@
 """An outcome column that holds labels, of which some are the event."""
 
+import re
+
 import numpy as np
 
 from rxrule.errors import InputError
@@ -10,6 +12,8 @@ from rxrule.trial.spec import BaseSpec
 
 # (no event, event)
 OBVIOUS_CODINGS = (("0", "1"), ("false", "true"), ("no", "yes"))
+# Not `cens` or `censor`, in which many trials write 1 for the event.
+CENSORING_FLAG = re.compile(r".*cnsr\d*|(is[ _.]?)?censored", re.I)
 
 
 def read_events(rows: Rows, spec: BaseSpec) -> Outcome:
@@ -44,6 +48,28 @@ def refuse_slips(rows: Rows, column: Labelled, name: str, others: list[str], kno
 
 
 def event_labels(rows: Rows, column: Labelled, spec: BaseSpec) -> list[str]:
+    event = _named_or_obvious_event(rows, column, spec)
+    _refuse_censoring_as_event(column, spec.outcome, event)
+    return event
+
+
+def _refuse_censoring_as_event(column: Labelled, name: str, event: list[str]) -> None:
+    """ADaM's CNSR is 0 for the event, and 1 or more for censoring: the reverse of most other codings."""
+    flag = CENSORING_FLAG.fullmatch(name)
+    for text in event:
+        is_set = key(text) in ("true", "yes", "y") or (key(text).isdigit() and key(text) != "0")
+        if key(text) == "censored" or (flag and is_set):
+            rest = other_levels(column, event)
+            right = "0" if flag and "0" in keys(rest) else "the value that means the event"
+            raise InputError(
+                f'In column "{name}", {quoted([text])} marks a patient who was censored, so it cannot be the event. '
+                f"Set `event` to {right}; or, if the column is coded the other way round, rename it.",
+                field="event",
+                column=name,
+            )
+
+
+def _named_or_obvious_event(rows: Rows, column: Labelled, spec: BaseSpec) -> list[str]:
     if spec.event is not None:
         rows.require_labels(column, spec.event, spec.outcome, "event")
         return spec.event

@@ -12,7 +12,7 @@ from rxrule.outcomes.family import Family, Outcome, Standardisation
 from rxrule.outcomes.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 from rxrule.outcomes.labels import event_labels, other_levels, refuse_slips
 from rxrule.trial.cells import quoted
-from rxrule.trial.rows import Rows
+from rxrule.trial.rows import Labelled, Rows
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import TIME_UNIT, event_in_words
 
@@ -83,6 +83,26 @@ def _horizon_in_words(spec: TreatmentSpec) -> str:
     return f"{spec.time} = {spec.horizon:.10g}"
 
 
+def _refuse_no_censoring(column: Labelled, time: Floats, spec: TreatmentSpec) -> None:
+    """Every value is the event, so whoever left early counts as having had it, or is left out."""
+    if not (time < (spec.horizon or 0.0)).any():
+        return
+    if ((column.codes < 0) & ~np.isnan(time)).any():
+        remedy = "If the rows with a time but no value were censored, give them a value that is not under `missing`"
+    elif spec.outcome in spec.where:
+        remedy = "Keep the censored patients: take the column out of `where`"
+    elif len(column.levels) > 1:
+        remedy = "Take the value that means censored out of `event`"
+    else:
+        return
+    raise InputError(
+        f'Every value of column "{spec.outcome}" ({quoted(column.levels)}) is under `event`, so none is left for '
+        f"patients whose follow-up ended early. {remedy}; or, if nobody was censored, set `censored` to [].",
+        field="event",
+        column=spec.outcome,
+    )
+
+
 def _read_follow_up(rows: Rows, spec: TreatmentSpec, time_column: str) -> Outcome:
     column = rows.labels(spec.outcome, "outcome")
     event = event_labels(rows, column, spec)
@@ -95,7 +115,8 @@ def _read_follow_up(rows: Rows, spec: TreatmentSpec, time_column: str) -> Outcom
             column=spec.outcome,
         )
     rows.require_labels(column, spec.censored or [], spec.outcome, "censored")
-    had_event, censored = column.among(event), column.among(spec.censored or others)
+    censoring = others if spec.censored is None else spec.censored
+    had_event, censored = column.among(event), column.among(censoring)
     if (had_event & censored).any():
         raise InputError("A value cannot be under both `event` and `censored`.", field="censored", column=spec.outcome)
     time = rows.numbers(time_column, "time")
@@ -103,11 +124,13 @@ def _read_follow_up(rows: Rows, spec: TreatmentSpec, time_column: str) -> Outcom
         row = rows.row_number(time < 0)
         message = f'Column "{time_column}" has a negative time in row {row}. Correct it, or list it under `missing`.'
         raise InputError(message, field="time", column=time_column, row=row)
+    if spec.censored is None and not others:
+        _refuse_no_censoring(column, time, spec)
     status = np.select([had_event, censored], [EVENT, CENSORED], COMPETING)
     follow_up = FollowUp(time, status, spec.horizon or 0.0, spec.measure == "restricted_mean")
-    competing = other_levels(column, [*event, *(spec.censored or others)])
+    competing = other_levels(column, [*event, *censoring])
     if competing:
-        known = [*event, *(spec.censored or ())]
+        known = [*event, *censoring]
         refuse_slips(rows, column, spec.outcome, competing, known, "a competing event, since `censored` lacks it")
     warning = (
         f"A patient with a competing event ({quoted(competing)}) counts as never having the event, so an arm that "

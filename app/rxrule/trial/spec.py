@@ -142,8 +142,9 @@ class TreatmentSpec(BaseSpec):
     measure: Literal["risk", "restricted_mean"] = Field(
         "risk", description="The risk of the event by `horizon`, or the mean time without it up to then."
     )
-    censored: Labels | None = Field(
-        None, description="The values of `outcome` that are censoring. Any other is a competing event."
+    censored: Annotated[list[Label], BeforeValidator(_as_labels)] | None = Field(
+        None,
+        description="The values of `outcome` that are censoring, or `[]` for none. Any other is a competing event.",
     )
     adjust_for: Names = Field([], description="Further baseline columns for adjustment; never asked of a new patient.")
     method: str = Field(DEFAULT_METHOD, description="How the rule is fitted.")
