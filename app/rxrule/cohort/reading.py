@@ -23,7 +23,7 @@ from rxrule.outcomes.registry import read_outcome
 from rxrule.outcomes.scale import OutcomeScale
 from rxrule.trial.cells import key, keys, quoted, slip_of
 from rxrule.trial.leaks import refuse_leaks, refuse_repeated_rows
-from rxrule.trial.markers import Marker, read_markers
+from rxrule.trial.markers import Marker, marker_warnings, read_markers
 from rxrule.trial.rows import Labelled, Rows, select_rows
 from rxrule.trial.simulated import warn_if_simulated
 from rxrule.trial.spec import TreatmentSpec
@@ -66,10 +66,12 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     _check_arm_sizes(selected, spec, arms, any_arm, used)
     if len(arms) > 2:
         _refuse_stray_arms(selected, spec, Labelled(any_arm, arms))
-    markers, values = read_markers(rows, spec.markers, spec.categorical)
+    markers, values = read_markers(rows, spec.markers, spec)
+    doubts = marker_warnings(markers, values)
     layout = baseline_layout = lay_out(markers, spec.interactions)
     if further := spec.baseline_columns()[len(markers) :]:
-        adjusters, more_values = read_markers(rows, further, spec.categorical, "adjust_for")
+        adjusters, more_values = read_markers(rows, further, spec, "adjust_for")
+        doubts += marker_warnings(adjusters, more_values)
         values, baseline_layout = np.hstack([values, more_values]), lay_out(markers + adjusters, spec.interactions)
     if follow_up is not None:
         check_horizon(family, follow_up, arm, baseline_layout, values)
@@ -98,7 +100,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     if any(marker.missing for marker in markers):
         markers = with_gap_flags(markers, values, arm, summary)
         cohort = replace(cohort, design=replace(design, layout=lay_out(markers, spec.interactions)))
-    warnings = [*warn_if_simulated(table), *outcome.warnings, *_warnings(summary, markers)]
+    warnings = [*warn_if_simulated(table), *outcome.warnings, *doubts, *_warnings(summary, markers)]
     id_column = spec.id or next(iter(rows.identifiers()), None)
     ids = None if id_column is None else rows.cells(id_column, "id").astype(str)
     return Reading(cohort, rows, markers, summary, warnings, natural if follow_up is None else follow_up.time, ids)

@@ -24,7 +24,7 @@ from rxrule.outcomes.labels import read_events
 from rxrule.trial.baseline import Baseline, describe_baseline
 from rxrule.trial.cells import quoted
 from rxrule.trial.leaks import refuse_leaks
-from rxrule.trial.markers import CategoricalMarker, Marker, read_markers
+from rxrule.trial.markers import CategoricalMarker, Marker, marker_warnings, read_markers
 from rxrule.trial.rows import Rows, select_rows
 from rxrule.trial.simulated import warn_if_simulated
 from rxrule.trial.value_labels import with_labels
@@ -130,7 +130,7 @@ def prepare_diagnostic(table: pd.DataFrame, spec: DiagnosticSpec) -> DiagnosticA
     _check_groups(summary, spec, options)
     rows = selected.take(used)
     names, empty = _set_aside_empty(rows, spec.markers)
-    markers, values = read_markers(rows, names, spec.categorical)
+    markers, values = read_markers(rows, names, spec)
     refuse_leaks(rows, labelled, names, values)
     inputs = Inputs.of(markers, spec.interactions)
     _check_inputs(inputs, options)
@@ -139,7 +139,12 @@ def prepare_diagnostic(table: pd.DataFrame, spec: DiagnosticSpec) -> DiagnosticA
         data=summary,
         markers=markers,
         baseline=describe_baseline(markers, values, outcome.astype(np.int64)),
-        warnings=[*warn_if_simulated(table), *events.warnings, *_warnings(summary, markers, empty, options)],
+        warnings=[
+            *warn_if_simulated(table),
+            *events.warnings,
+            *marker_warnings(markers, values),
+            *_warnings(summary, markers, empty, options),
+        ],
         provenance=Provenance(data_hash=hash_of_numbers(values, outcome), seed=spec.seed),
     )
     return DiagnosticAnalysis(card, inputs, inputs.values(values), outcome, DIAGNOSTIC_METHODS[spec.method], options)

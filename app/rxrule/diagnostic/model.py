@@ -17,6 +17,7 @@ from rxrule.kernels.arrays import Floats
 from rxrule.model.base import FittedModel
 from rxrule.model.card import BaseCard
 from rxrule.model.patients import Patients, PatientSchema
+from rxrule.trial.disclosure import round_outwards
 from rxrule.trial.files import Source
 
 PLOT_POINTS = 51
@@ -53,7 +54,9 @@ class ScorePlot(BaseModel):
         axis: dict[str, Any]
         if isinstance(shape, Spline):
             spaced = np.geomspace if shape.offset > 0 else np.linspace
-            ends = shape.knots[[0, -1]] + shape.offset
+            # The outer knots may be two patients' values.
+            low, high = shape.knots[:1], shape.knots[-1:]
+            ends = np.concatenate(round_outwards(low, high, (high - low) / 10)) + shape.offset
             points = spaced(ends[0], ends[1], PLOT_POINTS) - shape.offset
             axis = {"shape": "spline", "values": points.tolist()}
         elif isinstance(shape, Stumps):

@@ -8,6 +8,7 @@ from rxrule.cohort.cohort import Cohort
 from rxrule.evaluation.estimates import Result
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.outcomes.follow_up import EVENT, FollowUp
+from rxrule.trial.disclosure import FEWEST_PATIENTS
 
 POINTS = 41
 
@@ -26,13 +27,16 @@ class SurvivalCurve(Result):
 
 
 def survival_curves(cohort: Cohort, follow_up: FollowUp, group: Ints, chance: Floats) -> list[SurvivalCurve]:
-    """Weighted by the `chance` of the arm received, so that confounded arms are comparable."""
+    """Weighted by the `chance` of the arm received, so that confounded arms are comparable.
+
+    A very small group has no curve, since its steps would be single patients' times.
+    """
     arms = cohort.design.arms
     return [
         _curve(follow_up.take(rows), 1 / chance[rows], arms[recommended], arms[arm])
         for recommended in range(len(arms))
         for arm in range(len(arms))
-        if (rows := (group == recommended) & (cohort.arm == arm)).any()
+        if (rows := (group == recommended) & (cohort.arm == arm)).sum() >= FEWEST_PATIENTS
     ]
 
 

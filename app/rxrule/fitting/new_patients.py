@@ -10,7 +10,7 @@ from rxrule.errors import InputError
 from rxrule.evaluation.fingerprints import Fingerprints, comparable, shared_patient
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.model.card import Card
-from rxrule.trial.baseline import describe_baseline
+from rxrule.trial.baseline import Baseline, describe_baseline
 
 REMEDY = "Read the model's own `evaluation`, or validate it on patients from another trial."
 
@@ -49,12 +49,21 @@ def check_patients_are_new(
 
 def _same_outcomes(first: Card, reading: Reading) -> bool:
     """The whole trial in another order, which changes its hash."""
-    same_markers = [marker.model_dump(exclude={"gap_flag"}) for marker in first.markers] == [
-        marker.model_dump(exclude={"gap_flag"}) for marker in reading.markers
-    ]
+    second = describe_baseline(reading.markers, reading.cohort.values, reading.cohort.arm)
+    same_markers = all(map(_same_summary, first.baseline, second))
     arms = zip(first.data.arms.values(), reading.summary.arms.values(), strict=True)
     return same_markers and all(
         one.patients == other.patients and math.isclose(one.mean, other.mean, rel_tol=1e-7) for one, other in arms
+    )
+
+
+def _same_summary(one: Baseline, other: Baseline) -> bool:
+    """As far as both show it: format 1 withheld nothing."""
+    counts, means = other.counts or {}, (one.overall_mean, other.overall_mean)
+    return (
+        one.known == other.known
+        and all(counts.get(level, count) == count for level, count in (one.counts or {}).items())
+        and (means[0] is None or means[1] is None or math.isclose(means[0], means[1], rel_tol=1e-7, abs_tol=1e-12))
     )
 
 

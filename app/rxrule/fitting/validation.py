@@ -90,6 +90,7 @@ def _inherited(first: Card, table: pd.DataFrame, changes: Mapping[str, Any]) -> 
     fields["categorical"] = [marker.name for marker in first.markers if marker.type == "categorical"]
     fields["categorical"] += [name for name in spec.categorical if name in fields["adjust_for"]]
     fields["missing"] = {name: codes for name, codes in spec.missing.items() if name in table.columns}
+    fields["columns"] = {name: column for name, column in fields["columns"].items() if name in table.columns}
     return fields
 
 

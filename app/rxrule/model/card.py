@@ -3,15 +3,15 @@
 import json
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic_core import to_json
 
 from rxrule.cohort.summary import DataSummary
 from rxrule.evaluation.assessment import Evaluation
 from rxrule.trial.baseline import Baseline
-from rxrule.trial.markers import Marker
+from rxrule.trial.markers import Marker, is_skewed
 from rxrule.trial.spec import TreatmentSpec
 
 
@@ -39,6 +39,16 @@ class BaseCard(BaseModel):
     @classmethod
     def _as_json_holds_it(cls, details: dict[str, Any]) -> Any:
         return json.loads(to_json(details, inf_nan_mode="null", fallback=lambda value: value.tolist()))
+
+    @model_validator(mode="after")
+    def _skew_is_known(self) -> Self:
+        """Format 1 does not say which markers are skewed, but its baseline table shows it."""
+        means = {row.marker: row.overall_mean for row in self.baseline}
+        for place, marker in enumerate(self.markers):
+            if marker.type == "numeric" and marker.skewed is None and (mean := means.get(marker.name)) is not None:
+                skewed = bool(is_skewed(marker.range[0], mean, marker.range[1]))
+                self.markers[place] = marker.model_copy(update={"skewed": skewed})
+        return self
 
 
 class Card(BaseCard):

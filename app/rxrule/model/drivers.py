@@ -57,16 +57,17 @@ def typical_values(model: FittedModel) -> Floats:
     typical = model.typical_values()
     described = {row.marker: row for row in model.card.baseline}
     for place, marker in enumerate(markers):
-        if marker.name in described:
-            typical[place] = _from_baseline(marker, described[marker.name])
+        if marker.name in described and (value := _from_baseline(marker, described[marker.name])) is not None:
+            typical[place] = value
         if isinstance(marker, NumericMarker) and marker.two_codes:
             typical[place] = np.round(typical[place])
     return typical
 
 
-def _from_baseline(marker: Marker, row: Baseline) -> float:
-    if row.counts is None:
-        return float(np.average([mean or 0.0 for mean in row.mean or []], weights=row.known))
+def _from_baseline(marker: Marker, row: Baseline) -> float | None:
+    """None where the summary is withheld."""
+    if not row.counts:
+        return row.overall_mean
     totals = {level: sum(counts) for level, counts in row.counts.items()}
     if isinstance(marker, CategoricalMarker):
         return marker.levels.index(max(totals, key=totals.__getitem__))

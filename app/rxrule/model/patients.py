@@ -16,11 +16,9 @@ from rxrule.kernels.arrays import Floats
 from rxrule.kernels.patients import unusual_cells
 from rxrule.model.tables import check_last_row, marker_cells
 from rxrule.trial.cells import BLANKS, NUMBER, key, keys, label, quoted
-from rxrule.trial.markers import CategoricalMarker, Marker, NumericMarker
+from rxrule.trial.markers import SKEWED_RATIO, CategoricalMarker, Marker, NumericMarker
 from rxrule.trial.rows import Number, Rows
 
-# How many of the trial's ranges a value may lie outside it before it is taken for a slip.
-FARTHEST = 5
 ABSENT = sentinel("ABSENT")
 # Stands for a cell that needs a closer look, so that the usual ones cost no Python.
 UNREAD = np.inf
@@ -84,7 +82,9 @@ class PatientSchema:
         self._gap_codes = [
             (place, float(code)) for place in numeric for code in self._unknown[place] if NUMBER.fullmatch(code)
         ]
-        ranges = [marker.range if isinstance(marker, NumericMarker) else (0, len(marker.levels)) for marker in markers]
+        ranges = [
+            _usual(marker) if isinstance(marker, NumericMarker) else (0, len(marker.levels)) for marker in markers
+        ]
         self._limits = np.array([(*ends, _two_codes(each)) for ends, each in zip(ranges, markers, strict=True)], float)
 
     def json_schema(self) -> dict[str, Any]:
@@ -211,9 +211,20 @@ def _allowed(marker: Marker) -> str:
     return f"a finite number (the trial had {marker.range[0]:g} to {marker.range[1]:g})"
 
 
+def _usual(marker: NumericMarker) -> tuple[float, float]:
+    """The values that need no warning. Rounding may have carried the trial's range past the limits."""
+    (low, high), limits = marker.range, marker.limits
+    return (low, high) if limits is None else (max(low, limits[0]), min(high, limits[1]))
+
+
 def _plausible(marker: NumericMarker) -> tuple[float, float]:
+    """The declared limits; or else one more of the trial's ranges on each side, with no sign that it never had."""
+    if marker.limits:
+        return marker.limits
     low, high = marker.range
-    return low - FARTHEST * (high - low), high + FARTHEST * (high - low)
+    # A skewed marker spans at least this ratio, so on its log scale this too is within one range.
+    lowest, highest = low - (high - low), SKEWED_RATIO * high if marker.skewed else high + (high - low)
+    return max(lowest, 0.0) if low >= 0 else lowest, min(highest, 0.0) if high <= 0 else highest
 
 
 def _judge(marker: Marker, value: float, extrapolate: bool, allow_missing: bool, *, flagged: bool) -> str:
@@ -226,13 +237,18 @@ def _judge(marker: Marker, value: float, extrapolate: bool, allow_missing: bool,
             others = f"the {marker.missing:,} patients of the trial who lacked it too"
             return f'"{marker.name}" is unknown, so the answer rests on {others}.'
         return f'"{marker.name}" is unknown, so the trial\'s mean stands in for it.'
+    low, high = _plausible(marker)
+    if marker.limits and not low <= value <= high:
+        message = (
+            f'"{marker.name}" is {value:g}, outside its limits, {low:g} to {high:g}. Check the value and its units.'
+        )
+        raise InputError(message, field=marker.name)
     if marker.two_codes:
         message = f'"{marker.name}" is {value:g}, but the trial had only {_allowed(marker)}.'
         if extrapolate:
             return message
         raise InputError(f"{message} Check its coding, or set `extrapolate`.", field=marker.name)
     trial_range = f"the trial's range, {marker.range[0]:g} to {marker.range[1]:g}"
-    low, high = _plausible(marker)
     if not (extrapolate or low <= value <= high):
         message = f'"{marker.name}" is {value:g}, far outside {trial_range}. Check its units, or set `extrapolate`.'
         raise InputError(message, field=marker.name)

@@ -10,6 +10,7 @@ from rxrule.kernels.arrays import Floats
 from rxrule.outcomes.family import Family, Outcome
 from rxrule.trial.cells import NUMBER, USUAL_CODES, quoted
 from rxrule.trial.rows import Rows
+from rxrule.trial.slips import is_declared, refuse_wild_values
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import TIME_UNIT
 
@@ -36,26 +37,31 @@ class Continuous(Family):
 
 def _read_measurement(rows: Rows, spec: TreatmentSpec) -> Outcome | None:
     """None if the column holds codes."""
-    if not spec.outcome_type and rows.cells(spec.outcome, "outcome").dtype.kind not in "iuf":
+    declared = is_declared(spec, spec.outcome)
+    if declared and not spec.outcome_type and spec.columns[spec.outcome].type == "category":
+        return None
+    if not (spec.outcome_type or declared) and rows.cells(spec.outcome, "outcome").dtype.kind not in "iuf":
         levels = rows.labels(spec.outcome, "outcome").levels
         if sum(bool(NUMBER.fullmatch(level)) for level in levels) <= 2:
             return None
     values = rows.numbers(spec.outcome, "outcome")
     distinct = np.unique(values[~np.isnan(values)])
-    if spec.outcome_type:
-        return Outcome(values)
-    if len(distinct) <= 2:
+    if len(distinct) <= 2 and not spec.outcome_type:
         return None
+    if spec.outcome_type or declared:
+        refuse_wild_values(rows, spec, spec.outcome, values)
+        return Outcome(values)
     whole = bool((distinct == distinct.round()).all())
     found = f'Column "{spec.outcome}" holds only {quoted(f"{value:g}" for value in distinct[:12])}'
     advice = "If these are codes, name the event with `event` and any code for unknown under `missing`"
     if whole and len(distinct) <= MOST_CODES:
         message = f"{found}. {advice}. If they are amounts, set `outcome_type` to `continuous`."
         raise InputError(message, field="event", column=spec.outcome)
+    refuse_wild_values(rows, spec, spec.outcome, values)
     if code := _code_for_unknown(values, distinct):
         raise InputError(
             f'Column "{spec.outcome}" has {code} in row {rows.row_number(values == code)}, far from its other values. '
-            "If that means unknown, list it under `missing`; if it is real, set `outcome_type` to `continuous`.",
+            "If that means unknown, list it under `missing`; if it is real, give its `limits` under `columns`.",
             field="missing",
             column=spec.outcome,
         )

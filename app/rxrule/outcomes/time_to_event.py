@@ -13,6 +13,7 @@ from rxrule.outcomes.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 from rxrule.outcomes.labels import event_labels, other_levels, refuse_slips
 from rxrule.trial.cells import quoted
 from rxrule.trial.rows import Labelled, Rows
+from rxrule.trial.slips import refuse_wild_values
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import TIME_UNIT, event_in_words
 
@@ -124,6 +125,7 @@ def _read_follow_up(rows: Rows, spec: TreatmentSpec, time_column: str) -> Outcom
         row = rows.row_number(time < 0)
         message = f'Column "{time_column}" has a negative time in row {row}. Correct it, or list it under `missing`.'
         raise InputError(message, field="time", column=time_column, row=row)
+    refuse_wild_values(rows, spec, time_column, time)
     if spec.censored is None and not others:
         _refuse_no_censoring(column, time, spec)
     status = np.select([had_event, censored], [EVENT, CENSORED], COMPETING)

@@ -131,7 +131,7 @@ def baseline(card: AnyCard) -> Table | None:
         groups = [(wording.arm(card, name), arm.patients) for name, arm in card.data.arms.items()]
     sizes = [size for _, size in groups]
     rows = [row for marker in card.baseline for row in _baseline_rows(marker, sizes)]
-    note = "Mean (standard deviation), or number (share of those with a value)."
+    note = "Mean (standard deviation), or number (share of those with a value). Those of under five are withheld."
     if len(card.baseline) < len(card.spec.markers):
         note += f" These are {len(card.baseline)} of the {len(card.spec.markers):,} markers."
     return Table([Cell("Marker"), *(Cell(name, f"n = {size:,}") for name, size in groups)], rows, note)
@@ -148,6 +148,8 @@ def _baseline_rows(marker: Baseline, sizes: list[int]) -> Iterator[TableRow]:
         pairs = zip(means, spreads, strict=True)
         cells = [Cell(NOTHING if mean is None else write(mean), "" if sd is None else write(sd)) for mean, sd in pairs]
         yield TableRow(marker.marker, cells)
+    elif not marker.counts:
+        yield TableRow(marker.marker, [Cell(NOTHING)] * len(sizes))
     elif len(marker.counts) == 1:
         [(level, counts)] = marker.counts.items()
         yield TableRow(f"{marker.marker} = {level}", counted(counts))

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from rxrule.kernels.arrays import Floats, Ints
+from rxrule.trial.disclosure import FEWEST_PATIENTS
 from rxrule.trial.markers import CategoricalMarker, Marker
 
 MOST_MARKERS = 40
@@ -17,11 +18,18 @@ class Baseline(BaseModel):
 
     marker: str
     known: list[int] = Field(description="The patients who have a value.")
-    mean: list[float | None] | None = None
+    mean: list[float | None] | None = Field(None, description="Nulls if a group has fewer than five values.")
     sd: list[float | None] | None = None
     counts: dict[str, list[int]] | None = Field(
-        None, description="For a category, its commonest levels; for a marker of 0s and 1s, the 1s."
+        None,
+        description="For a category, its commonest levels; for a marker of 0s and 1s, the 1s. "
+        "A level with fewer than five patients is withheld.",
     )
+
+    @property
+    def overall_mean(self) -> float | None:
+        groups = [(mean, size) for mean, size in zip(self.mean or (), self.known, strict=False) if mean is not None]
+        return sum(mean * size for mean, size in groups) / max(sum(self.known), 1) if groups else None
 
 
 def describe_baseline(markers: Sequence[Marker], values: Floats, group: Ints) -> list[Baseline]:
@@ -42,15 +50,22 @@ def describe_baseline(markers: Sequence[Marker], values: Floats, group: Ints) ->
             described.append(Baseline(marker=marker.name, known=sizes, counts=counts))
         elif marker.range == (0, 1) and not (filled[index] % 1).any():
             ones = totals[index].astype(int).tolist()
-            described.append(Baseline(marker=marker.name, known=sizes, counts={"1": ones}))
+            shown = min(sum(ones), sum(sizes) - sum(ones)) >= FEWEST_PATIENTS
+            described.append(Baseline(marker=marker.name, known=sizes, counts={"1": ones} if shown else {}))
         else:
-            mean = [amount if size else None for amount, size in zip(mean, sizes, strict=True)]
-            sd = [amount if size > 1 else None for amount, size in zip(sd, sizes, strict=True)]
+            # In every group or in none: the model has the overall mean, from which one withheld mean would follow.
+            shown = not any(0 < size < FEWEST_PATIENTS for size in sizes)
+            mean = [amount if size and shown else None for amount, size in zip(mean, sizes, strict=True)]
+            sd = [amount if size and shown else None for amount, size in zip(sd, sizes, strict=True)]
             described.append(Baseline(marker=marker.name, known=sizes, mean=mean, sd=sd))
     return described
 
 
 def _count_levels(levels: list[str], codes: Floats, group: Ints, groups: int) -> dict[str, list[int]]:
     counts = np.bincount(codes.astype(np.int64) * groups + group, minlength=len(levels) * groups).reshape(-1, groups)
-    commonest = np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_LEVELS]
+    totals = counts.sum(axis=1)
+    commonest = np.argsort(-totals, kind="stable")[: min(MOST_LEVELS, (totals >= FEWEST_PATIENTS).sum())]
+    # What is left out follows by subtraction, so it too must be enough patients.
+    if 0 < len(codes) - totals[commonest].sum() < FEWEST_PATIENTS:
+        commonest = commonest[:-1]
     return {levels[level]: counts[level].tolist() for level in sorted(commonest.tolist())}

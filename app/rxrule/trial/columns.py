@@ -9,9 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rxrule.kernels.arrays import Floats
 from rxrule.trial.cells import GAPS, NUMBER, label
+from rxrule.trial.disclosure import FEWEST_PATIENTS, shown_ranges
 from rxrule.trial.leaks import running_numbers
 from rxrule.trial.limits import Limits
-from rxrule.trial.markers import holds_dates, mostly_numbers, too_many_levels
+from rxrule.trial.markers import holds_dates, is_pandas_category, mostly_numbers, too_many_levels
 from rxrule.trial.notes import notes_of
 from rxrule.trial.rows import IDENTIFIER, LARGEST_NUMBER, as_labels, empty_rows
 
@@ -34,8 +35,9 @@ class Column(BaseModel):
         description="Only `numeric` and `categorical` columns can be markers, and only they show any value."
     )
     missing: int = Field(description="How many rows lack a value.")
-    range: tuple[float, float] | None = None
+    range: tuple[float, float] | None = Field(None, description="Rounded outwards.")
     levels: list[str] | None = Field(None, description="The categories, or a numeric column's few whole numbers.")
+    rare_levels: int | None = Field(None, description="How many more are withheld, for having under five patients.")
     label: str | None = Field(None, description="The file's own description of the column.")
     codes: dict[str, str] | None = Field(None, description="The value label of each code. A spec may use either.")
     problem: str | None = Field(None, description="What must be put right before the column is used.")
@@ -72,7 +74,9 @@ def describe_columns(table: pd.DataFrame) -> list[Column]:
 def _numbers(values: Floats, names: list[str]) -> list[dict[str, Any]]:
     gaps, huge = np.isnan(values).sum(axis=0).tolist(), np.abs(values) > LARGEST_NUMBER
     values = np.where(huge, np.nan, values)
-    lows, highs = (reduce(values, initial=np.nan).tolist() for reduce in (np.fmin.reduce, np.fmax.reduce))
+    # The row of gaps gives a table with no rows a range of NaN.
+    ordered = np.sort(np.vstack([values, np.full(len(names), np.nan)]).T.copy(), axis=1)
+    lows, highs = (ends.tolist() for ends in shown_ranges(ordered))
     whole, running = np.asarray(~(values > np.floor(values)).any(axis=0)), running_numbers(values, names)
     facts = []
     for place, (missing, low, high) in enumerate(zip(gaps, lows, highs, strict=True)):
@@ -82,12 +86,11 @@ def _numbers(values: Floats, names: list[str]) -> list[dict[str, Any]]:
         elif low <= high:
             found["range"] = (low, high)
             if whole[place]:
-                distinct = pd.unique(values[:, place])
-                distinct = distinct[~np.isnan(distinct)]
-                if low >= LONG_NUMBER and len(distinct) == len(values) - missing:
+                distinct, counts = np.unique(ordered[place, ~np.isnan(ordered[place])], return_counts=True)
+                if distinct[0] >= LONG_NUMBER and len(distinct) == len(values) - missing:
                     del found["range"]
                 elif len(distinct) <= min(MOST_CODES, (len(values) - missing) / 2):
-                    found["levels"] = [label(value) for value in sorted(distinct.tolist())]
+                    found |= _common_levels(dict(zip(map(label, distinct.tolist()), counts.tolist(), strict=True)))
         facts.append(found)
     for place in np.flatnonzero(huge.any(axis=0)).tolist():
         facts[place]["problem"] = f"Row {huge[:, place].argmax() + 1} is infinite or too large."
@@ -108,7 +111,7 @@ def _text(cells: pd.Series[Any], name: str, most_levels: int) -> dict[str, Any]:
         return {"type": "empty", "missing": missing}
     if holds_dates(column):
         return {"type": "date", "missing": missing}
-    if mostly_numbers(column):
+    if mostly_numbers(column) and not is_pandas_category(cells):
         numbers = [float(level) if NUMBER.fullmatch(level) else np.nan for level in column.levels]
         values = np.array([*numbers, np.nan])[column.codes]
         [found] = _numbers(values[:, None], [name])
@@ -118,4 +121,9 @@ def _text(cells: pd.Series[Any], name: str, most_levels: int) -> dict[str, Any]:
     count, filled = len(column.levels), int((column.codes >= 0).sum())
     if count > most_levels or too_many_levels(column) or count > max(filled / 2, 2) or count == filled:
         return {"type": "identifier" if count == filled > 1 else "text", "missing": missing}
-    return {"type": "categorical", "missing": missing, "levels": column.levels}
+    return {"type": "categorical", "missing": missing, **_common_levels(column.counts())}
+
+
+def _common_levels(counts: dict[str, int]) -> dict[str, Any]:
+    levels = [level for level, count in counts.items() if count >= FEWEST_PATIENTS]
+    return {"levels": levels, "rare_levels": len(counts) - len(levels) or None}

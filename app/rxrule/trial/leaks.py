@@ -8,8 +8,9 @@ import numpy as np
 
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
-from rxrule.trial.markers import mostly_numbers
+from rxrule.trial.markers import declared_categories, is_pandas_category, mostly_numbers
 from rxrule.trial.rows import Rows
+from rxrule.trial.slips import is_declared
 from rxrule.trial.spec import BaseSpec
 
 # What this package, pandas and R call a column that has no heading.
@@ -59,7 +60,10 @@ def refuse_leaks(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Float
             if role == "outcome":
                 refuse(_finer_copies(rows, spec, names, values, numbers), cause)
     cause = "numbers the rows one by one, so it looks like an identifier"
-    refuse(running_numbers(values, names), cause, "; or, if it is a rank, write it as a fraction")
+    running = running_numbers(values, names)
+    for place in np.flatnonzero(running).tolist():
+        running[place] = not is_declared(spec, names[place])
+    refuse(running, cause, "; or, if it is a rank, give it the `type` `number` under `columns`")
 
 
 def refuse_repeated_rows(rows: Rows, spec: BaseSpec, values: Floats, arm: Ints) -> None:
@@ -106,14 +110,15 @@ def _copies(values: Floats, source: Floats) -> Bools:
 
 def _finer_copies(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Floats, outcome: Floats) -> Bools:
     """Which categorical columns split the outcome's values further, as a cause of death does."""
-    found, declared = np.zeros(len(names), bool), set(spec.categorical)
+    found, declared = np.zeros(len(names), bool), declared_categories(spec)
     for place, name in enumerate(names):
         if name in declared or rows.kinds[rows.places[name][0]] not in "iuf":
             column = values[:, place]
             known = ~np.isnan(column)
             # A gap may itself stand for "alive".
             if _settles(column[known], outcome[known]) or _settles(np.where(known, column, -1), outcome):
-                found[place] = name in declared or not mostly_numbers(rows.labels(name, "markers"))
+                typed = name in declared or is_pandas_category(rows.cells(name, "markers"))
+                found[place] = typed or not mostly_numbers(rows.labels(name, "markers"))
     return found
 
 

@@ -2,21 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats
-from rxrule.trial.cells import NUMBER, USUAL_CODES, quoted
+from rxrule.trial.cells import NUMBER, UNKNOWN, quoted, slip_of
+from rxrule.trial.disclosure import FEWEST_PATIENTS, shown_ranges
 from rxrule.trial.limits import Limits, variable
 from rxrule.trial.rows import LARGEST_NUMBER, Labelled, Number, Rows
+from rxrule.trial.slips import is_declared, refuse_wild_columns
+from rxrule.trial.spec import BaseSpec
 
-# How many of the other values' ranges away a 9 or a 999 must lie to be taken for a code.
-CODE_APART = 1.5
+# A skewed marker's highest value is over this many times its mean.
+SKEWED_RATIO = 4
+# A commoner label is taken to be meant, however like another it is.
+RARE_SHARE = 0.02
 # Also 1,5 and 12%, which are amounts although they cannot be read as they stand.
 AMOUNT = re.compile(rf"{NUMBER.pattern}|[$€£]? ?[+\-−]?\d[\d.,]* ?[%$€£]?", re.ASCII)
 LIMIT = re.compile(r"[<>≤≥]=? ?[+\-−]?[.,]?\d[\d.,]*")
@@ -43,7 +49,9 @@ class BaseMarker(BaseModel):
 
 class NumericMarker(BaseMarker):
     type: Literal["numeric"] = "numeric"
-    range: tuple[float, float]
+    range: tuple[float, float] = Field(description="What the trial had, rounded outwards.")
+    limits: tuple[float, float] | None = Field(None, description="What is possible, as the spec declares it.")
+    skewed: bool | None = Field(None, description="Whether it is never negative and has a long upper tail.")
     two_codes: bool = Field(False, description="It held only 0 and 1, or 1 and 2, so no other value is accepted.")
 
     def annotation(self) -> Any:
@@ -62,10 +70,81 @@ Marker = Annotated[NumericMarker | CategoricalMarker, Field(discriminator="type"
 
 
 def read_markers(
-    rows: Rows, names: Sequence[str], categorical: Collection[str], field: str = "markers"
+    rows: Rows, names: Sequence[str], spec: BaseSpec, field: str = "markers"
 ) -> tuple[list[Marker], Floats]:
     """Each column's schema, and the raw values: patients by markers, with a category's index and NaN for a gap."""
-    categorical = set(categorical)
+    for name in spec.columns:
+        # Limits under a misspelt name would silently guard nothing.
+        if is_declared(spec, name):
+            rows.place(name, "columns")
+    values, levels = _read_values(rows, names, spec, field)
+    ordered = np.array(values.T, order="C")
+    ordered.sort(axis=1)
+    gaps = np.isnan(ordered).sum(axis=1)
+    for index in np.flatnonzero(gaps == len(values)).tolist():
+        message = f'Column "{names[index]}" is empty in the rows used. Remove it from `{field}`.'
+        raise InputError(message, field=field, column=names[index])
+    # A category's indices are no amounts.
+    ordered[list(levels)] = 0.0
+    refuse_wild_columns(rows, spec, names, values, ordered)
+
+    known = len(values) - gaps
+    low, high = ordered[:, 0], ordered[np.arange(len(names)), known - 1]
+    two_codes = ((low == 0) | (low == 1)) & (high == low + 1)
+    two_codes[two_codes] = ~(ordered[two_codes] % 1 > 0).any(axis=1)
+    low, high = np.where(two_codes, [low, high], shown_ranges(ordered))
+    skewed = is_skewed(low, np.nansum(ordered, axis=1) / known, high)
+    for index in np.flatnonzero((gaps > 0) & (known < FEWEST_PATIENTS)).tolist():
+        if index not in levels:
+            # No rule can be learned from so few, and the model would store their mean to stand in for the gaps.
+            values[~np.isnan(values[:, index]), index] = low[index]
+    limits = {name: column.limits for name, column in spec.columns.items()}
+    facts = zip(names, gaps.tolist(), low.tolist(), high.tolist(), two_codes.tolist(), skewed.tolist(), strict=True)
+    markers: list[Marker] = [
+        CategoricalMarker(name=name, missing=missing, levels=levels[index])
+        if index in levels
+        else NumericMarker(
+            name=name, missing=missing, range=(least, most), two_codes=coded, skewed=tailed, limits=limits.get(name)
+        )
+        for index, (name, missing, least, most, coded, tailed) in enumerate(facts)
+    ]
+    return markers, values
+
+
+def is_skewed[Amount: (float, Floats)](low: Amount, mean: Amount, high: Amount) -> Bools:
+    """Whether a marker's own scale is the logarithm, as for most laboratory values."""
+    return np.asarray((low >= 0) & (high > SKEWED_RATIO * mean))
+
+
+def marker_warnings(markers: Sequence[Marker], values: Floats) -> list[str]:
+    """Labels that look misspelt, and numbers that almost nobody has. Both arguments are from `read_markers`."""
+    warnings, sparse = [], []
+    for place, marker in enumerate(markers):
+        if marker.type == "numeric":
+            if marker.missing and len(values) - marker.missing < FEWEST_PATIENTS:
+                sparse.append(marker.name)
+            continue
+        codes = values[~np.isnan(values[:, place]), place].astype(np.int64)
+        counts = dict(zip(marker.levels, np.bincount(codes, minlength=len(marker.levels)).tolist(), strict=True))
+        for level, count in counts.items():
+            rare = count < max(FEWEST_PATIENTS, RARE_SHARE * len(codes))
+            if rare and not UNKNOWN.fullmatch(level) and (cause := slip_of(level, counts, marker.levels)):
+                warnings.append(
+                    f'In column "{marker.name}", the rare label {quoted([level])} {cause}, but is fitted as a category '
+                    "of its own. If it is a slip, correct it."
+                )
+    if sparse:
+        warnings.append(f"Fewer than {FEWEST_PATIENTS} patients have a value of {quoted(sparse)}, so it is not used.")
+    return warnings
+
+
+def declared_categories(spec: BaseSpec) -> set[str]:
+    return {*spec.categorical, *(name for name, column in spec.columns.items() if column.type == "category")}
+
+
+def _read_values(rows: Rows, names: Sequence[str], spec: BaseSpec, field: str) -> tuple[Floats, dict[int, list[str]]]:
+    """The raw values, and the levels of each column that is a category."""
+    categorical = declared_categories(spec)
     places = np.array([rows.place(name, field) for name in names], np.int64)
     kinds = [rows.kinds[place] for place in places.tolist()]
     plain = np.array(
@@ -84,7 +163,9 @@ def read_markers(
     limits = cache(Limits.from_environment)
     for index in np.flatnonzero(~plain | (np.abs(values) > LARGEST_NUMBER).any(axis=0)).tolist():
         name = names[index]
-        column = None if kinds[index] in "iuf" and name not in categorical else rows.labels(name, field)
+        column = None
+        if name in categorical or not (kinds[index] in "iuf" or is_declared(spec, name)):
+            column = rows.labels(name, field)
         if column is not None and name not in categorical and holds_dates(column):
             raise InputError(
                 f'Column "{name}" holds dates or times, which cannot be a marker. Turn them into a number, such as '
@@ -92,50 +173,19 @@ def read_markers(
                 field=field,
                 column=name,
             )
-        if column is not None and (name in categorical or not mostly_numbers(column)):
+        if column is not None and (
+            name in categorical or is_pandas_category(rows.column(places[index])) or not mostly_numbers(column)
+        ):
             _check_levels(column, name, field, limits().categories, declared=name in categorical)
             levels[index], values[:, index] = column.levels, np.where(column.codes < 0, np.nan, column.codes)
         else:
-            remedy = f'Correct it, list it under `missing`, or name "{name}" under `categorical`.'
-            values[:, index] = rows.numbers(name, field, remedy)
-    by_marker = np.ascontiguousarray(values.T)
-    gaps = np.isnan(by_marker).sum(axis=1)
-    for index in np.flatnonzero(gaps == len(values)).tolist():
-        message = f'Column "{names[index]}" is empty in the rows used. Remove it from `{field}`.'
-        raise InputError(message, field=field, column=names[index])
-    low, high = np.fmin.reduce(by_marker, axis=1), np.fmax.reduce(by_marker, axis=1)
-    for index in np.flatnonzero(_is_usual_code(low) | _is_usual_code(high)).tolist():
-        if index not in levels:
-            _refuse_code_for_unknown(by_marker[index], rows, names[index])
-    two_codes = ((low == 0) | (low == 1)) & (high == low + 1)
-    two_codes[two_codes] = ~(by_marker[two_codes] % 1 > 0).any(axis=1)
-    facts = zip(names, gaps.tolist(), low.tolist(), high.tolist(), two_codes.tolist(), strict=True)
-    markers: list[Marker] = [
-        CategoricalMarker(name=name, missing=missing, levels=levels[index])
-        if index in levels
-        else NumericMarker(name=name, missing=missing, range=(least, most), two_codes=coded)
-        for index, (name, missing, least, most, coded) in enumerate(facts)
-    ]
-    return markers, values
+            otherwise = "change its `type`" if is_declared(spec, name) else f'name "{name}" under `categorical`'
+            values[:, index] = rows.numbers(name, field, f"Correct it, list it under `missing`, or {otherwise}.")
+    return values, levels
 
 
-def _is_usual_code(values: Floats) -> Bools:
-    return np.asarray((np.abs(values)[:, None] == USUAL_CODES).any(axis=1))
-
-
-def _refuse_code_for_unknown(values: Floats, rows: Rows, name: str) -> None:
-    """One age of 999 is enough to reverse a regression."""
-    distinct = np.unique(values[~np.isnan(values)])
-    for end, rest in ((distinct[-1], distinct[:-1]), (distinct[0], distinct[1:])):
-        if abs(end) in USUAL_CODES and len(rest) > 1 and np.abs(rest - end).min() > CODE_APART * np.ptp(rest):
-            row = rows.row_number(values == end)
-            raise InputError(
-                f'Column "{name}" has {end:g} in row {row}, far from its other values, {rest[0]:g} to {rest[-1]:g}. '
-                f"If that means unknown, list it under `missing`; if it is real, write it as {end:g}.001.",
-                field="missing",
-                column=name,
-                row=row,
-            )
+def is_pandas_category(cells: pd.Series[Any]) -> bool:
+    return isinstance(cells.dtype, pd.CategoricalDtype)
 
 
 def holds_dates(column: Labelled) -> bool:

@@ -77,6 +77,14 @@ class ColumnSpec(BaseModel):
     values: dict[Label, str] | None = Field(None, description="`{code: words}`, in their order. For display only.")
     limits: tuple[float, float] | None = Field(None, description="What is possible, at fit and for a new patient.")
 
+    @model_validator(mode="after")
+    def _limits_make_sense(self) -> Self:
+        if self.limits and not self.limits[0] < self.limits[1]:
+            raise ValueError("`limits` are [low, high], with the lower first")
+        if self.limits and self.type == "category":
+            raise ValueError("a category has no `limits`")
+        return self
+
 
 class BaseSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -125,6 +133,10 @@ class BaseSpec(BaseModel):
                 if name not in allowed:
                     message = f'`{field}` names "{name}", which is not a marker. Add it to `markers`, or remove it.'
                     raise InputError(message, field=field, column=name)
+        for name in self.categorical:
+            if (column := self.columns.get(name)) and (column.type == "number" or column.limits):
+                message = f'Column "{name}" is a number under `columns`, but is named under `categorical`. Choose one.'
+                raise InputError(message, field="categorical", column=name)
         return self
 
 

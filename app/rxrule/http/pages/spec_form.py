@@ -74,7 +74,7 @@ class SpecForm:
     def menus(self) -> dict[str, list[str]]:
         usable = [column for column in self.columns if column.type in USABLE]
         return {
-            "grouping": [column.name for column in usable if column.levels],
+            "grouping": [column.name for column in usable if column.levels is not None],
             "numeric": [column.name for column in usable if column.type == "numeric"],
             "usable": [column.name for column in usable],
             "any": list(self.by_name),
@@ -87,7 +87,9 @@ class SpecForm:
         return list(dict.fromkeys([*self.menus["grouping"][:third], *names[:third], *names[-third:]]))
 
     def levels(self, name: str) -> list[str]:
-        return (self.by_name[name].levels or []) if name in self.by_name else []
+        """None are offered where some are withheld, so that any can be typed."""
+        column = self.by_name.get(name)
+        return (column.levels or []) if column and not column.rare_levels else []
 
     def chosen(self, field: str, name: str) -> list[str]:
         """The values picked, or where the column has too many to list, typed."""

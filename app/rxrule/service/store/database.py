@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,15 @@ def connect(url: str) -> sa.Engine:
     if not url.startswith("sqlite"):
         return sa.create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **common)
     engine = sa.create_engine(url, connect_args={"timeout": 30, "isolation_level": "IMMEDIATE"}, **common)
+
+    @sa.event.listens_for(engine, "do_connect")
+    def create_private(*_: object) -> None:
+        """SQLite would let every user read it. Its -wal and -shm files take the database's own permissions."""
+        if engine.url.database and engine.url.database != ":memory:" and "uri" not in engine.url.query:
+            # Never an existing file, since closing a second handle on it would drop SQLite's locks. SQLite itself
+            # reports a path that cannot be written.
+            with suppress(OSError):
+                Path(engine.url.database).resolve().touch(0o600, exist_ok=False)
 
     @sa.event.listens_for(engine, "connect")
     def set_pragmas(connection: sqlite3.Connection, _: object) -> None:
