@@ -30,7 +30,7 @@ def test_columns_show_their_type_and_values_but_never_an_identifier():
         {"type": "date", "missing": 0},
         {"type": "categorical", "missing": 10, "levels": ["a", "b"]},
         {"type": "numeric", "missing": 0, "range": (0, 5), "levels": ["0", "5"]},
-        {"type": "numeric", "missing": 1, "range": (0.5, 19), "problem": "Row 2 is not a plain number."},
+        {"type": "numeric", "missing": 1, "range": (0, 19), "problem": "Row 2 is not a plain number."},
         {"type": "empty", "missing": 40},
     ]
 

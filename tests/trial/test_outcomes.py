@@ -36,7 +36,7 @@ def test_a_code_for_unknown_is_not_taken_for_an_amount(outcomes, code):
     with pytest.raises(InputError, match=f"has {code} in row"):
         fit([*outcomes, code])
     assert fit([*outcomes, code], missing={"y": code}).data.left_out_because["no_outcome"] > 0
-    assert fit([*outcomes, code], outcome_type="continuous").data.left_out == 0
+    assert fit([*outcomes, code], columns={"y": {"limits": [-9, 999]}}).data.left_out == 0
 
 
 @pytest.mark.parametrize("outcomes", [range(10), range(80, 100), range(-9, 9)])

@@ -50,7 +50,7 @@ def check_patients_are_new(
 def _same_outcomes(first: Card, reading: Reading) -> bool:
     """The whole trial in another order, which changes its hash."""
     second = describe_baseline(reading.markers, reading.cohort.values, reading.cohort.arm)
-    same_markers = all(map(_same_summary, first.baseline, second))
+    same_markers = all(map(_same_summary, first.baseline, second, strict=True))
     arms = zip(first.data.arms.values(), reading.summary.arms.values(), strict=True)
     return same_markers and all(
         one.patients == other.patients and math.isclose(one.mean, other.mean, rel_tol=1e-7) for one, other in arms
