@@ -48,10 +48,9 @@ class Advice(NamedTuple):
     nnt: Floats | None
 
 
-def _number_needed_to_treat(benefit: Floats, lower: Floats, rival: Ints) -> Floats:
-    """1 / the benefit of the best arm other than control, where its `lower` limit is above 0; otherwise NaN."""
-    best = np.arange(len(rival)), rival
-    return 1 / np.where(lower[best] > TIE, benefit[best], np.nan)
+def _number_needed_to_treat(benefit: Floats, lower: Floats) -> Floats:
+    """1 / the benefit, where its `lower` limit is above 0; otherwise NaN."""
+    return 1 / np.where(lower > TIE, benefit, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +137,7 @@ class StoredModel(FittedModel):
             columns[f"expected_{name}"] = (unknown if advice.expected is None else advice.expected)[:, arm]
         for rival, name in enumerate(self.arms[1:] if len(self.arms) > 2 else ()):
             columns |= {f"{figure}_{name}": part[:, rival] for figure, part in figures.items()}
-        columns["nnt"] = unknown[:, 0] if advice.nnt is None else advice.nnt
+        columns["nnt"] = (unknown if advice.nnt is None else advice.nnt)[np.arange(size), advice.rival]
         columns |= {"verdict": self.evaluation.verdict, "best_overall": self.evaluation.best_overall}
         columns |= {"warnings": patients.warnings_by_row(), "basis": basis}
         return columns | {"rule_choice": np.array(self.arms, object)[advice.rule_choice], "reason": reasons}
@@ -161,7 +160,7 @@ class StoredModel(FittedModel):
                 "interval": low and [low[rival], high[rival]],
                 "expected": expected and dict(zip(arms, expected, strict=True)),
                 "score": score,
-                "nnt": nnt if nnt and nnt > 0 else None,
+                "nnt": nnt[rival] if nnt and nnt[rival] > 0 else None,
                 "verdict": verdict,
                 "best_overall": best_overall,
                 "warnings": warnings,
@@ -232,7 +231,8 @@ class StoredModel(FittedModel):
         markers = self.predictor.encode(values)
         if patients.warnings:
             markers = markers.clip(-1e12, 1e12)
-        predicted = self.rule.predict(markers)
+        # The number needed to treat rests on the interval, whether or not that is shown.
+        predicted, half_width = self._predict(markers, intervals=intervals or scale.family.has_nnt)
         if patients.warnings:
             predicted = self.predictor.within_known_levels(values, predicted)
         utility = self.predictor.decision.utility(self.rule, predicted)
@@ -243,23 +243,22 @@ class StoredModel(FittedModel):
             return Advice(recommended, rival, score, None, None, None, None, None)
         expected = scale.family.within_limits(scale.natural(predicted), scale.limits)
         benefit = (predicted[:, 1:] - predicted[:, :1]) * scale.unit
-        # The number needed to treat rests on the interval, whether or not that is shown.
-        lower, upper = self._interval(markers, benefit) if intervals or scale.family.has_nnt else (None, None)
-        nnt = (
-            _number_needed_to_treat(benefit, benefit if lower is None else lower, rival)
-            if scale.family.has_nnt
-            else None
-        )
+        lower = upper = nnt = None
+        if half_width is not None:
+            lower, upper = interval_of_benefit(benefit, half_width, scale.unit, scale.family.largest_difference)
+        if scale.family.has_nnt:
+            nnt = _number_needed_to_treat(benefit, benefit if lower is None else lower)
         if not intervals:
             lower = upper = None
         return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper, nnt)
 
-    def _interval(self, markers: Floats, benefit: Floats) -> tuple[Floats, Floats] | tuple[None, None]:
-        scale = self.card.data.outcome
-        half_width = (self.jackknife or self.rule).half_width(markers) if len(markers) else None
-        if half_width is None:
-            return None, None
-        return interval_of_benefit(benefit, half_width, scale.unit, scale.family.largest_difference)
+    def _predict(self, markers: Floats, *, intervals: bool) -> tuple[Floats, Floats | None]:
+        """The rule's predictions, and half the width of each benefit's interval."""
+        if not (intervals and len(markers) and self.rule.gives_outcomes):
+            return self.rule.predict(markers), None
+        if self.jackknife:
+            return self.rule.predict(markers), self.jackknife.half_width(markers)
+        return self.rule.predict_with_half_width(markers)
 
     def _warn_of_deciding_gaps(self, patients: Patients, recommended: Ints) -> None:
         """A gap takes the mean, which can hide that the answer turns on it."""

@@ -1,6 +1,7 @@
 """The rule that adds up terms made of ramps. kernels/terms/ramps.py says what those are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,8 +35,9 @@ class RampRule(Rule):
     def predict(self, markers: Floats) -> Floats:
         return self._evaluate(markers, 0)[0]
 
-    def half_width(self, markers: Floats) -> Floats:
-        return self.deviations * self._evaluate(markers, len(self.draw_starts) - 1)[1]
+    def predict_with_half_width(self, markers: Floats) -> tuple[Floats, Floats]:
+        expected, deviation = self._evaluate(markers, len(self.draw_starts) - 1)
+        return expected, self.deviations * deviation
 
     def check(self, columns: int, arms: int) -> None:
         lists = (self.column, self.draw_starts, self.draw_terms)
@@ -53,8 +55,12 @@ class RampRule(Rule):
         for numbers in (self.ramps, self.coefficients, self.draw_coefficients):
             require((np.abs(numbers) < 1e100).all(), "the terms' numbers are too large")
 
+    @cached_property
+    def _last_column(self) -> int:
+        return int(self.column.max())
+
     def _evaluate(self, markers: Floats, draws: int) -> tuple[Floats, Floats]:
-        require(markers.shape[1] > self.column.max(), "the rule was fitted to more markers")
+        require(markers.shape[1] > self._last_column, "the rule was fitted to more markers")
         arms = len(self.coefficients)
         expected, deviation = np.empty((len(markers), arms)), np.zeros((len(markers), arms - 1))
         mean = self.column, self.ramps, self.terms, self.coefficients

@@ -19,12 +19,12 @@ class Rule(Stored, ABC):
     def check(self, columns: int, arms: int) -> None:
         """Raise ValueError unless the arrays are safe to predict from. A model file is not to be trusted."""
 
-    def half_width(self, markers: Floats) -> Floats | None:
-        """Patients by arms after control: half the width of the 95% interval for the benefit.
+    def predict_with_half_width(self, markers: Floats) -> tuple[Floats, Floats | None]:
+        """`predict`, and for each arm after control half the width of the 95% interval for the benefit.
 
-        None unless the rule carries its own uncertainty. The others get theirs from the jackknife.
+        That is None unless the rule carries its own uncertainty. The others get theirs from the jackknife.
         """
-        return None
+        return self.predict(markers), None
 
     def thinned(self) -> Self:
         """A small stand-in that predicts nearly the same, kept from each refit for patients' intervals."""
