@@ -14,15 +14,15 @@ LEAST_OBSERVED = 0.05
 LARGEST_LOG_WEIGHT = float(np.log(100))
 
 
-def fit_censoring(follow_up: FollowUp, baseline: Floats) -> Hazard:
-    return fit_hazard(baseline, follow_up.last_censorable, follow_up.hidden)
+def fit_censoring(follow_up: FollowUp, baseline: Floats, weight: Floats | None = None) -> Hazard:
+    return fit_hazard(baseline, follow_up.last_censorable, follow_up.hidden, weight)
 
 
-def fit_events(follow_up: FollowUp, baseline: Floats) -> tuple[Hazard, Hazard]:
+def fit_events(follow_up: FollowUp, baseline: Floats, weight: Floats | None = None) -> tuple[Hazard, Hazard]:
     """The cause-specific hazards of the event and of competing events."""
     time = np.minimum(follow_up.time, follow_up.horizon)
     competed = (follow_up.status == COMPETING) & (follow_up.time <= follow_up.horizon)
-    return fit_hazard(baseline, time, follow_up.had_event), fit_hazard(baseline, time, competed)
+    return fit_hazard(baseline, time, follow_up.had_event, weight), fit_hazard(baseline, time, competed, weight)
 
 
 def longest_horizon(follow_up: FollowUp, arm: Ints) -> float:
@@ -37,6 +37,13 @@ def censoring_weights(follow_up: FollowUp, baseline: Floats, censoring: Hazard) 
     """One over the chance of staying uncensored for as long as the outcome took to show; 0 where it is hidden."""
     log_weight = censoring.cumulative(follow_up.last_censorable) * censoring.ratio(baseline)
     return np.where(follow_up.hidden, 0.0, np.exp(np.minimum(log_weight, LARGEST_LOG_WEIGHT)))
+
+
+def unadjusted_mean(follow_up: FollowUp, outcome: Floats, weight: Floats) -> float:
+    """The mean of an outcome that censoring hides, by Kaplan-Meier or Aalen-Johansen, under sampling weights."""
+    no_columns = np.empty((len(outcome), 0))
+    uncensored = censoring_weights(follow_up, no_columns, fit_censoring(follow_up, no_columns, weight))
+    return float(np.average(outcome * uncensored, weights=weight))
 
 
 def outlook(follow_up: FollowUp, baseline: Floats, events: tuple[Hazard, Hazard]) -> Floats:

@@ -12,16 +12,19 @@ import numpy as np
 from rxrule.cohort.censoring import augmented_outcome, censoring_weights, fit_censoring, fit_events, outlook
 from rxrule.cohort.encoding import Layout, Scaling
 from rxrule.cohort.hazards import Hazard
+from rxrule.cohort.nonlinear import NonlinearTerms
 from rxrule.cohort.outcome_model import OutcomeModel
-from rxrule.cohort.propensity import LEAST_CHANCE, fit_propensity, predict_propensity
+from rxrule.cohort.propensity import LEAST_CHANCE, fit_chance, fit_propensity, predict_propensity
 from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Trial
-from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.outcomes.follow_up import FollowUp
 from rxrule.outcomes.scale import OutcomeScale
 
 # How far out, in standard deviations, a value can pull an adjustment model.
 ADJUSTMENT_REACH = 5.0
+# So that no patient stands in for more than 20 who have no outcome.
+LEAST_CHANCE_OF_STAYING = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,21 @@ class Cohort:
     follow_up: FollowUp | None = None
     # Patients by arms, where the spec gives it.
     propensity: Floats | None = None
+    # Who has an outcome, if any patient lacks one. The others' `outcome` is 0, and their follow-up ends at once.
+    observed: Bools | None = None
 
     @property
     def size(self) -> int:
         return len(self.arm)
+
+    @property
+    def recorded(self) -> Bools:
+        return np.ones(self.size, bool) if self.observed is None else self.observed
+
+    @property
+    def seen(self) -> Bools:
+        """Whose outcome is neither missing nor hidden by censoring."""
+        return self.recorded if self.follow_up is None else ~self.follow_up.hidden
 
     def take(self, rows: Ints) -> Self:
         return replace(
@@ -63,6 +77,7 @@ class Cohort:
             sampling=self.sampling.take(rows),
             follow_up=None if self.follow_up is None else self.follow_up.take(rows),
             propensity=None if self.propensity is None else self.propensity[rows],
+            observed=None if self.observed is None else self.observed[rows],
         )
 
 
@@ -79,6 +94,9 @@ class Preparation:
     baseline_scaling: Scaling
     share: Floats
     propensity_models: Sequence[OutcomeModel] = ()
+    nonlinear: NonlinearTerms | None = None
+    # The chance of having an outcome, under each arm.
+    staying: OutcomeModel | None = None
     # For each arm.
     censoring: Sequence[Hazard] = ()
     events: Sequence[tuple[Hazard, Hazard]] = ()
@@ -91,7 +109,8 @@ class Preparation:
         columns = self.design.baseline_layout.encode(cohort.values, self.baseline_scaling)
         np.clip(columns, -ADJUSTMENT_REACH, ADJUSTMENT_REACH, out=columns)
         # Halving shrinks curvature harder than slope.
-        return np.hstack([columns, (columns[:, self.design.squared] ** 2 - 1) / 2])
+        squares = (columns[:, self.design.squared] ** 2 - 1) / 2
+        return np.hstack([columns, squares, *([self.nonlinear.of(columns)] if self.nonlinear else [])])
 
     def propensity(self, cohort: Cohort) -> Floats:
         if self.propensity_models:
@@ -104,6 +123,14 @@ class Preparation:
         chance = self.propensity(cohort)[np.arange(cohort.size), cohort.arm]
         return np.maximum(chance, LEAST_CHANCE * self.share[cohort.arm])
 
+    def inverse_chance(self, cohort: Cohort) -> Floats:
+        """One over the chance of getting the arm and of then having an outcome; 0 for a patient who has none."""
+        chance = self.chance_of_own_arm(cohort)
+        if self.staying is not None:
+            staying = self.staying.predict(self.baseline(cohort))[np.arange(cohort.size), cohort.arm]
+            chance = chance * np.maximum(staying, LEAST_CHANCE_OF_STAYING)
+        return cohort.recorded / chance
+
     def through_censoring(self, cohort: Cohort, follow_up: FollowUp) -> tuple[Floats, Floats]:
         """The outcome expected at baseline under each arm, and each patient's doubly robust outcome on their own."""
         baseline, scale = self.baseline(cohort), self.design.scale
@@ -115,9 +142,9 @@ class Preparation:
         return scale.standard(at_baseline), scale.standard(outcome)
 
     def trial(self, cohort: Cohort) -> Trial:
-        """The rows as a method sees them, weighted by one over their chance of their arm and of staying uncensored."""
+        """The rows as a method sees them, weighted by one over their chance of their arm and of being seen."""
         scale, follow_up, outcome = self.design.scale, cohort.follow_up, cohort.outcome
-        weight, kind = self.share[cohort.arm] / self.chance_of_own_arm(cohort), Trial
+        weight, kind = self.share[cohort.arm] * self.inverse_chance(cohort), Trial
         if follow_up is not None and not scale.family.imputes_censored:
             baseline = self.baseline(cohort)
             for arm, censoring in enumerate(self.censoring):
@@ -147,22 +174,31 @@ def _on_grid(amounts: Floats) -> Floats:
     return np.round(amounts * 2.0**32) / 2.0**32
 
 
-def learn(cohort: Cohort) -> Preparation:
-    design, arms = cohort.design, len(cohort.design.arms)
-    scaling = design.layout.learn(cohort.values)
+def learn(cohort: Cohort, *, nonlinear: bool = True) -> Preparation:
+    """Without `nonlinear`, no steps or products are looked for in observational data."""
+    design, arms, weight = cohort.design, len(cohort.design.arms), cohort.sampling.weight
+    scaling = design.layout.learn(cohort.values, weight)
     same_columns = design.baseline_layout is design.layout
-    baseline_scaling = scaling if same_columns else design.baseline_layout.learn(cohort.values)
-    share = np.bincount(cohort.arm, minlength=arms) / cohort.size
+    baseline_scaling = scaling if same_columns else design.baseline_layout.learn(cohort.values, weight)
+    share = np.bincount(cohort.arm, weight, arms) / weight.sum()
     if cohort.propensity is not None and (cohort.propensity == cohort.propensity[0]).all():
         share = cohort.propensity[0]
-    plain = Preparation(design, scaling, baseline_scaling, share)
-    if cohort.follow_up is None and not design.estimate_propensity:
-        return plain
-    baseline = plain.baseline(cohort)
-    models = fit_propensity(baseline, cohort.arm, arms) if design.estimate_propensity else []
-    censoring, events = [], []
-    if cohort.follow_up is not None:
-        for rows in (cohort.arm == arm for arm in range(arms)):
-            censoring.append(fit_censoring(cohort.follow_up.take(rows), baseline[rows]))
-            events.append(fit_events(cohort.follow_up.take(rows), baseline[rows]))
-    return replace(plain, propensity_models=models, censoring=censoring, events=events)
+    learned = Preparation(design, scaling, baseline_scaling, share)
+    if cohort.follow_up is None and cohort.observed is None and not design.estimate_propensity:
+        return learned
+    baseline = learned.baseline(cohort)
+    if design.estimate_propensity:
+        if nonlinear:
+            simple = len(design.baseline_layout.source)
+            terms = NonlinearTerms.select(baseline, simple, cohort.arm, cohort.outcome, cohort.seen)
+            learned, baseline = replace(learned, nonlinear=terms), np.hstack([baseline, terms.of(baseline)])
+        learned = replace(learned, propensity_models=fit_propensity(baseline, cohort.arm, arms, cohort.sampling))
+    if not cohort.recorded.all():
+        learned = replace(learned, staying=fit_chance(baseline, cohort.recorded, cohort.arm, cohort.sampling))
+    if cohort.follow_up is None:
+        return learned
+    by_arm = [(cohort.arm == arm) & cohort.recorded for arm in range(arms)]
+    parts = [(cohort.follow_up.take(rows), baseline[rows], weight[rows]) for rows in by_arm]
+    return replace(
+        learned, censoring=[fit_censoring(*part) for part in parts], events=[fit_events(*part) for part in parts]
+    )

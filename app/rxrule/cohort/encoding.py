@@ -51,7 +51,8 @@ class Layout:
     def width(self) -> int:
         return len(self.names)
 
-    def learn(self, values: Floats) -> Scaling:
+    def learn(self, values: Floats, weight: Floats | None = None) -> Scaling:
+        """Given sampling weights, a gap takes the population's mean."""
         fill, centre, scale = np.zeros(len(self.source)), np.zeros(self.width), np.ones(self.width)
         if np.isnan(values).any():
             simple = self.encode(values, Scaling(fill + np.nan, centre, scale))[:, : len(fill)]
@@ -64,7 +65,11 @@ class Layout:
             )
             moments(self.encode(values, simple_centres)[:, len(fill) :].copy(), centre[len(fill) :], scale[len(fill) :])
         # A marker with no gap here may still have one in a held-out or a new patient.
-        return Scaling(centre[: len(fill)].copy(), centre, scale)
+        fill = centre[: len(fill)].copy()
+        if weight is not None and np.ptp(weight) > 0:
+            simple = self.encode(values, Scaling(fill + np.nan, 0 * centre, np.ones(self.width)))[:, : len(fill)]
+            fill = weight @ np.nan_to_num(simple) / np.maximum(weight @ ~np.isnan(simple), 1e-300)
+        return Scaling(fill, centre, scale)
 
     def encode(self, values: Floats, scaling: Scaling) -> Floats:
         simple, products = (self.source, self.shows, scaling.fill), (self.left, self.right)

@@ -32,21 +32,24 @@ class Hazard:
         return _ratio((columns - self.centre) @ self.slopes)
 
 
-def fit_hazard(columns: Floats, time: Floats, happened: Bools) -> Hazard:
+def fit_hazard(columns: Floats, time: Floats, happened: Bools, weight: Floats | None = None) -> Hazard:
     """Breslow's partial likelihood, with the prior's variance chosen by empirical Bayes."""
-    times, counts = np.unique(time[happened], return_counts=True)
+    weight = np.ones(len(time)) if weight is None else weight * len(weight) / max(weight.sum(), 1e-300)
+    times, which = np.unique(time[happened], return_inverse=True)
+    counts = np.bincount(which, weight[happened]).astype(float)
     if len(times) == 0:
         return Hazard(times, np.zeros(1), *np.zeros((2, columns.shape[1])))
     order = np.argsort(-time, kind="stable")
     centre = columns.mean(axis=0)
-    columns, time, happened = columns[order] - centre, time[order], happened[order]
+    columns, time, happened, weight = columns[order] - centre, time[order], happened[order], weight[order]
     # Latest first, so the patients at risk at each event time are a prefix.
     at_risk = np.searchsorted(-time, -times, side="right")
     slopes = np.zeros(columns.shape[1])
     if len(slopes):
-        slopes = _slopes(columns, happened, counts, at_risk, np.searchsorted(times, time, side="right"))
-    mean_ratio = np.cumsum(_ratio(columns @ slopes))[at_risk - 1] / at_risk
-    jumps = -np.log(np.maximum(1 - counts / at_risk, 1e-12)) / mean_ratio
+        slopes = _slopes(columns, happened, weight, counts, at_risk, np.searchsorted(times, time, side="right"))
+    weight_at_risk = np.cumsum(weight)[at_risk - 1]
+    mean_ratio = np.cumsum(weight * _ratio(columns @ slopes))[at_risk - 1] / weight_at_risk
+    jumps = -np.log(np.maximum(1 - counts / weight_at_risk, 1e-12)) / mean_ratio
     return Hazard(times, np.concatenate([[0.0], np.cumsum(jumps)]), centre, slopes)
 
 
@@ -54,18 +57,21 @@ def _ratio(predictor: Floats) -> Floats:
     return np.exp(np.clip(predictor, -LARGEST_LOG_RATIO, LARGEST_LOG_RATIO))
 
 
-def _slopes(columns: Floats, happened: Bools, counts: Ints, at_risk: Ints, times_passed: Ints) -> Floats:
-    residual = happened - np.concatenate([[0.0], np.cumsum(counts / at_risk)])[times_passed]
+def _slopes(
+    columns: Floats, happened: Bools, weight: Floats, counts: Floats, at_risk: Ints, times_passed: Ints
+) -> Floats:
+    baseline = np.concatenate([[0.0], np.cumsum(counts / np.cumsum(weight)[at_risk - 1])])
+    residual = weight * (happened - baseline[times_passed])
     scale = prominence(residual @ columns / np.sqrt(counts.sum()))
     axes = principal_axes(columns * scale)
     design = (columns * scale) @ axes.loadings
     beta, penalty = np.zeros((2, design.shape[1]))
     for iteration in range(20):
-        ratio = _ratio(design @ beta)
+        ratio = weight * _ratio(design @ beta)
         total = np.cumsum(ratio)[at_risk - 1]
         means = np.cumsum(design * ratio[:, None], axis=0)[at_risk - 1] / total[:, None]
         expected = ratio * np.concatenate([[0.0], np.cumsum(counts / total)])[times_passed]
-        gradient = (happened - expected) @ design
+        gradient = (weight * happened - expected) @ design
         information = (design.T * expected) @ design - (means.T * counts) @ means
         if iteration == 0:
             diagonal = np.maximum(np.diag(information), 1e-9)

@@ -1,16 +1,17 @@
-"""Whether patients were followed for long enough to judge the outcome at the horizon."""
+"""Whether the outcome at the horizon can be judged: follow-up is long enough, and competing events cannot mislead."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from rxrule.cohort.censoring import fit_censoring, longest_horizon
+from rxrule.cohort.censoring import fit_censoring, longest_horizon, unadjusted_mean
 from rxrule.cohort.cohort import ADJUSTMENT_REACH
 from rxrule.cohort.encoding import Layout
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.outcomes.family import Family
-from rxrule.outcomes.follow_up import FollowUp
+from rxrule.outcomes.follow_up import COMPETING, FollowUp
+from rxrule.trial.spec import TreatmentSpec
 
 # Where some kind of patient is never followed so long, only their events are seen, which looks like a risk of 100%.
 # That is taken to be so if over this share of patients had under this chance of it.
@@ -55,3 +56,33 @@ def _usable_for_the_arms(family: Family, follow_up: FollowUp, arm: Ints) -> floa
         # A risk needs somebody who is known to be free of the event.
         return float(follow_up.time[follow_up.time < longest].max(initial=0)) or longest / 2
     return longest
+
+
+def check_competing(follow_up: FollowUp, arm: Ints, weight: Floats, spec: TreatmentSpec) -> None:
+    """Ask how competing events count, unless the arms have about as many and one arm is far ahead all the same."""
+    competed = (follow_up.status == COMPETING) & (follow_up.time <= follow_up.horizon)
+    if spec.competing or spec.outcome_is == "good" or not competed.any():
+        return
+    by_arm = [arm == k for k in range(arm.max() + 1)]
+    risk, competing = (
+        np.array([unadjusted_mean(follow_up.take(rows), happened[rows], weight[rows]) for rows in by_arm])
+        for happened in (follow_up.had_event * 1.0, competed * 1.0)
+    )
+    counts = np.bincount(arm, competed)
+    error = np.sqrt(np.sort(competing**2 / np.maximum(counts, 1))[-2:].sum())
+    threshold = 0.0 if follow_up.restricted_mean else spec.threshold
+    best, second = np.sort(risk + threshold * (np.arange(len(risk)) > 0))[:2]
+    # Unadjusted risks say little about which arm is ahead in observational data.
+    if (
+        np.ptp(competing) > 2 * error
+        or np.ptp(competing) + 2 * error >= second - best
+        or isinstance(spec.propensity, str)
+    ):
+        arms = " and ".join(f"{count:.0f}" for count in counts)
+        raise InputError(
+            f"{counts.sum():.0f} patients had a competing event by the horizon ({arms} by arm, control first), and how "
+            "they count could change which arm is best: an arm that kills has fewer of other events. Set `competing` "
+            "to bad to count them with the event, or to neutral for the cumulative incidence of the event alone.",
+            field="competing",
+            column=spec.outcome,
+        )

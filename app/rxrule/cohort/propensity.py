@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import bdtr, chdtrc, ndtr, softmax
+from scipy.special import bdtr, softmax
 
 from rxrule.cohort.outcome_model import OutcomeModel, fit_outcome_model
 from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.trial import Columns, Trial
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
-from rxrule.kernels.glm.regression import principal_axes
 from rxrule.outcomes.link import IDENTITY, LOGIT
 from rxrule.trial.cells import key, quoted
 from rxrule.trial.rows import Rows
@@ -24,13 +23,10 @@ LEAST_CHANCE = 0.02
 POOR_CHANCE, MOST_WITH_POOR_CHANCE = 0.1, 0.2
 # Or more than a twentieth, if next to none of them had that arm, as with a contraindication.
 MOST_BARRED = 0.05
-# A randomised trial beats all of these on either of two statistics at most 2 times in 5,001.
-SHUFFLES = 5000
-MOST_SHUFFLED_PATIENTS = 20_000
 
 
-def read_propensity(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints, allocated: Ints) -> Floats | None:
-    """Patients by arms, where the spec gives it. `allocated` also has the arms of those with no outcome."""
+def read_propensity(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints) -> Floats | None:
+    """Patients by arms, where the spec gives it."""
     given = spec.propensity
     if given is None or given == "estimate":
         return None
@@ -59,13 +55,10 @@ def read_propensity(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints,
             row=row,
         )
     propensity /= propensity.sum(axis=1, keepdims=True)
-    if any(isinstance(source, str) for source in named.values()):
+    # The rows of a case-control sample, or of clusters of uneven size, need not show the allocation.
+    if not spec.weights and not spec.cluster:
         _check_against_arms(propensity, arms, arm)
-        return propensity
-    # An allocation describes all who were randomised. Among those analysed, drop-out has changed it.
-    _check_against_arms(np.tile(propensity[0], (len(allocated), 1)), arms, allocated)
-    propensity *= np.bincount(arm) / np.bincount(allocated)
-    return np.asarray(propensity / propensity.sum(axis=1, keepdims=True))
+    return propensity
 
 
 def _check_against_arms(propensity: Floats, arms: list[str], arm: Ints) -> None:
@@ -83,25 +76,32 @@ def _check_against_arms(propensity: Floats, arms: list[str], arm: Ints) -> None:
                 )
 
 
-def fit_propensity(baseline: Floats, arm: Ints, arms: int) -> list[OutcomeModel]:
+def fit_propensity(baseline: Floats, arm: Ints, arms: int, sampling: Sampling) -> list[OutcomeModel]:
     """The multinomial logit, as a ridge logistic model for each arm against control. Each predicts log-odds."""
-    none = np.empty(0)
-    columns, models = Columns((), none, none, none > 0), []
-    for other in range(1, arms):
-        rows = np.flatnonzero((arm == 0) | (arm == other))
-        pair = Trial(
-            markers=baseline[rows],
-            columns=columns,
-            arm=np.zeros(len(rows), np.int64),
-            outcome=1.0 * (arm[rows] == other),
-            link=LOGIT,
-            adjustment=np.ones(len(rows)),
-            share=np.ones(1),
-            cost=np.zeros(1),
-            sampling=Sampling.independent(len(rows)),
+    pairs = (np.flatnonzero((arm == 0) | (arm == other)) for other in range(1, arms))
+    return [
+        replace(
+            fit_chance(baseline[rows], arm[rows] > 0, np.zeros(len(rows), np.int64), sampling.take(rows)), link=IDENTITY
         )
-        models.append(replace(fit_outcome_model(pair), link=IDENTITY))
-    return models
+        for rows in pairs
+    ]
+
+
+def fit_chance(baseline: Floats, happened: Bools, group: Ints, sampling: Sampling) -> OutcomeModel:
+    """A ridge logistic model of what `happened`, in each `group` apart."""
+    none, share = np.empty(0), np.bincount(group) / len(group)
+    trial = Trial(
+        markers=baseline,
+        columns=Columns((), none, none, none > 0),
+        arm=group,
+        outcome=happened.astype(float),
+        link=LOGIT,
+        adjustment=np.ones(len(group)),
+        share=share,
+        cost=np.zeros(len(share)),
+        sampling=sampling,
+    )
+    return fit_outcome_model(trial)
 
 
 def predict_propensity(log_odds: Sequence[OutcomeModel], baseline: Floats) -> Floats:
@@ -114,8 +114,8 @@ def poor_chance(propensity: Floats, share: Floats) -> Bools:
     return np.asarray(propensity < POOR_CHANCE * share)
 
 
-def share_without_overlap(propensity: Floats, share: Floats, arm: Ints) -> float:
-    """The share of patients who had almost no chance of some arm; refused where that is large."""
+def refuse_poor_overlap(propensity: Floats, share: Floats, arm: Ints) -> None:
+    """Refuse data in which many patients had almost no chance of some arm."""
     poor = poor_chance(propensity, share)
     patients, overall = poor.sum(axis=0), float(poor.any(axis=1).mean())
     received = (poor & (arm[:, None] == np.arange(len(share)))).sum(axis=0)
@@ -126,43 +126,3 @@ def share_without_overlap(propensity: Floats, share: Floats, arm: Ints) -> float
             "the data cannot say how they would fare on it. Use `where` to keep patients who could have had any arm.",
             field="propensity",
         )
-    return overall
-
-
-def column_that_predicts_arm(baseline: Floats, arm: Ints, arms: int) -> int | None:
-    """The most unbalanced column, if the columns clearly predict the arm together or singly."""
-    # Clipping keeps one wild value from drowning the rest.
-    baseline = np.clip(baseline, -4, 4)
-    baseline -= baseline.mean(axis=0)
-    baseline /= np.maximum(np.sqrt((baseline**2).mean(axis=0)), 1e-9)
-    loadings = principal_axes(baseline).loadings
-    together, singly = _imbalance(baseline, loadings, arm[None], arms)
-    if loadings.shape[1] == 0:
-        return None
-    p_together = chdtrc(loadings.shape[1] * (arms - 1), together[0])
-    if min(p_together, 2 * ndtr(-singly.max()) * baseline.shape[1] * arms) > 1e-3:
-        return None
-    # Normal tails are too thin for rare categories, so a refusal rests on an exact permutation test.
-    rng = np.random.default_rng(0)
-    kept = rng.permutation(len(arm))[:MOST_SHUFFLED_PATIENTS]
-    baseline, arm = baseline[kept] - baseline[kept].mean(axis=0), arm[kept]
-    together, singly = _imbalance(baseline, loadings, arm[None], arms)
-    highest = np.zeros(2)
-    for _ in range(SHUFFLES // 100):
-        shuffled = _imbalance(baseline, loadings, rng.permuted(np.tile(arm, (100, 1)), axis=1), arms)
-        highest = np.maximum(highest, [statistic.max() for statistic in shuffled])
-        if (highest >= np.array([together[0], singly.max()]) * (1 - 1e-9)).all():
-            return None
-    return int(singly.argmax())
-
-
-def _imbalance(baseline: Floats, loadings: Floats, assignments: Ints, arms: int) -> tuple[Floats, Floats]:
-    """For each assignment, the chi-square over all columns, and each column's largest |z| over the arms."""
-    together, singly = np.zeros(len(assignments)), np.zeros((len(assignments), baseline.shape[1]))
-    for k in range(arms):
-        member = (assignments == k).astype(float)
-        count = max(member[0].sum(), 1.0)
-        sums = member @ baseline
-        together += ((sums @ loadings) ** 2).sum(axis=1) / count
-        singly = np.maximum(singly, np.abs(sums) / np.sqrt(count * (1 - count / len(baseline))))
-    return together, singly

@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from rxrule.cohort.censoring import censoring_weights, fit_censoring
+from rxrule.cohort.censoring import unadjusted_mean
 from rxrule.cohort.cohort import Cohort, Design
+from rxrule.cohort.design_columns import allocation_within, read_clusters, read_strata, read_weights
 from rxrule.cohort.encoding import Layout, lay_out
 from rxrule.cohort.gaps import with_gap_flags
-from rxrule.cohort.horizon import check_horizon
+from rxrule.cohort.horizon import check_competing, check_horizon
 from rxrule.cohort.propensity import read_propensity
+from rxrule.cohort.randomisation import check_undeclared_strata
 from rxrule.cohort.sampling import Sampling
-from rxrule.cohort.summary import ArmSummary, DataSummary, check_assignment
+from rxrule.cohort.summary import ArmSummary, DataSummary, check_assignment, is_within_strata
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.encoding import VALUE
@@ -21,9 +23,11 @@ from rxrule.outcomes.family import Family, Outcome
 from rxrule.outcomes.follow_up import COMPETING
 from rxrule.outcomes.registry import read_outcome
 from rxrule.outcomes.scale import OutcomeScale
+from rxrule.trial.baseline import Baseline, describe_baseline
 from rxrule.trial.cells import key, keys, quoted, slip_of
+from rxrule.trial.dependence import refuse_dependent_rows
 from rxrule.trial.leaks import refuse_leaks, refuse_repeated_rows
-from rxrule.trial.markers import Marker, marker_warnings, read_markers
+from rxrule.trial.markers import CategoricalMarker, Marker, marker_warnings, read_markers
 from rxrule.trial.rows import Labelled, Rows, select_rows
 from rxrule.trial.simulated import warn_if_simulated
 from rxrule.trial.spec import TreatmentSpec
@@ -33,6 +37,8 @@ MOST_ARMS = 12
 # Among three or more labels, one this rare is more likely a typing slip than an arm.
 STRAY_PATIENTS, STRAY_SHARE = (5, 30), 0.03
 PATIENTS_PER_SQUARE = 10
+# Up to this many strata each get a column in the models for adjustment.
+MOST_STRATA_ADJUSTED_FOR = 30
 
 
 @dataclass(frozen=True)
@@ -46,13 +52,24 @@ class Reading:
     recorded: Floats
     # The patient column, where there is one.
     ids: pd.Series[str] | None
+    # The label of each of `cohort.sampling.stratum`, if the spec has strata.
+    strata: list[str]
+
+    @property
+    def baseline(self) -> list[Baseline]:
+        """Of the patients who have an outcome."""
+        cohort = self.cohort
+        rows = slice(None) if cohort.observed is None else cohort.observed
+        return describe_baseline(self.markers, cohort.values[rows], cohort.arm[rows])
 
     @property
     def data_hash(self) -> str:
         cohort = self.cohort
         times = () if cohort.follow_up is None else (cohort.follow_up.time, cohort.follow_up.status)
         outcome = cohort.design.scale.natural(cohort.outcome)
-        return hash_of_numbers(cohort.values, cohort.arm, outcome, *times, cohort.propensity)
+        sampling = () if cohort.sampling.is_simple else (cohort.sampling.cluster, cohort.sampling.weight)
+        observed = None if cohort.observed is None else 1 * cohort.observed
+        return hash_of_numbers(cohort.values, cohort.arm, outcome, *times, cohort.propensity, *sampling, observed)
 
 
 def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
@@ -60,50 +77,88 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     selected = select_rows(table, spec)
     arms, any_arm = _read_arms(selected, spec)
     family, outcome = read_outcome(selected, spec)
-    used = (any_arm >= 0) & ~np.isnan(outcome.values)
-    rows, arm, natural = selected.take(used), any_arm[used], outcome.values[used]
-    follow_up = None if outcome.follow_up is None else outcome.follow_up.take(used)
-    _check_arm_sizes(selected, spec, arms, any_arm, used)
+    has_outcome = ~np.isnan(outcome.values)
+    _check_arm_sizes(selected, spec, arms, any_arm, (any_arm >= 0) & has_outcome)
     if len(arms) > 2:
         _refuse_stray_arms(selected, spec, Labelled(any_arm, arms))
+    # Patients with no outcome stay: they are part of the population that the others stand in for.
+    kept = any_arm >= 0
+    strata = read_strata(selected.take(kept), spec, arms, any_arm[kept]) if spec.strata else None
+    if strata:
+        kept[kept] = strata.comparable
+    rows, arm, observed = selected.take(kept), any_arm[kept], has_outcome[kept]
+    natural = np.nan_to_num(outcome.values[kept])
+    follow_up = None if outcome.follow_up is None else outcome.follow_up.take(kept).ended_at_once(~observed)
+    refuse_dependent_rows(rows, spec, arm)
+    sampling = replace(
+        Sampling.independent(len(arm)),
+        cluster=read_clusters(rows, spec, arms, arm),
+        stratum=strata.code if strata else np.zeros(len(arm), np.int64),
+        weight=read_weights(rows, spec),
+    )
     markers, values = read_markers(rows, spec.markers, spec)
     doubts = marker_warnings(markers, values)
-    layout = baseline_layout = lay_out(markers, spec.interactions)
+    adjusters: list[Marker] = []
     if further := spec.baseline_columns()[len(markers) :]:
         adjusters, more_values = read_markers(rows, further, spec, "adjust_for")
         doubts += marker_warnings(adjusters, more_values)
-        values, baseline_layout = np.hstack([values, more_values]), lay_out(markers + adjusters, spec.interactions)
+        values = np.hstack([values, more_values])
+    as_read = values
+    if strata and 1 < len(strata.labels) <= MOST_STRATA_ADJUSTED_FOR:
+        adjusters.append(CategoricalMarker(name="the stratum", levels=strata.labels))
+        values = np.column_stack([values, strata.code])
+    layout = lay_out(markers, spec.interactions)
+    baseline_layout = lay_out(markers + adjusters, spec.interactions) if adjusters else layout
     if follow_up is not None:
-        check_horizon(family, follow_up, arm, baseline_layout, values)
-    seen = np.ones(len(arm), bool) if follow_up is None else ~follow_up.hidden
+        check_horizon(family, follow_up.take(observed), arm[observed], baseline_layout, values[observed])
+        check_competing(follow_up.take(observed), arm[observed], sampling.weight[observed], spec)
+    seen = observed if follow_up is None else ~follow_up.hidden
     scale = OutcomeScale.of(family, natural[seen], spec)
     family.check_threshold(spec.threshold)
-    refuse_leaks(rows, spec, spec.baseline_columns(), values)
+    refuse_leaks(rows.take(observed), spec, spec.baseline_columns(), as_read if observed.all() else as_read[observed])
     cost = scale.cost(spec.threshold, len(arms))
     squared = _columns_to_square(baseline_layout, values)
     design = Design(tuple(arms), scale, cost, layout, baseline_layout, squared, spec.propensity == "estimate")
-    propensity = read_propensity(rows, spec, arms, arm, any_arm[any_arm >= 0])
-    sampling = Sampling.independent(len(arm))
-    cohort = Cohort(design, values, arm, scale.standard(natural) * seen, sampling, follow_up, propensity)
-    refuse_repeated_rows(rows, spec, values, arm)
+    if is_within_strata(spec):
+        propensity: Floats | None = allocation_within(sampling.stratum, arm, sampling.weight)
+    else:
+        propensity = read_propensity(rows, spec, arms, arm)
+    utility = scale.standard(natural) * seen
+    cohort = Cohort(design, values, arm, utility, sampling, follow_up, propensity, None if observed.all() else observed)
+    if not (spec.cluster or spec.independent):
+        refuse_repeated_rows(rows, spec, as_read, arm)
+    doubts += check_undeclared_strata(rows, spec, arm, utility, seen)
 
-    lost = np.bincount(any_arm[~used] + 1, minlength=len(arms) + 1).tolist()
     summary = DataSummary(
         rows=selected.total,
-        used=len(arm),
-        left_out=selected.total - len(arm),
-        left_out_because={"not_selected": selected.total - len(used), "no_arm": lost[0], "no_outcome": sum(lost[1:])},
-        arms={name: _summarise_arm(family, outcome, used & (any_arm == k), lost[k + 1]) for k, name in enumerate(arms)},
+        used=int(observed.sum()),
+        left_out=selected.total - int(observed.sum()),
+        left_out_because={
+            "not_selected": selected.total - len(kept),
+            "no_arm": int((any_arm < 0).sum()),
+            "no_outcome": int((~observed).sum()),
+            **({"no_comparison": int((~strata.comparable).sum())} if strata else {}),
+        },
+        arms={name: _summarise_arm(family, outcome, kept, cohort, k) for k, name in enumerate(arms)},
         outcome=scale,
-        assignment=check_assignment(cohort, spec.seed),
+        assignment=check_assignment(cohort, spec, markers),
     )
     if any(marker.missing for marker in markers):
-        markers = with_gap_flags(markers, values, arm, summary)
+        markers = with_gap_flags(markers, values[observed], arm[observed], summary)
         cohort = replace(cohort, design=replace(design, layout=lay_out(markers, spec.interactions)))
     warnings = [*warn_if_simulated(table), *outcome.warnings, *doubts, *_warnings(summary, markers)]
     id_column = spec.id or next(iter(rows.identifiers()), None)
     ids = None if id_column is None else rows.cells(id_column, "id").astype(str)
-    return Reading(cohort, rows, markers, summary, warnings, natural if follow_up is None else follow_up.time, ids)
+    return Reading(
+        cohort,
+        rows,
+        markers,
+        summary,
+        warnings,
+        natural if follow_up is None else follow_up.time,
+        ids,
+        strata.labels if strata else [],
+    )
 
 
 def hash_of_numbers(*arrays: Floats | Ints | None) -> str:
@@ -164,17 +219,26 @@ def _columns_to_square(layout: Layout, values: Floats) -> Ints:
     return np.asarray(numeric[inside.any(axis=1)])
 
 
-def _summarise_arm(family: Family, outcome: Outcome, rows: Bools, left_out: int) -> ArmSummary:
+def _summarise_arm(family: Family, outcome: Outcome, kept: Bools, cohort: Cohort, arm: int) -> ArmSummary:
+    """`outcome` has an entry for each selected row, of which the cohort holds those `kept`."""
+    own = cohort.arm == arm
+    rows, weight = np.flatnonzero(kept)[own & cohort.recorded], cohort.sampling.weight[own & cohort.recorded]
     values = outcome.values[rows]
     events = None if (had_event := family.events(outcome)) is None else int(had_event[rows].sum())
-    censored, competing, mean = None, None, float(values.mean())
+    censored, competing, mean = None, None, float(np.average(values, weights=weight))
     if outcome.follow_up is not None:
-        follow_up, no_columns = outcome.follow_up.take(rows), np.empty((len(values), 0))
-        censored = int(follow_up.hidden.sum())
+        follow_up = outcome.follow_up.take(rows)
+        censored, mean = int(follow_up.hidden.sum()), unadjusted_mean(follow_up, values, weight)
         competing = int(((follow_up.status == COMPETING) & (follow_up.time <= follow_up.horizon)).sum())
-        mean = float(np.mean(values * censoring_weights(follow_up, no_columns, fit_censoring(follow_up, no_columns))))
+    clustered = cohort.sampling.units < cohort.size
     return ArmSummary(
-        patients=len(values), events=events, mean=mean, censored=censored, competing=competing, left_out=left_out
+        patients=len(rows),
+        events=events,
+        mean=mean,
+        censored=censored,
+        competing=competing,
+        left_out=int(own.sum()) - len(rows),
+        clusters=len(np.unique(cohort.sampling.cluster[own])) if clustered else None,
     )
 
 
@@ -184,7 +248,16 @@ def _warnings(summary: DataSummary, markers: list[Marker]) -> list[str]:
         warnings.append(f"Rows left out for having no arm: {summary.left_out_because['no_arm']}.")
     if summary.left_out_because["no_outcome"]:
         by_arm = ", ".join(f"{arm.left_out} on {name}" for name, arm in summary.arms.items())
-        warnings.append(f"Rows left out for having no outcome: {by_arm}. This assumes that they are like the rest.")
+        warnings.append(
+            f"Patients with no outcome: {by_arm}. Others of their arm with like baseline values stand in for them, "
+            "which assumes that they would have fared the same."
+        )
+    if alone := summary.left_out_because.get("no_comparison"):
+        warnings.append(f"Patients left out because their stratum lacks an arm: {alone}.")
+    if summary.assignment.suspect:
+        warnings.append(
+            f"{summary.assignment.statement} If the arms were not randomised, set `propensity` to `estimate`."
+        )
     if gappy := [marker.name for marker in markers if marker.missing and not marker.gap_flag]:
         warnings.append(f"Gaps in {quoted(gappy)} take the trial's mean.")
     if flagged := [marker.name for marker in markers if marker.gap_flag]:

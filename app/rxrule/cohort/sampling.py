@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from rxrule.cohort.stored import Stored
 from rxrule.kernels.arrays import Floats, Ints
 
 # A resample of fewer units than this varies too little, so smaller strata are resampled together.
@@ -13,8 +14,10 @@ FEWEST_TO_RESAMPLE_APART = 10
 
 
 @dataclass(frozen=True)
-class Sampling:
+class Sampling(Stored):
     """Each array has an entry for each row."""
+
+    kind = "sampling"
 
     # Equal for rows that are one independent unit, such as a clinic that was randomised whole.
     cluster: Ints
@@ -68,6 +71,16 @@ class Sampling:
         """How many independent units there are."""
         return len(self._units[1])
 
+    @property
+    def is_simple(self) -> bool:
+        """Whether the rows are independent and of equal weight."""
+        return self.units == len(self.cluster) and not np.ptp(self.weight)
+
+    @cached_property
+    def degrees_of_freedom(self) -> float:
+        """One fewer than the effective number of units (Kish 1965), in which a few large clusters count for less."""
+        return max(float(1 / (np.bincount(self._units[0], self._share) ** 2).sum() - 1), 1.0)
+
     def mean(self, terms: Floats) -> Floats:
         """The population's mean of `terms`, whose last axis runs over the rows."""
         return np.asarray(np.ascontiguousarray(terms) @ self._share)
@@ -96,6 +109,8 @@ class Sampling:
     @cached_property
     def _units(self) -> tuple[Ints, Ints]:
         """Each row's unit, and each unit's first row. In a resample, each copy of a cluster is a unit of its own."""
+        if (np.diff(self.cluster) > 0).all():
+            return np.arange(len(self.cluster)), np.arange(len(self.cluster))
         order = np.argsort(self.original, kind="stable")
         copy = np.empty(len(order), np.int64)
         copy[order] = np.arange(len(order)) - np.searchsorted(self.original[order], self.original[order])

@@ -5,18 +5,23 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from rxrule.cohort.cohort import Cohort, Preparation
+from rxrule.cohort.cohort import Preparation
 from rxrule.cohort.propensity import poor_chance
+from rxrule.cohort.reading import Reading
+from rxrule.cohort.support import members
+from rxrule.cohort.trial import Trial
 from rxrule.evaluation.bootstrap import Bootstrap
 from rxrule.evaluation.contest import Contest
-from rxrule.evaluation.cross_fit import OutOfSample
+from rxrule.evaluation.cross_fit import Learner, OutOfSample
 from rxrule.evaluation.importance import Importance
 from rxrule.evaluation.in_words import InWords
 from rxrule.evaluation.measures import Apparent
 from rxrule.evaluation.policy import Policy, judge
 from rxrule.evaluation.ranking import Ranking, rank
+from rxrule.evaluation.sensitivity import UnevenLoss
+from rxrule.evaluation.strata import StratumLeftOut, leave_each_stratum_out
 from rxrule.evaluation.survival_curves import SurvivalCurve, survival_curves
-from rxrule.kernels.arrays import Ints
+from rxrule.kernels.arrays import Floats, Ints
 
 
 class Evaluation(Policy):
@@ -26,25 +31,42 @@ class Evaluation(Policy):
     importance: list[Importance] | None = None
     in_words: InWords | None = None
     survival: list[SurvivalCurve] | None = None
+    strata: list[StratumLeftOut] | None = Field(
+        None, description="With up to 20 strata: each large one left out in turn."
+    )
     bootstrap: Bootstrap | None = None
 
 
 def assess(
-    cohort: Cohort,
+    reading: Reading,
     preparation: Preparation,
     contest: Contest,
     sample: OutOfSample,
     recommended: Ints,
     *,
+    learner: Learner | None = None,
     new_patients: bool = True,
 ) -> dict[str, Any]:
-    """The fields of an Evaluation that are the same for a cross-fit and for a second trial."""
+    """The fields of an Evaluation that are the same for a cross-fit, which has a `learner`, and for a second trial."""
+    cohort, assignment = reading.cohort, reading.summary.assignment
     arms, choice = cohort.design.arms, sample.choice
-    overlapping = ~poor_chance(preparation.propensity(cohort), preparation.share).any(axis=1)
-    fields = dict(judge(cohort, contest, choice, recommended, np.asarray(overlapping), new_patients=new_patients))
+    overlapping = np.asarray(~poor_chance(preparation.propensity(cohort), preparation.share).any(axis=1))
+    for group in assignment.unsupported:
+        overlapping &= ~members(group.conditions, reading.markers, cohort.values)
+    observational = assignment.overlap is not None
+    fields = dict(
+        judge(cohort, contest, choice, recommended, overlapping, new_patients=new_patients, observational=observational)
+    )
     fields["ranking"] = {arms[arm]: rank(sample, arm, contest) for arm in range(1, len(arms))}
+    fields["strata"] = leave_each_stratum_out(cohort, reading.strata, learner, contest, choice)
     if cohort.follow_up is not None:
         usual_choice = np.argmax([(choice == arm).sum(axis=0) for arm in range(len(arms))], axis=0)
-        chance = preparation.chance_of_own_arm(cohort)
-        fields["survival"] = survival_curves(cohort, cohort.follow_up, usual_choice, chance)
+        weight = cohort.sampling.weight * preparation.inverse_chance(cohort)
+        fields["survival"] = survival_curves(cohort, cohort.follow_up, usual_choice, weight)
     return fields
+
+
+def contest_of(reading: Reading, preparation: Preparation, trial: Trial, scores: Floats, threshold: float) -> Contest:
+    cohort = reading.cohort
+    loss = UnevenLoss.of(cohort, trial, preparation.chance_of_own_arm(cohort))
+    return Contest.of(scores, reading.summary, threshold, cohort.sampling, loss)

@@ -1,5 +1,6 @@
 """Policies against each other, on one matrix of doubly robust scores. A policy gives each patient an arm."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -10,6 +11,7 @@ from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.summary import DataSummary
 from rxrule.evaluation.estimates import Estimate, mean_of
 from rxrule.evaluation.few_events import FewEvents
+from rxrule.evaluation.sensitivity import UnevenLoss
 from rxrule.kernels.arrays import Bools, Floats, Ints
 
 # One arm for everyone, or repeats by patients.
@@ -33,11 +35,15 @@ class Contest:
     share: Floats
     sampling: Sampling
     few_events: FewEvents
+    # Where it is given, every interval also holds the worst case for the outcomes that are missing.
+    loss: UnevenLoss | None = None
 
     @classmethod
-    def of(cls, scores: Floats, data: DataSummary, threshold: float, sampling: Sampling) -> Self:
+    def of(
+        cls, scores: Floats, data: DataSummary, threshold: float, sampling: Sampling, loss: UnevenLoss | None = None
+    ) -> Self:
         share = np.array([arm.patients for arm in data.arms.values()]) / data.used
-        return cls(scores, data.outcome.cost(threshold, len(share)), share, sampling, FewEvents.of(data))
+        return cls(scores, data.outcome.cost(threshold, len(share)), share, sampling, FewEvents.of(data), loss)
 
     def worth(self, policy: Choice) -> Worth:
         scale, scores = self.few_events.scale, self._under(policy)
@@ -45,7 +51,8 @@ class Contest:
         small = arm is not None and self.share[arm] < 0.75 * self.share.max()
         widening = self._widening([policy] if small and isinstance(policy, int) else [*range(len(self.share))])
         allowance = self.few_events.allowance(scores, arm=arm)
-        value = mean_of(scores, self.sampling, widening).widened(allowance).as_outcome(scale)
+        value = mean_of(scores, self.sampling, widening).widened(allowance)
+        value = value.allowing_for(*self._bias(policy, np.ones((1, scores.shape[1]), bool))).as_outcome(scale)
         charge = float(self.sampling.mean(np.broadcast_to(self.cost[policy], scores.shape)).mean())
         return Worth(value, value.scaled(1.0, -scale.slope * charge))
 
@@ -65,9 +72,26 @@ class Contest:
             self.few_events.allowance(scores, differ, side if isinstance(side, int) else None)
             for scores, side in ((ours, policy), (theirs, over))
         )
-        gain = mean_of(terms, self.sampling, widening).widened(allowance).scaled(scale.unit)
+        gain = mean_of(terms, self.sampling, widening).widened(allowance)
+        gain = gain.allowing_for(*self._bias(policy, differ) - self._bias(over, differ)[::-1]).scaled(scale.unit)
         # A value is kept within what the outcome can be, such as a risk of at least 0, and the gain follows it.
         return gain if among is not None else gain.around(gain.estimate + self._excess(theirs) - self._excess(ours))
+
+    def share_lost(self, policy: Choice, over: Choice) -> float:
+        """The share of outcomes that are missing under either policy, counting only patients for whom they differ."""
+        assert self.loss is not None
+        differ = np.broadcast_to(policy != over, self.scores.shape[:2])
+        groups = (group for side in (policy, over) for group in self._groups(side, differ))
+        return sum(self.loss.shares_lost(member)[arm] * self.loss.share_of(member) for arm, member in groups)
+
+    def _groups(self, policy: Choice, among: Bools) -> Iterator[tuple[int, Floats]]:
+        """Each arm, and the share of repeats in which each patient is given it and is `among` those who count."""
+        return ((arm, (among & (policy == arm)).mean(axis=0)) for arm in range(len(self.share)))
+
+    def _bias(self, policy: Choice, among: Bools) -> Floats:
+        if self.loss is None:
+            return np.zeros(2)
+        return np.asarray(np.sum([self.loss.bias(*group) for group in self._groups(policy, among)], axis=0))
 
     def _under(self, policy: Choice) -> Floats:
         """Repeats by patients: the score for the arm that the policy gives."""

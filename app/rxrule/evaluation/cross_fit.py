@@ -46,16 +46,17 @@ class OutOfSample:
         return choose(self.utility)
 
 
-def standing(utility: Floats) -> tuple[Floats, Floats]:
-    """`OutOfSample.below` and `.through` for one rule's utilities."""
+def standing(utility: Floats, weight: Floats | None = None) -> tuple[Floats, Floats]:
+    """`OutOfSample.below` and `.through` for one rule's utilities, as shares of the sampling `weight`."""
     # Rounding keeps a rule that gives everyone the same benefit from ranking them by floating-point noise.
     benefit = (utility[:, 1:] - utility[:, :1]).round(12)
     below, through = np.empty((2, *benefit.shape))
     for arm, column in enumerate(benefit.T):
-        _, group, counts = np.unique(column, return_inverse=True, return_counts=True)
+        group = np.unique(column, return_inverse=True)[1]
+        counts = np.bincount(group, weight)
         reached = np.cumsum(counts)
-        below[:, arm], through[:, arm] = (reached - counts)[group], reached[group]
-    return below / len(benefit), through / len(benefit)
+        below[:, arm], through[:, arm] = np.array([np.append(0, reached[:-1]), reached])[:, group] / reached[-1]
+    return below, through
 
 
 def folds_of(cohort: Cohort, repeats: int, seed: int) -> list[tuple[int, Ints, Ints]]:
@@ -86,7 +87,7 @@ def cross_fit(
         rule = learner(trial)
         scores[repeat, rows] = held_out_scores(preparation, training, trial, held_out)
         utility[repeat, rows] = Decision(trial.cost).utility(rule, rule.predict(preparation.markers(held_out)))
-        below[repeat, rows], through[repeat, rows] = standing(utility[repeat, rows])
+        below[repeat, rows], through[repeat, rows] = standing(utility[repeat, rows], held_out.sampling.weight)
         keep(Refit(repeat, rows, preparation.scaling, rule), scores[repeat, rows])
         return rule.gives_outcomes
 
@@ -109,5 +110,7 @@ def judge_fixed_rule(cohort: Cohort, utility: Floats, *, gives_outcomes: bool, r
 
     cells = cohort.values.size
     list(in_threads(score, folds_of(cohort, repeats, seed), threads_for(cells), cells=cells))
-    utility, below, through = (np.broadcast_to(part, (repeats, *part.shape)) for part in (utility, *standing(utility)))
+    utility, below, through = (
+        np.broadcast_to(part, (repeats, *part.shape)) for part in (utility, *standing(utility, cohort.sampling.weight))
+    )
     return OutOfSample(scores, utility, below, through, gives_outcomes, refitted=False)

@@ -36,6 +36,11 @@ class Estimate(Result):
         below, above = (math.hypot(end - self.estimate, allowance) for end in (self.lower, self.upper))
         return type(self)(estimate=self.estimate, lower=self.estimate - below, upper=self.estimate + above)
 
+    def allowing_for(self, least_bias: float, most_bias: float) -> Self:
+        """With an interval that still holds if the estimate is overstated by any amount between the two."""
+        lower, upper = self.lower - max(most_bias, 0), self.upper - min(least_bias, 0)
+        return type(self)(estimate=self.estimate, lower=lower, upper=upper)
+
     def around(self, estimate: float) -> Self:
         """The same interval, stretched if need be to hold another estimate."""
         return type(self)(estimate=estimate, lower=min(self.lower, estimate), upper=max(self.upper, estimate))
@@ -65,8 +70,8 @@ def ranking_error(terms: Floats, sampling: Sampling, *, refitted: bool) -> float
 
 
 def interval_around(terms: Floats, sampling: Sampling, error: float) -> Estimate:
-    """The mean ± t × `error`, with one degree of freedom fewer than there are independent units."""
-    mean, half_width = float(sampling.mean(terms).mean()), float(stdtrit(sampling.units - 1, 0.975)) * error
+    """The mean ± t × `error`."""
+    mean, half_width = float(sampling.mean(terms).mean()), float(stdtrit(sampling.degrees_of_freedom, 0.975)) * error
     return Estimate(estimate=mean, lower=mean - half_width, upper=mean + half_width)
 
 

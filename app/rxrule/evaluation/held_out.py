@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.stored import Stored
 from rxrule.evaluation.fingerprints import Fingerprints
+from rxrule.evaluation.sensitivity import UnevenLoss
 from rxrule.kernels.arrays import Floats, Ints
 
 
@@ -25,3 +27,6 @@ class HeldOut(Stored):
     seed: int
     # None in format 1.
     fingerprints: Fingerprints | None = None
+    # None for independent patients of equal weight, and for arms that lost about as many outcomes.
+    sampling: Sampling | None = None
+    loss: UnevenLoss | None = None

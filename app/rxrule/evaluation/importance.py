@@ -35,12 +35,13 @@ class Shuffling:
             return
         rows, in_fold, places = np.intersect1d(refit.held_out, self.patients, assume_unique=True, return_indices=True)
         observed = scores[in_fold, 1:] - scores[in_fold, :1]
-        observed -= observed.mean(axis=0)
+        sampling = self.cohort.sampling.take(rows)
+        observed -= sampling.mean(observed.T)
         values, layout = self.cohort.values[rows], self.cohort.design.layout
         rng = np.random.default_rng([self.seed, 3, refit.repeat, rows[0]])
 
         def terms() -> Floats:
-            weights = qini_weights(*standing(refit.rule.predict(layout.encode(values, refit.scaling))))
+            weights = qini_weights(*standing(refit.rule.predict(layout.encode(values, refit.scaling)), sampling.weight))
             return np.asarray((weights * observed).mean(axis=1))
 
         intact = terms()

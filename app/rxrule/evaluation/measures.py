@@ -41,7 +41,8 @@ def measure(trial: Trial, recommended: Ints, expected: Floats | None, default: i
     """The figures named by `MEASURES`, in the outcome's own units, with NaN for those undefined."""
     arms = trial.arms
     cell = recommended * arms + trial.arm
-    share = np.bincount(recommended, minlength=arms) / trial.size
+    weight = trial.sampling.weight / trial.sampling.weight.sum()
+    share = np.bincount(recommended, weight, arms)
     with np.errstate(invalid="ignore"):
         # Recommended by received.
         means = np.bincount(cell, trial.weight * trial.outcome, arms**2) / np.bincount(cell, trial.weight, arms**2)
@@ -57,14 +58,14 @@ def measure(trial: Trial, recommended: Ints, expected: Floats | None, default: i
         if arms == 2 and expected is not None:
             benefit = (expected[:, 1] - expected[:, 0]) * trial.unit
             spread = benefit - np.diff(trial.arm_means())[0] * trial.unit
-            withheld, given = np.bincount(recommended, benefit, 2) / trial.size
+            withheld, given = np.bincount(recommended, weight * benefit, 2)
             found |= {
                 "theta_model": -withheld,
                 "theta_over_control_model": given,
                 "benefit_negative_model": -withheld / share[0],
                 "benefit_positive_model": given / share[1],
-                "variance": np.mean(spread**2),
-                "total_gain": np.mean(np.abs(spread)),
+                "variance": weight @ spread**2,
+                "total_gain": weight @ np.abs(spread),
             }
     return np.array([found.get(name, np.nan) + 0.0 for name in MEASURES])
 

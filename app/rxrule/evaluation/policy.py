@@ -1,26 +1,32 @@
 """What following the rule achieves against giving everyone one arm, and the verdict."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from rxrule.cohort.cohort import Cohort
+from rxrule.cohort.design_columns import clusters_by_arm
 from rxrule.decision.evidence import Basis, Verdict, basis_of_advice
 from rxrule.evaluation import statement
 from rxrule.evaluation.contest import Choice, Contest
 from rxrule.evaluation.estimates import Estimate, Result
+from rxrule.evaluation.sensitivity import EValue, e_value
 from rxrule.kernels.arrays import Bools, Floats, Ints
 
 # The intervals rest on a normal approximation. It needs this many patients in each arm, and the smallest arm's share
 # of the events, and of the non-events, to be half as many.
 FEWEST_FOR_A_CLAIM = 10
+# In each arm. With fewer, the variance between clusters is itself too uncertain.
+FEWEST_CLUSTERS = 5
 
 
 class Policy(Result):
     verdict: Verdict
     statement: str = Field(description="The verdict in words.")
+    caveat: str = Field("", description="The end of `statement`: what it would take to overturn it.")
     best_overall: str = Field(description="The best single arm, net of `threshold`.")
     large_enough: bool = Field(description="Whether the trial has the patients and events for any claim.")
     share: dict[str, float] = Field(description="The fraction of the patients for whom the rule chooses each arm.")
@@ -35,6 +41,8 @@ class Policy(Result):
         description="How much better the rule does than giving everyone that arm: the difference of the two values, "
         "or under a `threshold` of the two net values.",
     )
+    e_value: dict[str, EValue] | None = Field(None, description="For observational data: of each arm against control.")
+    e_value_of_rule: EValue | None = Field(None, description="The same, of the rule against `best_overall`.")
 
     @property
     def basis(self) -> Basis:
@@ -60,6 +68,13 @@ class Policy(Result):
         }
 
 
+class Claim(NamedTuple):
+    verdict: Verdict
+    # The policy that it is about, and its lead over each arm that it was shown to beat.
+    policy: Choice
+    leads: dict[int, Estimate]
+
+
 def _shown_better(gains: Mapping[str, Estimate]) -> list[str]:
     return [arm for arm, gain in gains.items() if gain.upper < 0]
 
@@ -69,13 +84,20 @@ def unevaluated(cohort: Cohort, recommended: Ints, arm_means: Floats) -> Policy:
         verdict="not_evaluated",
         statement=statement.NOT_EVALUATED,
         best_overall=cohort.design.arms[int(np.argmax(arm_means - cohort.design.cost))],
-        large_enough=_large_enough(cohort),
+        large_enough=_why_too_small(cohort) is None,
         share=_shares(cohort, recommended),
     )
 
 
 def judge(
-    cohort: Cohort, contest: Contest, choice: Ints, recommended: Ints, overlapping: Bools, *, new_patients: bool
+    cohort: Cohort,
+    contest: Contest,
+    choice: Ints,
+    recommended: Ints,
+    overlapping: Bools,
+    *,
+    new_patients: bool,
+    observational: bool,
 ) -> Policy:
     """Every figure is that of `choice`, so that they all subtract.
 
@@ -84,36 +106,53 @@ def judge(
         recommended: the arm from the final rule.
         overlapping: the patients who had a fair chance of every arm.
         new_patients: whether it is known that `choice` never saw the patients.
+        observational: whether the arms may not have been randomised.
     """
     arms, scale = cohort.design.arms, cohort.design.scale
     rule, by_arm = contest.worth(choice), [contest.worth(arm) for arm in range(len(arms))]
     best = int((cohort.sampling.mean(contest.scores.mean(axis=0).T) - contest.cost).argmax())
     gains = {name: contest.gain(choice, arm) for arm, name in enumerate(arms)}
 
-    def is_shown(gain: Estimate, policy: Choice, over: int) -> bool:
-        # Where hardly anyone had an arm, its scores are a model's extrapolation. No claim may rest on those.
-        return gain.lower > 0 and bool(overlapping.all() or contest.gain(policy, over, overlapping).lower > 0)
-
     # Whatever its refits did, a rule that gives everyone one arm cannot beat that arm.
-    rivals = {name: arm for arm, name in enumerate(arms) if (recommended != arm).any()}
-    beaten = [name for name, arm in rivals.items() if is_shown(gains[name], choice, arm)]
-    large_enough, notation = _large_enough(cohort), scale.family.notation
-    verdict: Verdict = "inconclusive"
-    if not large_enough:
-        words = statement.TOO_FEW
-    elif len(beaten) == len(arms):
-        verdict = "rule_helps"
+    rivals = [arm for arm in range(len(arms)) if (recommended != arm).any()]
+    too_small, notation = _why_too_small(cohort), scale.family.notation
+
+    def claim_in(contest: Contest) -> Claim:
+        return Claim("inconclusive", best, {}) if too_small else _claim(contest, choice, best, rivals, overlapping)
+
+    claim, caveat = claim_in(contest), ""
+    if claim.verdict == "rule_helps":
         words = statement.rule_helps(arms[best], gains[arms[best]], notation, new_patients=new_patients)
-    elif all(is_shown(contest.gain(best, arm), best, arm) for arm in range(len(arms)) if arm != best):
-        verdict, words = "one_arm_for_all", statement.one_arm_for_all(arms[best])
+    elif claim.verdict == "one_arm_for_all":
+        words = statement.one_arm_for_all(arms[best])
     else:
-        words = statement.inconclusive(beaten if len(arms) > 2 else [])
+        words = too_small or statement.inconclusive([arms[arm] for arm in claim.leads] if len(arms) > 2 else [])
+    if contest.loss is not None:
+        plain = claim_in(replace(contest, loss=None))
+        tipping = [lead.lower / max(contest.share_lost(plain.policy, arm), 1e-9) for arm, lead in plain.leads.items()]
+        lost = dict(zip(arms, contest.loss.shares_lost().tolist(), strict=True))
+        least = None if plain.verdict == "inconclusive" else min(tipping)
+        caveat += statement.uneven_loss(lost, least, notation, survives=claim.verdict == plain.verdict)
+
+    def strength(gain: Estimate, over: int) -> EValue:
+        return e_value(gain, by_arm[over].value.estimate, scale)
+
+    if observational and claim.verdict != "inconclusive":
+        caveat += statement.confounder(min(strength(lead, arm).interval for arm, lead in claim.leads.items()))
+    # A threshold is no part of an arm's effect.
+    plain_effects = replace(contest, cost=0 * contest.cost)
     threshold = float(contest.cost[1] * scale.unit)
+    words += f"{statement.charged(threshold, notation)}."
     return Policy(
-        verdict=verdict,
-        statement=f"{words}{statement.charged(threshold, notation)}.{statement.did_worse(_shown_better(gains))}",
+        verdict=claim.verdict,
+        statement=words + statement.did_worse(_shown_better(gains)) + caveat,
+        caveat=caveat.strip(),
         best_overall=arms[best],
-        large_enough=large_enough,
+        large_enough=too_small is None,
+        e_value={arms[arm]: strength(plain_effects.gain(arm, 0), 0) for arm in range(1, len(arms))}
+        if observational
+        else None,
+        e_value_of_rule=strength(gains[arms[best]], best) if observational else None,
         share=_shares(cohort, recommended),
         value=rule.value,
         value_by_arm={name: worth.value for name, worth in zip(arms, by_arm, strict=True)},
@@ -125,14 +164,38 @@ def judge(
     )
 
 
+def _claim(contest: Contest, choice: Ints, best: int, rivals: list[int], overlapping: Bools) -> Claim:
+    def leads_shown(policy: Choice, others: Iterable[int]) -> dict[int, Estimate]:
+        # Where hardly anyone had an arm, its scores are a model's extrapolation. No claim may rest on those.
+        return {
+            arm: lead
+            for arm in others
+            if (lead := contest.gain(policy, arm)).lower > 0
+            and (overlapping.all() or contest.gain(policy, arm, overlapping).lower > 0)
+        }
+
+    arms = len(contest.share)
+    if len(beaten := leads_shown(choice, rivals)) == arms:
+        return Claim("rule_helps", choice, beaten)
+    if len(leads := leads_shown(best, set(range(arms)) - {best})) == arms - 1:
+        return Claim("one_arm_for_all", best, leads)
+    return Claim("inconclusive", choice, beaten)
+
+
 def _shares(cohort: Cohort, recommended: Ints) -> dict[str, float]:
-    arms = cohort.design.arms
-    return dict(zip(arms, (np.bincount(recommended, minlength=len(arms)) / cohort.size).tolist(), strict=True))
+    arms, weight = cohort.design.arms, cohort.sampling.weight
+    return dict(zip(arms, (np.bincount(recommended, weight, len(arms)) / weight.sum()).tolist(), strict=True))
 
 
-def _large_enough(cohort: Cohort) -> bool:
-    follow_up = cohort.follow_up
-    seen = np.ones(cohort.size, bool) if follow_up is None else ~follow_up.hidden
+def _why_too_small(cohort: Cohort) -> str | None:
+    seen, follow_up = cohort.seen, cohort.follow_up
     fewest = np.bincount(cohort.arm[seen], minlength=len(cohort.design.arms)).min()
     rarer = cohort.design.scale.family.informative_share(cohort.outcome[seen], follow_up and follow_up.take(seen))
-    return bool(min(fewest, 2 * fewest * rarer) >= FEWEST_FOR_A_CLAIM)
+    if min(fewest, 2 * fewest * rarer) < FEWEST_FOR_A_CLAIM:
+        return statement.TOO_FEW
+    if (
+        cohort.sampling.units < cohort.size
+        and clusters_by_arm(cohort.sampling.cluster[seen], cohort.arm[seen]).min() < FEWEST_CLUSTERS
+    ):
+        return statement.TOO_FEW_CLUSTERS
+    return None

@@ -76,7 +76,7 @@ def rank(sample: OutOfSample, arm: int, contest: Contest) -> Ranking:
         if (found := group_mean(data, member, sampling)) is None:
             return Group(predicted=None, observed=None)
         found = found.widened(allowance(member, [*scores] if side is None else [side]) / float(member.mean()))
-        guess = offset + slope * float(np.vdot(member, model) / member.sum())
+        guess = offset + slope * float(sampling.mean(member * model).sum() / sampling.mean(member).sum())
         return Group(predicted=guess if sample.gives_outcomes else None, observed=found.scaled(slope, offset, limits))
 
     def gain_from_treating(treated: Floats) -> Estimate:

@@ -19,4 +19,4 @@ def held_out_scores(preparation: Preparation, training: Cohort, trial: Trial, he
         expected, outcome = model.predict(preparation.baseline(held_out)), held_out.outcome
     else:
         expected, outcome = preparation.through_censoring(held_out, held_out.follow_up)
-    return doubly_robust(expected, held_out.arm, outcome, 1 / preparation.chance_of_own_arm(held_out))
+    return doubly_robust(expected, held_out.arm, outcome, preparation.inverse_chance(held_out))

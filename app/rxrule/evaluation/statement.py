@@ -1,6 +1,6 @@
 """The verdict in a sentence or two."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rxrule.evaluation.estimates import Estimate
 from rxrule.outcomes.notation import Notation
@@ -9,6 +9,7 @@ from rxrule.trial.words import listed
 
 NOT_EVALUATED = "This rule has not been evaluated, so nothing shows that it beats giving everyone the same arm."
 TOO_FEW = "There are too few patients or events to show whether this rule, or any one arm, is best"
+TOO_FEW_CLUSTERS = "There are too few clusters to show whether this rule, or any one arm, is best"
 
 
 def rule_helps(best: str, gain: Estimate, notation: Notation, *, new_patients: bool) -> str:
@@ -39,6 +40,26 @@ def charged(threshold: float, notation: Notation) -> str:
 def did_worse(arms: Sequence[str]) -> str:
     """To follow the verdict's own sentence."""
     return f" The rule did worse than giving everyone {_either(arms)}: do not use it." if arms else ""
+
+
+def uneven_loss(lost: Mapping[str, float], tipping: float | None, notation: Notation, *, survives: bool) -> str:
+    """`tipping` is how far the missing outcomes must fall short to undo the claim that the others support, if any."""
+    shares = listed([f"{share:.0%} on {arm_in_a_sentence(arm)}" for arm, share in lost.items()])
+    words = (
+        f" The arms lost different shares of their outcomes ({shares}), so every interval allows for the worst case."
+    )
+    if tipping is None:
+        return words
+    amount = f"{tipping * notation.factor:.3g}{notation.brief_unit()}"
+    fate = "The finding survives that" if survives else "The lead seen among the rest does not survive that"
+    return f"{words} {fate}: it would be lost if the missing outcomes told against it by {amount} on average."
+
+
+def confounder(e_value: float) -> str:
+    return (
+        f" A confounder that was not measured could undo this with a risk ratio of {e_value:.2f} for both the arm and "
+        "the outcome."
+    )
 
 
 def _either(arms: Sequence[str]) -> str:

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from rxrule.cohort.cohort import Cohort, Preparation, learn
-from rxrule.cohort.reading import hash_of_numbers, read_cohort
+from rxrule.cohort.reading import Reading, hash_of_numbers, read_cohort
 from rxrule.cohort.trial import Trial
 from rxrule.decision.decision import Decision, choose
 from rxrule.diagnostic.analysis import DiagnosticAnalysis, prepare_diagnostic
 from rxrule.diagnostic.spec import DiagnosticSpec
 from rxrule.errors import InputError
-from rxrule.evaluation.assessment import Evaluation, assess
+from rxrule.evaluation.assessment import Evaluation, assess, contest_of
 from rxrule.evaluation.bootstrap import APPARENT, THETA, Resampling, corrected_draws, summarise_bootstrap
 from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.cross_fit import FOLDS, OutOfSample, Progress, Refit, cross_fit
@@ -36,7 +36,6 @@ from rxrule.methods.registry import METHODS
 from rxrule.model.card import Card, Provenance
 from rxrule.model.model import StoredModel
 from rxrule.rules.rule import Rule
-from rxrule.trial.baseline import describe_baseline
 
 # A chunk of the bootstrap refits about this many patients in all, which takes seconds.
 PATIENTS_PER_CHUNK = 100_000
@@ -47,12 +46,13 @@ class Analysis:
     """Checked and ready to fit. Long resampling comes in chunks that any process may run."""
 
     card: Card
-    cohort: Cohort
+    reading: Reading
     method: Method[Any]
     options: Options
-    # As in `Reading`.
-    recorded: Floats
-    ids: pd.Series[str] | None
+
+    @property
+    def cohort(self) -> Cohort:
+        return self.reading.cohort
 
     @property
     def chunks(self) -> int:
@@ -111,7 +111,7 @@ class Analysis:
         utility = Decision(trial.cost).utility(fitted.rule, predicted)
         recommended = choose(utility)
         figures = measure(trial, recommended, predicted if fitted.rule.gives_outcomes else None, default_arm(trial))
-        sample = None
+        sample = contest = None
         refits: list[Refit] = []
         if spec.evaluation == "none":
             fields = dict(unevaluated(cohort, recommended, trial.arm_means()))
@@ -124,8 +124,8 @@ class Analysis:
                     refits.append(replace(refit, rule=refit.rule.thinned()))
 
             sample = cross_fit(cohort, self._learner, keep, repeats=spec.repeats, seed=spec.seed, progress=progress)
-            contest = Contest.of(sample.scores, self.card.data, spec.threshold, cohort.sampling)
-            fields = assess(cohort, self._preparation, contest, sample, recommended)
+            contest = contest_of(self.reading, self._preparation, trial, sample.scores, spec.threshold)
+            fields = assess(self.reading, self._preparation, contest, sample, recommended, learner=self._learner)
             fields["importance"] = shuffling.result(spec.markers)
             fields["in_words"] = put_in_words(trial, recommended, cohort.design, self.card.markers)
         if draws is not None:
@@ -138,7 +138,7 @@ class Analysis:
             scaling=scaling,
             rule=fitted.rule,
             jackknife=jackknife_of(refits, scaling) if refits else None,
-            held_out=self._held_out(recommended, sample, draws),
+            held_out=self._held_out(recommended, sample, contest, draws),
         )
 
     def _adjustment(self) -> str:
@@ -148,19 +148,25 @@ class Analysis:
             return json.dumps(sorted(spec.baseline_columns()))
         return "" if given is None or (given == given[0]).all() else hash_of_numbers(given)
 
-    def _held_out(self, recommended: Ints, sample: OutOfSample | None, draws: Floats | None) -> HeldOut:
+    def _held_out(
+        self, recommended: Ints, sample: OutOfSample | None, contest: Contest | None, draws: Floats | None
+    ) -> HeldOut:
         cohort, design = self.cohort, self.cohort.design
         markers = cohort.values[:, : len(self.card.markers)]
+        sampling = cohort.sampling
+        sampled = () if sampling.is_simple else (sampling.cluster, sampling.weight)
         thetas = () if draws is None else (draws[:, APPARENT], corrected_draws(draws, self._inner_resamples))
         return HeldOut(
-            patients=hash_of_numbers(cohort.arm, cohort.outcome, design.cost) + self._adjustment(),
+            patients=hash_of_numbers(cohort.arm, cohort.outcome, design.cost, *sampled) + self._adjustment(),
             arms=design.arms,
             recommended=recommended,
             scores=np.empty((0, 0, 0)) if sample is None else (sample.scores - design.cost) * design.scale.unit,
             choice=np.empty((0, 0), np.int64) if sample is None else sample.choice,
             draws=np.array([measures[:, THETA] for measures in thetas]).T,
             seed=self.card.spec.seed,
-            fingerprints=Fingerprints.of(comparable(markers, cohort.arm, self.recorded), self.ids),
+            fingerprints=Fingerprints.of(comparable(markers, cohort.arm, self.reading.recorded), self.reading.ids),
+            sampling=None if sampling.is_simple else sampling,
+            loss=None if contest is None else contest.loss,
         )
 
 
@@ -178,11 +184,11 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
         spec=spec,
         data=reading.summary,
         markers=reading.markers,
-        baseline=describe_baseline(reading.markers, cohort.values, cohort.arm),
+        baseline=reading.baseline,
         warnings=reading.warnings,
         provenance=Provenance(data_hash=reading.data_hash, seed=spec.seed),
     )
-    return Analysis(card, cohort, METHODS[spec.method], options, reading.recorded, reading.ids)
+    return Analysis(card, reading, METHODS[spec.method], options)
 
 
 def _check_method_applies(name: str, cohort: Cohort) -> None:

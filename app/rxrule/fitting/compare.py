@@ -62,9 +62,9 @@ def compare(entrants: Mapping[str, Entrant]) -> Comparison:
     for first, second in combinations(models, 2):
         if (models[first].patients, models[first].arms) != (models[second].patients, models[second].arms):
             raise InputError(
-                f'Models "{first}" and "{second}" differ in their patients, arms, outcome, threshold or propensity '
-                "model, so they cannot be paired. Refit one to match (`adjust_for` can even out an estimated "
-                "propensity's columns), or validate both on a second trial.",
+                f'Models "{first}" and "{second}" differ in their patients, arms, outcome, threshold, design or '
+                "propensity model, so they cannot be paired. Refit one to match (`adjust_for` can even out an "
+                "estimated propensity's columns), or validate both on a second trial.",
                 field="models",
             )
     contest = _shared_contest(list(entrants.values()))
@@ -81,7 +81,9 @@ def _shared_contest(entrants: list[Entrant]) -> Contest | None:
     scale, threshold = card.data.outcome, card.spec.threshold
     mean = np.sum([own[:repeats] for own in scores], axis=0) / len(scores)
     mean = mean / scale.unit + scale.cost(threshold, len(card.data.arms))
-    return Contest.of(mean, card.data, threshold, Sampling.independent(card.data.used))
+    sampling = entrants[0].held_out.sampling or Sampling.independent(mean.shape[1])
+    loss = next((entrant.held_out.loss for entrant in entrants if entrant.held_out.loss), None)
+    return Contest.of(mean, card.data, threshold, sampling, loss)
 
 
 def _row(entrant: Entrant, contest: Contest | None) -> Row:

@@ -10,7 +10,7 @@ from rxrule.errors import InputError
 from rxrule.evaluation.fingerprints import Fingerprints, comparable, shared_patient
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.model.card import Card
-from rxrule.trial.baseline import Baseline, describe_baseline
+from rxrule.trial.baseline import Baseline
 
 REMEDY = "Read the model's own `evaluation`, or validate it on patients from another trial."
 
@@ -49,7 +49,7 @@ def check_patients_are_new(
 
 def _same_outcomes(first: Card, reading: Reading) -> bool:
     """The whole trial in another order, which changes its hash."""
-    second = describe_baseline(reading.markers, reading.cohort.values, reading.cohort.arm)
+    second = reading.baseline
     same_markers = all(map(_same_summary, first.baseline, second, strict=True))
     arms = zip(first.data.arms.values(), reading.summary.arms.values(), strict=True)
     return same_markers and all(
@@ -70,7 +70,7 @@ def _same_summary(one: Baseline, other: Baseline) -> bool:
 def _same_markers(first: Card, reading: Reading) -> bool:
     """Summaries that agree far more closely than two samples would, as after rounding or dropping a few rows."""
     gaps = []
-    second = describe_baseline(reading.markers, reading.cohort.values, reading.cohort.arm)
+    second = reading.baseline
     for before, after in zip(first.baseline, second, strict=True):
         if before.sd and after.sd:
             old, new = (np.array([part.mean, part.sd, part.known], float) for part in (before, after))

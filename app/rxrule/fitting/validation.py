@@ -12,8 +12,7 @@ from rxrule.cohort.reading import Reading, read_cohort
 from rxrule.cohort.summary import DataSummary
 from rxrule.decision.decision import Decision, choose
 from rxrule.errors import InputError
-from rxrule.evaluation.assessment import Evaluation, assess
-from rxrule.evaluation.contest import Contest
+from rxrule.evaluation.assessment import Evaluation, assess, contest_of
 from rxrule.evaluation.cross_fit import judge_fixed_rule
 from rxrule.evaluation.measures import apparent, default_arm, measure
 from rxrule.fitting.new_patients import check_patients_are_new
@@ -30,7 +29,7 @@ from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import event_in_words
 
 # These describe the first fit, and so are not carried over to the second.
-NOT_INHERITED = {"where", "id", "evaluation"}
+NOT_INHERITED = {"where", "id", "evaluation", "independent"}
 # These define the rule and what it was meant to achieve.
 FIXED = ("markers", "interactions", "method", "options", "threshold", "measure", "follow")
 UNCHECKED = (
@@ -91,6 +90,10 @@ def _inherited(first: Card, table: pd.DataFrame, changes: Mapping[str, Any]) -> 
     fields["categorical"] += [name for name in spec.categorical if name in fields["adjust_for"]]
     fields["missing"] = {name: codes for name, codes in spec.missing.items() if name in table.columns}
     fields["columns"] = {name: column for name, column in fields["columns"].items() if name in table.columns}
+    # A second trial that lacks these columns was run in another way.
+    fields["strata"] = [name for name in spec.strata if name in table.columns]
+    fields["cluster"] = spec.cluster if spec.cluster in table.columns and not changes.get("independent") else None
+    fields["weights"] = spec.weights if spec.weights in table.columns else None
     return fields
 
 
@@ -185,7 +188,7 @@ def _judge(
         trial = preparation.trial(cohort)
         sample = judge_fixed_rule(cohort, utility, gives_outcomes=gives_outcomes, repeats=spec.repeats, seed=spec.seed)
         figures = measure(trial, recommended, utility + trial.cost if gives_outcomes else None, default_arm(trial))
-        contest = Contest.of(sample.scores, reading.summary, spec.threshold, cohort.sampling)
-        fields = assess(cohort, preparation, contest, sample, recommended, new_patients=new_patients)
+        contest = contest_of(reading, preparation, trial, sample.scores, spec.threshold)
+        fields = assess(reading, preparation, contest, sample, recommended, new_patients=new_patients)
     evaluation = Evaluation(method="external", apparent=apparent(figures, trial), **fields)
     return Validation(spec=spec, data=reading.summary, evaluation=evaluation, warnings=reading.warnings + notes)

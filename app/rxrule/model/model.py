@@ -26,6 +26,7 @@ from rxrule.model.card import Card
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.model.predictor import Predictor
 from rxrule.model.reasons import reason
+from rxrule.model.support import overrule_unsupported
 from rxrule.rules.rule import Rule
 from rxrule.trial.files import Source
 from rxrule.trial.spec import Follow
@@ -126,6 +127,7 @@ class StoredModel(FittedModel):
     def as_columns(self, patients: Patients, intervals: bool, follow: str | None = None) -> dict[str, Any]:
         basis, size = self.basis(follow), len(patients.values)
         advice = self._advise(patients, intervals, basis)
+        changes = self._overruled(patients, advice, basis, follow)
         recommendation, reasons = np.array(self._advice_by_choice[basis], object)[advice.rule_choice].T
         unknown = np.full((size, len(self.arms)), np.nan)
         by_arm = {"benefit": advice.benefit, "lower": advice.lower, "upper": advice.upper}
@@ -139,12 +141,17 @@ class StoredModel(FittedModel):
             columns |= {f"{figure}_{name}": part[:, rival] for figure, part in figures.items()}
         columns["nnt"] = (unknown if advice.nnt is None else advice.nnt)[np.arange(size), advice.rival]
         columns |= {"verdict": self.evaluation.verdict, "best_overall": self.evaluation.best_overall}
-        columns |= {"warnings": patients.warnings_by_row(), "basis": basis}
-        return columns | {"rule_choice": np.array(self.arms, object)[advice.rule_choice], "reason": reasons}
+        columns |= {"warnings": patients.warnings_by_row(), "basis": np.full(size, basis, object)}
+        columns |= {"rule_choice": np.array(self.arms, object)[advice.rule_choice], "reason": reasons}
+        for index, changed in changes.items():
+            for name, value in changed.items():
+                columns[name][index] = value
+        return columns
 
     def as_objects(self, patients: Patients, intervals: bool, follow: str | None = None) -> list[dict[str, Any]]:
         basis, arms = self.basis(follow), self.arms
         advice, by_choice = self._advise(patients, intervals, basis), self._advice_by_choice[basis]
+        changes = self._overruled(patients, advice, basis, follow)
         verdict, best_overall = self.evaluation.verdict, self.evaluation.best_overall
         parts = ([None] * len(patients.values) if part is None else part.tolist() for part in advice)
         answers = []
@@ -171,6 +178,8 @@ class StoredModel(FittedModel):
                     for arm, name in enumerate(arms[1:])
                 }
             answers.append(answer)
+        for index, changed in changes.items():
+            answers[index] |= changed
         return answers
 
     def check(self) -> None:
@@ -259,6 +268,14 @@ class StoredModel(FittedModel):
         if self.jackknife:
             return self.rule.predict(markers), self.jackknife.half_width(markers)
         return self.rule.predict_with_half_width(markers)
+
+    def _overruled(
+        self, patients: Patients, advice: Advice, basis: Basis, follow: str | None
+    ) -> dict[int, dict[str, str]]:
+        if not self.card.data.assignment.unsupported:
+            return {}
+        literal = (follow or self.card.spec.follow) == "rule"
+        return overrule_unsupported(self.card, patients, advice.rule_choice, basis, literal=literal)
 
     def _warn_of_deciding_gaps(self, patients: Patients, recommended: Ints) -> None:
         """A gap takes the mean, which can hide that the answer turns on it."""

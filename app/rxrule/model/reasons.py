@@ -1,5 +1,6 @@
 """Why an arm is recommended, in one sentence for a clinician."""
 
+from rxrule.cohort.support import Unsupported
 from rxrule.decision.evidence import Basis
 from rxrule.evaluation.policy import Policy
 from rxrule.model.card import Card
@@ -29,3 +30,21 @@ def reason(card: Card, evaluation: Policy, basis: Basis, rule_choice: str) -> st
             )
     why_not = "the rule did no better" if evaluation.large_enough else "the trial is too small to judge the rule"
     return f"The better bet is {best}, but it is unproven: it {on_average}, perhaps by chance, and {harm or why_not}."
+
+
+def unlike_anyone(card: Card, group: Unsupported) -> str:
+    """Why the data cannot say how a patient of this group would fare on its arm. It has no full stop."""
+    tests = [
+        f"{each.marker} {each.test} {each.value if isinstance(each.value, str) else f'{each.value:g}'}"
+        for each in group.conditions
+    ]
+    had = f"only {group.received}" if group.received else "none"
+    return f"{had} of the {group.patients:,} patients in whom {listed(tests)} had {arm_in_words(card.spec, group.arm)}"
+
+
+def reason_without_support(card: Card, arm: str, group: Unsupported) -> str:
+    """`arm` is recommended because the one that would have been has no support."""
+    return (
+        f"The better bet is {arm_in_words(card.spec, arm)}: {unlike_anyone(card, group)}, so the data cannot say how "
+        "this patient would fare on that."
+    )

@@ -1,17 +1,21 @@
 """An event that a patient has or has not. The utility is 1 for the good outcome: 1 - D in Kang et al. (2014)."""
 
+import re
 from typing import override
 
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats
 from rxrule.outcomes.family import Family, Outcome, Standardisation
 from rxrule.outcomes.follow_up import FollowUp
-from rxrule.outcomes.labels import read_events
+from rxrule.outcomes.labels import other_levels, read_events
 from rxrule.outcomes.link import LOGIT
 from rxrule.outcomes.notation import Percentages
+from rxrule.trial.cells import quoted
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import event_in_words
+
+DEATH = re.compile(r"(dead|death|died|deceased)\b", re.I)
 
 
 class Binary(Family):
@@ -25,7 +29,22 @@ class Binary(Family):
 
     @override
     def read(self, rows: Rows, spec: TreatmentSpec) -> Outcome | None:
-        return read_events(rows, spec)
+        outcome = read_events(rows, spec)
+        if spec.competing == "neutral" or spec.outcome_is == "good" or not spec.event:
+            return outcome
+        # Without follow-up times, a death is known only by its label.
+        column = rows.labels(spec.outcome, "outcome")
+        others = other_levels(column, spec.event)
+        if not (deaths := [level for level in others if DEATH.match(level) and len(others) > 1]):
+            return outcome
+        if spec.competing is None:
+            raise InputError(
+                f'In column "{spec.outcome}", {quoted(deaths)} would count as no event, so an arm that kills could '
+                "look best. Set `competing` to bad to count it with the event, or to neutral if that is meant.",
+                field="competing",
+                column=spec.outcome,
+            )
+        return read_events(rows, spec.model_copy(update={"event": [*spec.event, *deaths]}))
 
     @override
     def describe(self, spec: TreatmentSpec) -> str:
@@ -65,3 +84,7 @@ class Binary(Family):
     @override
     def informative_share(self, utility: Floats, follow_up: FollowUp | None) -> float:
         return float(min(utility.mean(), 1 - utility.mean()))
+
+    @override
+    def risk_ratio(self, one: float, other: float, spread: float) -> float:
+        return max(one, other, 1e-6) / max(min(one, other), 1e-6)

@@ -97,3 +97,7 @@ class Family(ABC):
     def informative_share(self, utility: Floats, follow_up: FollowUp | None) -> float:
         """The share of these patients, whose outcomes are known, that a normal approximation really rests on."""
         return 1.0
+
+    def risk_ratio(self, one: float, other: float, spread: float) -> float:
+        """Two expected outcomes as a ratio of at least 1: exp(0.91 d), as in VanderWeele and Ding's (2017) E-value."""
+        return float(np.exp(0.91 * abs(one - other) / spread))

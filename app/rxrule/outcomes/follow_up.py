@@ -22,6 +22,10 @@ class FollowUp:
     def take(self, rows: Ints | Bools) -> Self:
         return replace(self, time=self.time[rows], status=self.status[rows])
 
+    def ended_at_once(self, rows: Bools) -> Self:
+        """With these patients, who lack a time or a status, censored at time 0."""
+        return replace(self, time=np.where(rows, 0.0, self.time), status=np.where(rows, CENSORED, self.status))
+
     @property
     def hidden(self) -> Bools:
         """Censored before the horizon, so that the outcome is unknown."""

@@ -128,7 +128,9 @@ def _read_follow_up(rows: Rows, spec: TreatmentSpec, time_column: str) -> Outcom
     refuse_wild_values(rows, spec, time_column, time)
     if spec.censored is None and not others:
         _refuse_no_censoring(column, time, spec)
-    status = np.select([had_event, censored], [EVENT, CENSORED], COMPETING)
+    # Missing a good event is bad already, and counting a death as a recovery would be absurd.
+    merged = spec.competing == "bad" and spec.outcome_is == "bad"
+    status = np.select([had_event, censored], [EVENT, CENSORED], EVENT if merged else COMPETING)
     follow_up = FollowUp(time, status, spec.horizon or 0.0, spec.measure == "restricted_mean")
     competing = other_levels(column, [*event, *censoring])
     if competing:
@@ -136,7 +138,7 @@ def _read_follow_up(rows: Rows, spec: TreatmentSpec, time_column: str) -> Outcom
         refuse_slips(rows, column, spec.outcome, competing, known, "a competing event, since `censored` lacks it")
     warning = (
         f"A patient with a competing event ({quoted(competing)}) counts as never having the event, so an arm that "
-        "causes competing events has fewer events. If both are harms, list both under `event`."
+        "causes competing events has fewer events. If both are harms, set `competing` to bad."
     )
     values = np.where(np.isnan(time) | (column.codes < 0), np.nan, follow_up.outcome)
-    return Outcome(values, follow_up, (warning,) if competing else ())
+    return Outcome(values, follow_up, (warning,) if competing and not merged and spec.outcome_is == "bad" else ())

@@ -16,7 +16,12 @@ from rxrule.trial.baseline import Baseline
 NOTHING = "–"
 MOST_BALANCE_ROWS = 12
 REASONS = frozendict(
-    {"not_selected": "outside the selection", "no_arm": "with no arm", "no_outcome": "with no outcome"}
+    {
+        "not_selected": "outside the selection",
+        "no_arm": "with no arm",
+        "no_outcome": "with no outcome",
+        "no_comparison": "in a stratum that lacks an arm",
+    }
 )
 
 

@@ -153,9 +153,8 @@ def evidence(card: Card) -> str:
 def assignment(card: Card) -> str:
     """How patients came to their arms."""
     found = card.data.assignment
-    if found.source == "assumed_randomised":
-        return "Randomisation was assumed. The baseline columns agree with that, but cannot prove it."
-    return found.statement if found.overlap else "The chance of each arm was given, and was the same for every patient."
+    # Format 1 said that the baseline columns agree, whatever the differences short of a refusal.
+    return found.statement.replace(" The baseline columns agree, but cannot prove it.", "")
 
 
 def confounding(card: AnyCard) -> str:

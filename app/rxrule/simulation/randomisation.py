@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rxrule.cohort.propensity import column_that_predicts_arm
+from rxrule.cohort.randomisation import column_that_predicts_arm
+from rxrule.cohort.sampling import Sampling
 from rxrule.kernels.arrays import Floats
 
 
@@ -24,5 +25,5 @@ def refusals(size: int, columns: int, shares: Sequence[float], trials: int, log_
         odds = np.tile(np.log(shares), (size, 1))
         odds[:, -1] += log_odds * baseline[:, 0]
         arm = (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)
-        refused += column_that_predicts_arm(baseline, arm, len(shares)) is not None
+        refused += column_that_predicts_arm(baseline, arm, Sampling.independent(len(arm))) is not None
     return refused

@@ -17,7 +17,7 @@ from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.trial.cells import GAPS, NUMBER, key, keys, label, quoted
 from rxrule.trial.notes import notes_of
 from rxrule.trial.numerals import readings
-from rxrule.trial.spec import BaseSpec
+from rxrule.trial.spec import BaseSpec, TreatmentSpec
 
 LARGEST_NUMBER = 1e100
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
@@ -234,6 +234,9 @@ def _check_patients(rows: Rows, spec: BaseSpec) -> None:
     for name in set(named_like_one) & set(spec.baseline_columns()) if not spec.id else ():
         message = f'Column "{name}" looks like a patient identifier, which cannot be a marker. Remove or rename it.'
         raise InputError(message, field="markers", column=name)
+    cluster = getattr(spec, "cluster", None)
+    if getattr(spec, "independent", False) and not spec.id:
+        return
     repeats = []
     for name in [spec.id] if spec.id else named_like_one:
         cells = rows.cells(name, "id")
@@ -241,6 +244,9 @@ def _check_patients(rows: Rows, spec: BaseSpec) -> None:
             return
         codes = rows.labels(name, "id").codes
         repeated = pd.Series(codes).duplicated().to_numpy() & (codes >= 0)
+        if cluster:
+            # A patient may have several rows, if they are all in one cluster.
+            repeated &= ~pd.DataFrame({0: codes, 1: rows.labels(cluster, "cluster").codes}).duplicated().to_numpy()
         # One column that tells all rows apart is enough: SUBJID may repeat across sites where USUBJID does not.
         if not repeated.any() and (codes >= 0).any():
             return
@@ -249,6 +255,8 @@ def _check_patients(rows: Rows, spec: BaseSpec) -> None:
     for name, first, second in repeats:
         remedy = f'Choose one row for each patient with `where`, as in {{"{_parting(rows, name)}": [VALUE]}}'
         remedy += "." if spec.id else ", or name the real patient column under `id`."
+        if isinstance(spec, TreatmentSpec):
+            remedy += f' If a patient has a row for each eye or the like, set `cluster` to "{name}".'
         message = f'Rows {first} and {second} have the same patient in column "{name}". {remedy}'
         raise InputError(message, field="id", column=name, row=second)
 

@@ -158,6 +158,20 @@ class TreatmentSpec(BaseSpec):
         None,
         description="The values of `outcome` that are censoring, or `[]` for none. Any other is a competing event.",
     )
+    competing: Literal["bad", "neutral"] | None = Field(
+        None, description="`bad`: a competing event counts with the event. `neutral`: that patient never has the event."
+    )
+    cluster: Name | None = Field(
+        None,
+        description="The column whose rows go together, such as a clinic randomised whole, or a patient's two eyes.",
+    )
+    independent: bool = Field(
+        False, description="Vouches that the rows are separate patients, where a check doubts it."
+    )
+    strata: Names = Field([], description="The columns within which patients were randomised: centre, period, trial.")
+    weights: Name | None = Field(
+        None, description="A column of sampling weights, as in a case-control or survey sample."
+    )
     adjust_for: Names = Field([], description="Further baseline columns for adjustment; never asked of a new patient.")
     method: str = Field(DEFAULT_METHOD, description="How the rule is fitted.")
     threshold: float = Field(0.0, description="Treat only where the benefit exceeds this, in the units of `benefit`.")
@@ -188,6 +202,21 @@ class TreatmentSpec(BaseSpec):
             **super().roles(),
             "adjust_for": self.baseline_columns()[len(set(self.markers)) :],
         }
+
+    @model_validator(mode="after")
+    def _design_fields_agree(self) -> Self:
+        if self.cluster and self.independent:
+            raise InputError("Rows with a `cluster` are not `independent`. Remove one of the two.", field="independent")
+        named: dict[str, list[str | None]] = {
+            "cluster": [self.cluster],
+            "strata": [*self.strata],
+            "weights": [self.weights],
+        }
+        for field, names in named.items():
+            for name in {self.treatment, self.outcome, self.time}.intersection(filter(None, names)):
+                message = f'`{field}` names "{name}", which is the arm, the outcome or its time. Name another column.'
+                raise InputError(message, field=field, column=name)
+        return self
 
     @model_validator(mode="after")
     def _time_fields_go_together(self) -> Self:
