@@ -46,7 +46,8 @@ def test_streptomycin_is_recommended_to_everyone_unless_the_rule_is_asked_for(st
     assert set(zip(advice["recommendation"], advice["basis"], strict=True)) == {("Streptomycin", "best_overall")}
     assert advice["reason"].str.startswith("Give Streptomycin").all()
     assert literal["recommendation"].equals(advice["rule_choice"])
-    assert literal["reason"].str.contains("evidence favours giving everyone Streptomycin").all()
+    against = literal[literal["recommendation"] == "Control"]
+    assert len(against) and against["reason"].str.contains("evidence favours giving everyone Streptomycin").all()
     assert literal["benefit"].equals(advice["benefit"])
 
 

@@ -102,6 +102,8 @@ def test_the_statement_names_the_threshold():
 def test_a_long_file_is_refused_even_without_a_patient_column(data_folder):
     frame = pd.read_csv(data_folder / "colon.csv").drop(columns="id")
     spec = {"treatment": "rx", "control": "Obs", "outcome": "status", "markers": "age,sex,nodes", "evaluation": "none"}
-    with pytest.raises(rxrule.InputError, match="sets of 2"):
+    with pytest.raises(rxrule.InputError, match='"etype" seems to number'):
         fit(frame, **spec)
+    with pytest.raises(rxrule.InputError, match="sets of 2"):
+        fit(frame.drop(columns="etype"), **spec)
     assert fit(frame, where={"etype": 2}, **spec).card.data.used == 929

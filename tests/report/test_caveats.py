@@ -47,7 +47,9 @@ def test_a_gain_that_is_net_of_a_threshold_says_so_in_its_heading_title_and_axis
 
 def test_competing_events_are_counted_by_arm(fitted, trial):
     data = trial.assign(died=trial["died"].mask(trial.index % 7 == 0, 2))
-    card = rxrule.fit(data, markers="level", censored=0, evaluation="none", **SPECS["three_arms"]).card
+    card = rxrule.fit(
+        data, markers="level", censored=0, competing="neutral", evaluation="none", **SPECS["three_arms"]
+    ).card
     counts = data.query("died == 2 and months <= 12")["arm"].value_counts()
     [row] = [row for row in tables.arms(card).rows if row.label.startswith("Competing")]
     assert [int(cell.text) for cell in row.cells] == [counts[arm] for arm in card.data.arms]

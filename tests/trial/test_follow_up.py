@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 
 import rxrule
 from rxrule.cohort.censoring import augmented_outcome, censoring_weights, fit_censoring, fit_events, outlook
+from rxrule.cohort.sampling import Sampling
 from rxrule.errors import InputError
 from rxrule.evaluation.survival_curves import _curve
 from rxrule.outcomes.follow_up import FollowUp
@@ -46,7 +48,15 @@ def test_weighted_and_augmented_means_are_kaplan_meiers_and_aalen_johansens(stat
 )
 def test_curves_match_survfit(status, incidence, errors):
     """The same calls, with times = c(0, 1, 3, 5)."""
-    curve, places = _curve(FollowUp(TIME, status, 5.0, False), np.full(len(TIME), 2.0), "a", "a"), [0, 8, 24, 40]
+    curve, places = (
+        _curve(
+            FollowUp(TIME, status, 5.0, False),
+            replace(Sampling.independent(len(TIME)), weight=np.full(len(TIME), 2.0)),
+            "a",
+            "a",
+        ),
+        [0, 8, 24, 40],
+    )
     event_free, lower = np.array(curve.event_free)[places], np.array(curve.lower)[places]
     assert 1 - event_free == pytest.approx(incidence, abs=1e-6)
     assert (event_free - lower) / 1.96 == pytest.approx(errors, abs=1e-6)
@@ -104,5 +114,7 @@ def test_an_arm_whose_patients_leave_early_does_not_look_safer():
 
 
 def test_a_curve_keeps_its_uncertainty_when_the_last_patient_has_an_event():
-    curve = _curve(FollowUp(np.arange(1.0, 6), np.array([1, 2, 0, 1, 2]), 5.0, False), np.ones(5), "a", "a")
+    curve = _curve(
+        FollowUp(np.arange(1.0, 6), np.array([1, 2, 0, 1, 2]), 5.0, False), Sampling.independent(5), "a", "a"
+    )
     assert curve.lower[-1] < curve.event_free[-1] - 0.3

@@ -48,6 +48,7 @@ def test_a_third_status_is_never_censored_unawares():
     timed = {"time": "time", "horizon": 5, "event": "relapse"}
     with pytest.raises(InputError, match="`censored`"):
         fit(["relapse", "death", "alive"], **timed)
+    timed["competing"] = "neutral"
     competing, censored = (fit(["relapse", "death", "alive"], censored=c, **timed) for c in ("alive", "alive,death"))
     assert "competing" in competing.warnings[0]
     assert competing.data.arms["a"].mean < censored.data.arms["a"].mean

@@ -5,6 +5,7 @@ from scipy.special import expit, softmax
 
 import rxrule
 from rxrule.cohort.propensity import fit_propensity, predict_propensity
+from rxrule.cohort.sampling import Sampling
 from rxrule.errors import InputError
 from rxrule.simulation.randomisation import refusals
 
@@ -97,7 +98,12 @@ def test_three_arms_get_the_multinomial_logit_of_statsmodels():
     arm = (baseline @ [[0, 1.2, -1.2], [0, 0.5, 0.5]] + rng.gumbel(size=(8000, 3))).argmax(axis=1)
     design = np.column_stack([np.ones(8000), baseline])
     theirs = softmax(design @ np.column_stack([np.zeros(3), MNLogit(arm, design).fit(disp=0).params]), axis=1)
-    assert np.abs(predict_propensity(fit_propensity(baseline, arm, 3), baseline) - theirs).mean() < 0.005
+    assert (
+        np.abs(
+            predict_propensity(fit_propensity(baseline, arm, 3, Sampling.independent(len(arm))), baseline) - theirs
+        ).mean()
+        < 0.005
+    )
 
 
 def test_among_many_columns_only_a_gap_beyond_chance_is_warned_of():

@@ -123,13 +123,13 @@ class Preparation:
         chance = self.propensity(cohort)[np.arange(cohort.size), cohort.arm]
         return np.maximum(chance, LEAST_CHANCE * self.share[cohort.arm])
 
-    def inverse_chance(self, cohort: Cohort) -> Floats:
-        """One over the chance of getting the arm and of then having an outcome; 0 for a patient who has none."""
+    def inverse_chance(self, cohort: Cohort, numerator: Floats | float = 1.0) -> Floats:
+        """`numerator` over the chance of getting the arm and of then having an outcome; 0 for those with none."""
         chance = self.chance_of_own_arm(cohort)
         if self.staying is not None:
             staying = self.staying.predict(self.baseline(cohort))[np.arange(cohort.size), cohort.arm]
             chance = chance * np.maximum(staying, LEAST_CHANCE_OF_STAYING)
-        return cohort.recorded / chance
+        return cohort.recorded * numerator / chance
 
     def through_censoring(self, cohort: Cohort, follow_up: FollowUp) -> tuple[Floats, Floats]:
         """The outcome expected at baseline under each arm, and each patient's doubly robust outcome on their own."""
@@ -144,7 +144,7 @@ class Preparation:
     def trial(self, cohort: Cohort) -> Trial:
         """The rows as a method sees them, weighted by one over their chance of their arm and of being seen."""
         scale, follow_up, outcome = self.design.scale, cohort.follow_up, cohort.outcome
-        weight, kind = self.share[cohort.arm] * self.inverse_chance(cohort), Trial
+        weight, kind = self.inverse_chance(cohort, self.share[cohort.arm]), Trial
         if follow_up is not None and not scale.family.imputes_censored:
             baseline = self.baseline(cohort)
             for arm, censoring in enumerate(self.censoring):

@@ -50,7 +50,7 @@ def survival_curves(cohort: Cohort, follow_up: FollowUp, group: Ints, weight: Fl
 
 def _design_effect(follow_up: FollowUp, sampling: Sampling) -> float:
     """How much weights (Kish 1965), or clusters whose rows share their events, add to the variance."""
-    events, weight = 1.0 * follow_up.had_event, sampling.weight
+    events, weight = follow_up.had_event.astype(float), sampling.weight
     clustered = sampling.units < len(weight) and events.var() > 0
     by_cluster = float(sampling.variance_of_mean(events) * len(weight) / events.var(ddof=1)) if clustered else 1.0
     return max(float(np.mean(weight**2) / weight.mean() ** 2), by_cluster)

@@ -96,7 +96,7 @@ class Case:
             marker = model.card.markers[2]
             assert isinstance(marker, CategoricalMarker)
             frame = frame.assign(x2=frame["x2"].where(frame["x2"].isin(marker.levels), "high"))
-        choice = model.recommend(frame, intervals=False)["recommendation"].astype(int)
+        choice = model.recommend(frame, intervals=False)["rule_choice"].astype(int)
         sign = -1 if self.spec.get("outcome_is") == "bad" and "measure" not in self.spec else 1
         value, evaluation = expected[np.arange(len(frame)), choice].mean(), model.evaluation
         truths = np.append(value, sign * (value - expected.mean(axis=0))).tolist()
@@ -120,7 +120,7 @@ CASES = {
         follow_up(0.0),
         lambda predictor: risk(predictor) / -np.expm1(-np.exp(-predictor) / 20),
     ),
-    "competing events": Case(TIMED, follow_up(0.5), lambda predictor: risk(predictor, 0.5)),
+    "competing events": Case(TIMED | {"competing": "neutral"}, follow_up(0.5), lambda predictor: risk(predictor, 0.5)),
     "three arms": Case(arms=3),
     "gaps": Case(gaps=True),
     "many markers": Case({"options": {"penalty": "lasso"}}, markers=200),
