@@ -112,3 +112,11 @@ def test_a_worker_is_forgotten_once_it_falls_silent(connection):
     time.sleep(0.05)
     workers.forget_silent(connection, 0.01)
     assert workers.alive(connection) == set()
+
+
+def test_a_new_sqlite_database_and_its_logs_are_for_their_owner_alone(tmp_path):
+    engine = connect(f"sqlite:///{tmp_path / 'new.sqlite'}")
+    queue.migrate(engine)
+    modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.glob("new.sqlite*")}
+    engine.dispose()
+    assert modes == dict.fromkeys(["new.sqlite", "new.sqlite-wal", "new.sqlite-shm"], 0o600)

@@ -8,6 +8,7 @@ import numpy as np
 
 from rxrule.cohort.summary import DataSummary
 from rxrule.kernels.arrays import Floats, Ints
+from rxrule.trial.disclosure import FEWEST_PATIENTS
 from rxrule.trial.markers import Marker
 
 # In every arm. Ten events is the usual least for one coefficient (Peduzzi et al. 1996).
@@ -28,6 +29,8 @@ def can_bear_a_flag(gaps_by_arm: Floats, data: DataSummary) -> bool:
 def with_gap_flags(markers: list[Marker], values: Floats, arm: Ints, data: DataSummary) -> list[Marker]:
     def flagged(place: int, marker: Marker) -> Marker:
         gaps = np.bincount(arm, np.isnan(values[:, place]), len(data.arms)).astype(float)
-        return marker.model_copy(update={"gap_flag": can_bear_a_flag(gaps, data)})
+        # Where almost everyone has the gap, a flag would single out the few who do not.
+        enough_known = len(values) - marker.missing >= FEWEST_PATIENTS
+        return marker.model_copy(update={"gap_flag": enough_known and can_bear_a_flag(gaps, data)})
 
     return [flagged(place, marker) if marker.missing else marker for place, marker in enumerate(markers)]
