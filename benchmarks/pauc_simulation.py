@@ -52,7 +52,7 @@ def accuracy(studies):
                 logistic = LogisticRegression(C=1e9).fit(study[MARKERS], study.case)
                 scores = {"optimum": new.log_ratio, "logistic": logistic.decision_function(new[MARKERS])}
                 for method in METHODS:
-                    scores[method] = fit(study, method, evaluation="none").score(new).score
+                    scores[method] = fit(study, method, evaluation="none").score(new, extrapolate=True).score
                 rows += [{"design": design, "n": size, "score": name} | areas(z, new) for name, z in scores.items()]
     return pd.DataFrame(rows).groupby(["design", "n", "score"], sort=False).agg(["mean", "sem"])
 
@@ -61,7 +61,7 @@ def coverage_rows(seed):
     """The truth is the final score's own accuracy on 20,000 new patients."""
     for design, method in product(("noise", "linear"), METHODS):
         new, model = draw(design, 20_000, 0), fit(draw(design, 100, seed), method, seed=seed)
-        scored, evaluation = model.score(new), model.evaluation
+        scored, evaluation = model.score(new, extrapolate=True), model.evaluation
         truths = areas(scored.score, new) | {
             "sensitivity": scored.positive[new.case].mean(),
             "false_positive_rate": scored.positive[~new.case].mean(),

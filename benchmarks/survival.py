@@ -97,7 +97,7 @@ def ours(trial, patients, measure, method):
         trial, treatment="arm", control=0, markers=MARKERS, measure=measure, method=method, evaluation="none", **outcome
     )
     seconds = time.process_time() - start
-    return model.recommend(patients)["recommendation"].to_numpy() == "1", seconds
+    return model.recommend(patients, extrapolate=True)["recommendation"].to_numpy() == "1", seconds
 
 
 def main():

@@ -22,9 +22,11 @@ def test_baseline_matches_pandas(trial, fitted, name, column, groups):
 
 
 def test_a_group_with_too_few_values_has_no_mean_or_spread():
-    values = np.array([[np.nan], [0.5], [0.0], [1.0]])
-    [found] = describe_baseline([NumericMarker(name="share", range=(0, 1))], values, np.array([0, 1, 2, 2]))
-    assert (found.known, found.mean, found.sd) == ([0, 1, 2], [None, 0.5, 0.5], [None, None, pytest.approx(0.5**0.5)])
+    markers, values = [NumericMarker(name="share", range=(0, 1))], np.array([[np.nan, 0, 0.5, 0.5, 0.5, 1, 0.7]]).T
+    [found] = describe_baseline(markers, values[:-1], np.array([0, 1, 1, 1, 1, 1]))
+    assert (found.known, found.mean, found.sd) == ([0, 5], [None, 0.5], [None, pytest.approx(0.125**0.5)])
+    [found] = describe_baseline(markers, values, np.array([0, 1, 1, 1, 1, 1, 0]))
+    assert (found.known, found.mean, found.sd) == ([1, 5], [None, None], [None, None])
 
 
 def test_rare_levels_are_pooled_so_that_the_table_still_adds_up(fitted):

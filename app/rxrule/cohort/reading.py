@@ -26,6 +26,7 @@ from rxrule.outcomes.scale import OutcomeScale
 from rxrule.trial.baseline import Baseline, describe_baseline
 from rxrule.trial.cells import key, keys, quoted, slip_of
 from rxrule.trial.dependence import refuse_dependent_rows
+from rxrule.trial.disclosure import FEWEST_PATIENTS
 from rxrule.trial.leaks import refuse_leaks, refuse_repeated_rows
 from rxrule.trial.markers import CategoricalMarker, Marker, marker_warnings, read_markers
 from rxrule.trial.rows import Labelled, Rows, select_rows
@@ -258,7 +259,8 @@ def _warnings(summary: DataSummary, markers: list[Marker]) -> list[str]:
         warnings.append(
             f"{summary.assignment.statement} If the arms were not randomised, set `propensity` to `estimate`."
         )
-    if gappy := [marker.name for marker in markers if marker.missing and not marker.gap_flag]:
+    most_gaps = summary.used - FEWEST_PATIENTS
+    if gappy := [marker.name for marker in markers if 0 < marker.missing <= most_gaps and not marker.gap_flag]:
         warnings.append(f"Gaps in {quoted(gappy)} take the trial's mean.")
     if flagged := [marker.name for marker in markers if marker.gap_flag]:
         warnings.append(

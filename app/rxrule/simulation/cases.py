@@ -96,7 +96,7 @@ class Case:
             marker = model.card.markers[2]
             assert isinstance(marker, CategoricalMarker)
             frame = frame.assign(x2=frame["x2"].where(frame["x2"].isin(marker.levels), "high"))
-        choice = model.recommend(frame, intervals=False)["rule_choice"].astype(int)
+        choice = model.recommend(frame, intervals=False, extrapolate=True)["rule_choice"].astype(int)
         sign = -1 if self.spec.get("outcome_is") == "bad" and "measure" not in self.spec else 1
         value, evaluation = expected[np.arange(len(frame)), choice].mean(), model.evaluation
         truths = np.append(value, sign * (value - expected.mean(axis=0))).tolist()

@@ -73,8 +73,8 @@ def find_wild(ordered: Floats) -> dict[int, tuple[float, float]]:
     low, inner_low, _, inner_high, high = landmarks
     # Among thousands of genes some lie far out by chance, but that is no reason to excuse the one age beside them.
     kind = 2 * (inner_low < 0) + (landmarks[1:4] % 1 == 0).all(axis=0)
-    # A tail that falls as the fourth power needs a gap that grows as the fourth root of the number of tries.
-    widening = np.maximum(np.bincount(kind)[kind] / USUAL_COLUMNS, 1) ** 0.25
+    # The longest gap grows as a root of the number of tries, and fastest where no logarithm tames the tails.
+    widening = np.maximum(np.bincount(kind)[kind] / USUAL_COLUMNS, 1) ** np.where(inner_low < 0, 0.5, 0.25)
     # Nearly every column is cleared here, all at once.
     suspect = np.maximum(high - inner_high, inner_low - low) > GAP * widening * (inner_high - inner_low)
     suspect |= (low < 0) & (inner_low >= 0)
