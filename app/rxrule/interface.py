@@ -14,6 +14,7 @@ from rxrule.fitting.specs import parse_spec
 from rxrule.fitting.validation import evaluate_rule
 from rxrule.models import DiagnosticModel, Model, as_public
 from rxrule.trial.files import Source, load_table
+from rxrule.trial.formats.options import take_file_options
 
 __all__ = ["DiagnosticModel", "Model", "compare", "evaluate_rule", "fit", "load"]
 
@@ -21,7 +22,6 @@ __all__ = ["DiagnosticModel", "Model", "compare", "evaluate_rule", "fit", "load"
 def fit(
     data: Source,
     *,
-    sheet: str | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
     **spec: Any,
@@ -30,15 +30,16 @@ def fit(
 
     Args:
         data: the trial, with one row for each patient.
-        sheet: the worksheet, for a workbook that has several.
         threads: how many cores to use; all of them by default. It does not change the result.
         progress: called with the fraction done.
-        spec: the fields of the fit spec, as in docs/spec.md.
+        spec: the fields of the fit spec, as in docs/spec.md; also `sheet`, `encoding`, `delimiter`, `decimal` and
+            `header_row`, which say how to read a file.
 
     >>> rxrule.fit("trial.csv", treatment="arm", control="placebo", outcome="died", outcome_is="bad", markers=["age"])
     """
+    options = take_file_options(spec)
     parsed = parse_spec(spec)
-    return as_public(prepare(load_table(data, sheet), parsed).finish(progress=progress, threads=threads))
+    return as_public(prepare(load_table(data, **options), parsed).finish(progress=progress, threads=threads))
 
 
 def load(path: str | PathLike[str]) -> Model | DiagnosticModel:

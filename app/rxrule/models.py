@@ -12,6 +12,7 @@ from rxrule.model.base import FittedModel
 from rxrule.model.file import to_bytes
 from rxrule.model.model import StoredModel
 from rxrule.trial.files import Source, load_table
+from rxrule.trial.formats.options import take_file_options
 lazy from rxrule.report import render
 
 
@@ -37,11 +38,12 @@ class Model(StoredModel, _Files):
 
         Args:
             data: a DataFrame, a file's path or a list of rows, with none of the model's own patients.
-            changes: fields of the spec in which that trial is coded differently; also `sheet` and `extrapolate`.
+            changes: fields of the spec in which that trial is coded differently; also `extrapolate`, and `sheet`
+                and the other options of a file.
 
         >>> model.validate("second_trial.csv", outcome="died").evaluation.verdict
         """
-        return validate(self, load_table(data, changes.pop("sheet", None)), changes)
+        return validate(self, load_table(data, **take_file_options(changes)), changes)
 
 
 class DiagnosticModel(StoredScore, _Files):

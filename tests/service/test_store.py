@@ -33,7 +33,7 @@ def connection(engine):
 
 
 def add_fit(connection, *names, kept=True, chunk_count=0):
-    datasets.add(connection, "trial", Upload(b"a\n1", "a\0.csv"), rows=1, columns=["a"], kept=kept)
+    datasets.add(connection, "trial", Upload(b"a\n1", "a\0.csv"), rows=1, columns=["a"], warnings=[], kept=kept)
     for name in names:
         models.add_queued(connection, name, dataset="trial", method="tree", card="{}", chunk_count=chunk_count)
 

@@ -14,7 +14,9 @@ from rxrule.errors import InputError
 from rxrule.fitting.specs import parse_spec
 from rxrule.service.operations.patients import patients_in
 from rxrule.trial.files import read_table
-from rxrule.trial.formats.grids import table_from_grid
+from rxrule.trial.formats.grids import table_from_worksheet
+from rxrule.trial.formats.stored import StoredColumn
+from rxrule.trial.formats.workbooks import Worksheet
 from rxrule.trial.rows import Rows
 from rxrule.trial.value_labels import labelled_table
 
@@ -35,7 +37,7 @@ def numbers(table):
 
 
 def labelled(values, labels):
-    return labelled_table({"x": np.array(values, float)}, {}, {"x": labels})
+    return labelled_table([StoredColumn("x", np.array(values, float), None, labels)])
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +111,10 @@ def test_a_small_batch_of_a_labelled_scale_is_read_by_its_codes(model):
 )
 def test_a_batch_echoes_ids_as_written(model, ids):
     text = "MRN,x\n" + "".join(f"{cell or ''},5\n" for cell in ids)
-    for table in (read_table(text.encode()), table_from_grid([["MRN", "x"], *([cell, 5.0] for cell in ids)])):
+    for table in (
+        read_table(text.encode()),
+        table_from_worksheet(Worksheet([["MRN", "x"], *([cell, 5.0] for cell in ids)]), {}),
+    ):
         assert patients_in(table, model, None, 9).ids == ids
 
 

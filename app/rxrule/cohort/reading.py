@@ -29,6 +29,7 @@ from rxrule.trial.dependence import refuse_dependent_rows
 from rxrule.trial.disclosure import FEWEST_PATIENTS
 from rxrule.trial.leaks import refuse_leaks, refuse_repeated_rows
 from rxrule.trial.markers import CategoricalMarker, Marker, marker_warnings, read_markers
+from rxrule.trial.notes import notes_of
 from rxrule.trial.rows import Labelled, Rows, select_rows
 from rxrule.trial.simulated import warn_if_simulated
 from rxrule.trial.spec import TreatmentSpec
@@ -147,7 +148,13 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     if any(marker.missing for marker in markers):
         markers = with_gap_flags(markers, values[observed], arm[observed], summary)
         cohort = replace(cohort, design=replace(design, layout=lay_out(markers, spec.interactions)))
-    warnings = [*warn_if_simulated(table), *outcome.warnings, *doubts, *_warnings(summary, markers)]
+    warnings = [
+        *warn_if_simulated(table),
+        *notes_of(table).warnings,
+        *outcome.warnings,
+        *doubts,
+        *_warnings(summary, markers),
+    ]
     id_column = spec.id or next(iter(rows.identifiers()), None)
     ids = None if id_column is None else rows.cells(id_column, "id").astype(str)
     return Reading(

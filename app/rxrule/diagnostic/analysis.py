@@ -25,6 +25,7 @@ from rxrule.trial.baseline import Baseline, describe_baseline
 from rxrule.trial.cells import quoted
 from rxrule.trial.leaks import refuse_leaks
 from rxrule.trial.markers import CategoricalMarker, Marker, marker_warnings, read_markers
+from rxrule.trial.notes import notes_of
 from rxrule.trial.rows import Rows, select_rows
 from rxrule.trial.simulated import warn_if_simulated
 from rxrule.trial.value_labels import with_labels
@@ -141,6 +142,7 @@ def prepare_diagnostic(table: pd.DataFrame, spec: DiagnosticSpec) -> DiagnosticA
         baseline=describe_baseline(markers, values, outcome.astype(np.int64)),
         warnings=[
             *warn_if_simulated(table),
+            *notes_of(table).warnings,
             *events.warnings,
             *marker_warnings(markers, values),
             *_warnings(summary, markers, empty, options),

@@ -18,7 +18,7 @@ from rxrule.model.base import FittedModel
 from rxrule.model.card import BaseCard
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.trial.disclosure import round_outwards
-from rxrule.trial.files import Source
+from rxrule.trial.files import Source, load_table
 
 PLOT_POINTS = 51
 
@@ -104,9 +104,11 @@ class StoredScore(FittedModel):
     def inputs(self) -> Inputs:
         return Inputs.of(self.card.markers, self.card.spec.interactions)
 
-    def score(self, patients: Source, *, extrapolate: bool = False, allow_missing: bool = False) -> pd.DataFrame:
+    def score(
+        self, patients: Source, *, extrapolate: bool = False, allow_missing: bool = False, **file_options: Any
+    ) -> pd.DataFrame:
         """One row for each patient, under the same index. Columns that the score does not use are ignored."""
-        return self._frame(patients, False, extrapolate, allow_missing)
+        return self._frame(load_table(patients, **file_options), False, extrapolate, allow_missing)
 
     def as_columns(self, patients: Patients, intervals: bool, follow: str | None = None) -> dict[str, Any]:
         scores, cut_off = self._scores(patients.values), self.rule.cut_off

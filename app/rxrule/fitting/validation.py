@@ -25,6 +25,7 @@ from rxrule.model.patients import PatientSchema
 from rxrule.outcomes.labels import OBVIOUS_CODINGS
 from rxrule.trial.cells import key, keys, quoted
 from rxrule.trial.files import Source, load_table
+from rxrule.trial.formats.options import take_file_options
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import event_in_words
 
@@ -107,7 +108,7 @@ def evaluate_rule(
     column, field = (rule, "rule") if rule else (score, "score")
     if column is None or (rule and score):
         raise InputError("Name one column, under `rule` if it holds arms or `score` if it holds numbers.", field="rule")
-    table = load_table(data, fields.pop("sheet", None))
+    table = load_table(data, **take_file_options(fields))
     if not isinstance(cutoff, int | float | np.number) or not np.isfinite(cutoff):
         raise InputError("`cutoff` must be a finite number.", field="cutoff")
     spec = _treatment_spec({"markers": [column], **fields})

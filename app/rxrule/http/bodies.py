@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from rxrule.errors import InputError
 from rxrule.service.offload import offload
 from rxrule.service.upload import Upload
+from rxrule.trial.formats.options import MEANINGS, take_file_options
 
 JSON, MULTIPART, URLENCODED = "application/json", "multipart/form-data", "application/x-www-form-urlencoded"
 # Enough to list each of tens of thousands of genes as a repeated field.
@@ -116,7 +117,7 @@ def take_upload(fields: dict[str, Any], rows: str) -> Upload:
     """Remove and return the file, or the list that is under the name `rows`."""
     if _given(fields, (rows, "file")) == "file":
         file = take_file(fields)
-        return Upload(file.content, file.filename, fields.pop("sheet", None))
+        return Upload(file.content, file.filename, take_file_options(fields))
     listed = fields.pop(rows)
     if not isinstance(listed, Upload):
         raise InputError(f'"{rows}" should be a list of objects, one for each patient.', field=rows)
@@ -124,14 +125,14 @@ def take_upload(fields: dict[str, Any], rows: str) -> Upload:
 
 
 def _given(fields: dict[str, Any], choices: tuple[str, ...]) -> str:
-    for name in (*choices, "sheet"):
+    for name in (*choices, *MEANINGS):
         if fields.get(name) is None:
             fields.pop(name, None)
     given = [name for name in choices if name in fields]
     if len(given) != 1:
         found = " and ".join(given) or "none"
         raise InputError(f"Give exactly one of {', '.join(choices)}. This request has {found}.", field=choices[0])
-    if "sheet" in fields and (given != ["file"] or not isinstance(fields["sheet"], str)):
-        message = '"sheet" names one worksheet of "file". Send it with the file, or leave it out.'
-        raise InputError(message, field="sheet")
+    for name in MEANINGS:
+        if name in fields and given != ["file"]:
+            raise InputError(f'"{name}" says how to read "file". Send it with the file, or leave it out.', field=name)
     return given[0]

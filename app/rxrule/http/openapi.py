@@ -16,6 +16,7 @@ from rxrule.http.problems import MEDIA_TYPE, Problem
 from rxrule.methods.registry import METHODS
 from rxrule.service import demo
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
+from rxrule.trial.formats.options import MEANINGS
 from rxrule.trial.spec import TreatmentSpec
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -55,7 +56,7 @@ def example_rows(size: int) -> list[dict[str, Any]]:
 def form_of(shape: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
     """Describe `shape` as a form, where everything is text. A blank example keeps Swagger UI from making one up."""
     values = {name: ",".join(value) if isinstance(value, list) else str(value) for name, value in example.items()}
-    descriptions = {"sheet": "The worksheet of `file`."} | {
+    descriptions = {name: f"For `file`: {meaning}." for name, meaning in MEANINGS.items()} | {
         name: field.description or "" for name, field in shape.model_fields.items()
     }
     properties: dict[str, Any] = {"file": _FILE | {"description": "A table with one row for each patient."}}

@@ -8,7 +8,6 @@ import pandas as pd
 
 from rxrule.kernels.arrays import Floats
 from rxrule.model.patients import Patients, PatientSchema
-from rxrule.trial.files import Source, load_table
 from rxrule.trial.spec import Follow
 
 
@@ -56,9 +55,8 @@ class FittedModel(ABC):
         return self.as_objects(checked, True, follow)[0]
 
     def _frame(
-        self, patients: Source, intervals: bool, extrapolate: bool, allow_missing: bool, follow: Follow | None = None
+        self, frame: pd.DataFrame, intervals: bool, extrapolate: bool, allow_missing: bool, follow: Follow | None = None
     ) -> pd.DataFrame:
-        frame = load_table(patients)
         checked = self.patients.read_frame(frame, extrapolate=extrapolate, allow_missing=allow_missing)
         checked.require_valid()
         return pd.DataFrame(self.as_columns(checked, intervals, follow), index=frame.index)

@@ -28,7 +28,7 @@ from rxrule.model.predictor import Predictor
 from rxrule.model.reasons import reason
 from rxrule.model.support import overrule_unsupported
 from rxrule.rules.rule import Rule
-from rxrule.trial.files import Source
+from rxrule.trial.files import Source, load_table
 from rxrule.trial.spec import Follow
 
 MOST_GAPS_TRIED = 20
@@ -110,6 +110,7 @@ class StoredModel(FittedModel):
         extrapolate: bool = False,
         allow_missing: bool = False,
         follow: Follow | None = None,
+        **file_options: Any,
     ) -> pd.DataFrame:
         """One row for each patient, under the same index: the arm to give, why, and the rule's own figures.
 
@@ -119,10 +120,11 @@ class StoredModel(FittedModel):
             extrapolate: accept values far outside the trial's range.
             allow_missing: accept a gap in a marker that the trial always had.
             follow: `evidence` or `rule`, in place of the spec's.
+            file_options: `sheet`, `encoding`, `delimiter`, `decimal` or `header_row`, for a file.
 
         >>> model.recommend([{"age": 52, "sex": "F"}])[["recommendation", "reason"]]
         """
-        return self._frame(patients, intervals, extrapolate, allow_missing, follow)
+        return self._frame(load_table(patients, **file_options), intervals, extrapolate, allow_missing, follow)
 
     def as_columns(self, patients: Patients, intervals: bool, follow: str | None = None) -> dict[str, Any]:
         basis, size = self.basis(follow), len(patients.values)

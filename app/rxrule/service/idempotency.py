@@ -25,7 +25,7 @@ class Receipt:
     @classmethod
     def of(cls, key: str, source: Upload | str, spec: Spec) -> Self:
         """Digest what the request means and not its bytes, since a form's boundary changes at each retry."""
-        data = source if isinstance(source, str) else [sha256(source.content).hexdigest(), source.sheet]
+        data = source if isinstance(source, str) else [sha256(source.content).hexdigest(), source.options or None]
         request = json.dumps([data, spec.model_dump()], sort_keys=True)
         return cls(sha256(key.encode()).hexdigest(), sha256(request.encode()).hexdigest())
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pydantic_core import from_json
 lazy from pandas import DataFrame
 
+from rxrule.trial.formats.options import FileOptions
 lazy from rxrule.trial.files import read_table, table_from_rows
 
 
@@ -13,9 +14,9 @@ class Upload:
     content: bytes = field(repr=False)
     # None for rows that were sent as JSON.
     filename: str | None = None
-    sheet: str | None = None
+    options: FileOptions = field(default_factory=FileOptions)
 
     def table(self) -> DataFrame:
         if self.filename is None:
             return table_from_rows(from_json(self.content))
-        return read_table(self.content, self.filename, self.sheet)
+        return read_table(self.content, self.filename, **self.options)

@@ -12,6 +12,8 @@ import numpy as np
 BLANKS = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A"})
 # In a file, and only there, NaN is how many programs write a gap.
 GAPS = BLANKS | {"NaN", "nan"}
+# R writes a gap so, but it is also North America.
+NA = "NA"
 # How trials often write "unknown" in a column of numbers, with or without a minus.
 USUAL_CODES = (9, 99, 999, 9999, 99999)
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)

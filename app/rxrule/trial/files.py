@@ -1,24 +1,33 @@
 """From a file or JSON rows to a table. A file's format is told from its content, never from its name."""
 
+import bz2
 import gzip
 import io
 import lzma
 import re
 from collections.abc import Mapping, Sequence
+from compression import zstd
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-import charset_normalizer
+import numpy as np
 import pandas as pd
 from pydantic_core import from_json
 
 from rxrule.errors import InputError
+from rxrule.trial.cells import NA, quoted
 from rxrule.trial.formats.delimited import read_delimited
-from rxrule.trial.formats.grids import table_from_grid
-from rxrule.trial.formats.native import open_apart
+from rxrule.trial.formats.encodings import decode, is_utf8
+from rxrule.trial.formats.grids import table_from_worksheet
+from rxrule.trial.formats.native import FORMAT_NAMES, open_apart
+from rxrule.trial.formats.options import FileOptions, take_file_options
 from rxrule.trial.formats.parquet import read_parquet
 from rxrule.trial.limits import Limits
+from rxrule.trial.notes import notes_of, warn
+from rxrule.trial.numerals import as_typed
+from rxrule.trial.rows import IDENTIFIER
 from rxrule.trial.value_labels import labelled_table
 
 Source = pd.DataFrame | str | PathLike[str] | Sequence[Mapping[str, Any]] | Mapping[str, Any]
@@ -27,7 +36,10 @@ SIGNATURES = frozendict(
     {
         "gzip": rb"\x1f\x8b",
         "xz": rb"\xfd7zXZ\x00",
-        "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+        "bzip2": rb"BZh[1-9]1AY&SY",
+        "zstd": rb"\x28\xb5\x2f\xfd",
+        "r": rb"RD[XA][23]\r?\n|X\n\x00{3}[\x02\x03]|A\r?\n[23]\r?\n\d{6}\r?\n\d{6}\r?\n",
+        "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
         "parquet": rb"PAR1[\x00-\x08\x10-\x1f]",
         "xport": rb"HEADER RECORD\*{7}LIB",
         "sas7bdat": rb"\x00{12}\xc2\xea\x81\x60",
@@ -35,20 +47,21 @@ SIGNATURES = frozendict(
         "sav": rb"\$FL[23]",
     }
 )
-# In order of preference: the library's own ranking can take short UTF-8 for Windows text.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+OPENERS: frozendict[str, Any] = frozendict({"gzip": gzip.open, "xz": lzma.open, "bzip2": bz2.open, "zstd": zstd.open})
+# A label that fewer rows share might tell who a patient is.
+FEWEST_TO_SHOW = 5
 JSON_START = re.compile(r'\s*(\[\s*[\[\]{]|\{\s*["}])')
-FORMATS = "CSV, TSV, Excel, SAS, Stata, SPSS, Parquet or JSON rows"
+FORMATS = "CSV, TSV, Excel, OpenDocument, SAS, Stata, SPSS, R, Parquet or JSON rows"
 
 
 def read_table(
-    content: bytes, filename: str = "", sheet: str | None = None, limits: Limits | None = None
+    content: bytes, filename: str = "", *, limits: Limits | None = None, **options: Unpack[FileOptions]
 ) -> pd.DataFrame:
     """Empty rows inside the table are kept, so that messages count rows as the file does."""
     limits = limits or Limits.from_environment()
     limits.check("file_bytes", len(content))
     try:
-        table = _read(content, sheet, limits)
+        table = _read(content, _checked(options), limits)
     except InputError:
         raise
     except MemoryError:
@@ -72,14 +85,20 @@ def table_from_rows(rows: Sequence[Mapping[str, Any]], limits: Limits | None = N
         if not isinstance(row, dict | Mapping):
             raise InputError(f"Row {number} is not an object. {remedy}", field="data", row=number)
         names.update(row)
-    limits.check_shape(len(rows), len(names))
-    return pd.DataFrame({name: _column([row.get(name) for row in rows]) for name in names}, pd.RangeIndex(len(rows)))
+    limits.check_sparse(len(rows), len(names), sum(map(len, rows)))
+    columns = {name: _column([row.get(name) for row in rows]) for name in names}
+    return _na_as_gaps(pd.DataFrame(columns, pd.RangeIndex(len(rows))))
 
 
-def load_table(source: Source, sheet: str | None = None) -> pd.DataFrame:
-    """What the Python interface accepts: a DataFrame, a file's path, rows, or one row."""
+def load_table(source: Source, sheet: str | None = None, **options: Any) -> pd.DataFrame:
+    """What the Python interface accepts: a DataFrame, a file's path, rows, or one row.
+
+    `sheet`, `encoding`, `delimiter`, `decimal` and `header_row` say how to read a file, as in docs/data.md.
+    """
+    options["sheet"] = sheet
     if isinstance(source, pd.DataFrame):
-        return source
+        _checked(options)
+        return _in_double_precision(source)
     if isinstance(source, str | PathLike):
         path = Path(source)
         try:
@@ -87,8 +106,17 @@ def load_table(source: Source, sheet: str | None = None) -> pd.DataFrame:
             content = path.read_bytes()
         except OSError as error:
             raise InputError(f'"{path}" cannot be opened: {error.strerror}.', field="data") from None
-        return read_table(content, path.name, sheet)
+        return read_table(content, path.name, **options)
+    _checked(options)
     return table_from_rows([source] if isinstance(source, Mapping) else source)
+
+
+def _checked(options: Mapping[str, Any]) -> FileOptions:
+    checked = take_file_options(others := dict(options))
+    for name in others:
+        known = ", ".join(FileOptions.__annotations__)
+        raise InputError(f"`{name}` is not known. A file is read with: {known}.", field=name)
+    return checked
 
 
 def _column(cells: list[Any]) -> pd.Series[Any]:
@@ -102,28 +130,80 @@ def format_of(content: bytes) -> str:
     return next((kind for kind, signature in SIGNATURES.items() if re.match(signature, content)), "text")
 
 
-def _read(content: bytes, sheet: str | None, limits: Limits) -> pd.DataFrame:
-    if (kind := format_of(content)) in ("gzip", "xz"):
+def _read(content: bytes, options: FileOptions, limits: Limits) -> pd.DataFrame:
+    if (kind := format_of(content)) in OPENERS:
         content = _unpack(content, kind, limits)
         kind = format_of(content)
-    if kind == "excel":
-        return table_from_grid(open_apart(kind, content, sheet, limits))
+    if kind == "workbook":
+        return table_from_worksheet(open_apart(kind, content, options, limits), options)
     if kind == "parquet":
-        return read_parquet(content, limits)
-    if kind in ("xport", "sas7bdat", "dta", "sav"):
-        return labelled_table(*open_apart(kind, content, None, limits))
-    fitting = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
-    decoded = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
+        return _na_as_gaps(_in_double_precision(read_parquet(content, limits)))
+    if kind in FORMAT_NAMES:
+        stored = open_apart(kind, content, options, limits)
+        return _state_encoding(_na_as_gaps(labelled_table(stored.columns), factors=False), stored.encoding)
+    text, encoding = decode(content, options.get("encoding")) or ("\0", None)
+    if "\0" in (text := text.lstrip("\ufeff")):
         message = f"The file is not in a format that can be read. Save it as {FORMATS}, with text in UTF-8."
         raise InputError(message, field="data")
-    return _read_json(text, limits) if JSON_START.match(text) else read_delimited(text, limits)
+    table = _read_json(text, limits) if JSON_START.match(text) else read_delimited(text, options, limits)
+    return _state_encoding(table, encoding)
+
+
+def _state_encoding(table: pd.DataFrame, encoding: str | None) -> pd.DataFrame:
+    """Only a person can tell whether the labels came out right."""
+    if encoding is None or is_utf8(encoding):
+        return table
+    statement = f"The file was read as {encoding}"
+    if (example := _label_beyond_ascii(table)) is None:
+        return warn(table, f"{statement}. If that is wrong, name its own under `encoding`.")
+    remedy = 'If that is misspelt, name the file\'s own under `encoding`, such as "windows-1250".'
+    return warn(table, f"{statement}, which gives {quoted([example])}. {remedy}")
+
+
+def _label_beyond_ascii(table: pd.DataFrame) -> str | None:
+    for place in _text_places(table):
+        if not IDENTIFIER.fullmatch(str(table.columns[place])):
+            counts = table.iloc[:, place].astype(str).value_counts()
+            for text in counts.index[counts >= FEWEST_TO_SHOW]:
+                if not text.isascii():
+                    return str(text)
+    names = [*map(str, table.columns), *notes_of(table).titles.values()]
+    return next((name for name in names if not name.isascii()), None)
+
+
+def _text_places(table: pd.DataFrame) -> list[int]:
+    return [place for place, dtype in enumerate(table.dtypes.tolist()) if dtype.kind == "O"]
+
+
+def _na_as_gaps(table: pd.DataFrame, *, factors: bool = True) -> pd.DataFrame:
+    """As in a text file. With `factors` false, a factor keeps a level NA, since R has a gap of its own."""
+    said_na = {}
+    for place in _text_places(table):
+        cells = table.iloc[:, place]
+        if (factors or cells.dtype != "category") and (found := cells.eq(NA)).any():
+            said_na[str(table.columns[place]).strip()] = table.index[found].tolist()
+            kept = cells.cat.remove_categories(NA) if cells.dtype == "category" else cells.mask(found)
+            table.isetitem(place, kept.array)
+    return replace(notes_of(table), said_na=said_na).attach(table)
+
+
+def _in_double_precision(table: pd.DataFrame) -> pd.DataFrame:
+    """So that a code such as 99.9 equals the 99.9 of a spec."""
+    dtypes = table.dtypes.tolist()
+    places = [place for place, dtype in enumerate(dtypes) if dtype.kind == "f" and dtype.itemsize == 4]
+    if not places:
+        return table
+    doubles = pd.DataFrame(as_typed(table.take(places, axis=1).to_numpy(np.float32, na_value=np.nan)), table.index)
+    others = np.setdiff1d(np.arange(len(dtypes)), places)
+    joined = pd.concat([doubles, table.take(others, axis=1)], axis=1, ignore_index=True)
+    joined = joined.take(np.argsort([*places, *others]), axis=1).set_axis(table.columns, axis=1)
+    joined.attrs = table.attrs
+    return joined
 
 
 def _unpack(content: bytes, kind: str, limits: Limits) -> bytes:
     """Measured first and kept second, so that a file that unpacks to too much costs no memory."""
-    opener: Any = gzip.open if kind == "gzip" else lzma.open
-    with opener(io.BytesIO(content)) as stream:
+    with OPENERS[kind](io.BytesIO(content)) as stream:
         first = stream.read(2**25)
         while True:
             limits.check("unpacked_bytes", stream.tell())

@@ -10,6 +10,8 @@ lazy from pydantic_settings import BaseSettings, SettingsConfigDict
 from rxrule.errors import InputError
 
 _PREFIX = "RXRULE_MAX_"
+# A table of more cells than this must have written at least one in `EMPTIEST`.
+FEW_CELLS, EMPTIEST = 1_000_000, 100
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Limits:
     columns: int = 50_000
     cells: int = 100_000_000
     categories: int = 200
-    # For the process that opens an Excel, SAS, Stata or SPSS file.
+    # For the process that opens a spreadsheet, or a SAS, Stata, SPSS or R file.
     reader_bytes: int = 8 * 2**30
     reader_seconds: int = 300
 
@@ -44,6 +46,16 @@ class Limits:
         self.check("rows", rows)
         self.check("columns", columns)
         self.check("cells", rows * columns)
+
+    def check_sparse(self, rows: int, columns: int, written: int) -> None:
+        """JSON and empty lines can leave cells out, so a few kilobytes could otherwise take a gigabyte."""
+        self.check_shape(rows, columns)
+        if rows * columns > max(FEW_CELLS, EMPTIEST * written):
+            raise InputError(
+                f"The data would make {rows:,} rows of {columns:,} columns, but give only {written:,} cells. "
+                "Give every row the same columns, and leave out empty rows.",
+                field="data",
+            )
 
 
 def variable(limit: str) -> str:

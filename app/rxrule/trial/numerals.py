@@ -1,7 +1,13 @@
-"""Numbers written with decimal commas or with their thousands grouped."""
+"""Numbers as people typed them: with decimal commas, with their thousands grouped, or kept in single precision."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rxrule.kernels.arrays import Floats
 
 _GROUP = r"[ '’\u00a0\u202f\u2009]"
 _STYLE = (
@@ -18,6 +24,7 @@ STYLES = frozendict(
     }
 )
 OTHER_MARK = frozendict({".": ",", ",": "."})
+THREE_DIGITS = re.compile(r"[1-9]\d\d")
 
 
 def readings(text: str) -> dict[str, str]:
@@ -43,25 +50,64 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
     return marks
 
 
-def decimal_mark(written: str, in_column: set[str], in_file: set[str], delimiter: str) -> str | None:
-    """The decimal mark for a cell such as 1.234 or 1,234, whose one mark is `written`. None if it is in doubt."""
-    # Between separating commas, a "1,2" in another column may be a list, and so shows nothing.
-    if in_column == {written} or (in_file == {written} and written != delimiter):
-        return written
-    if written == "." and "," not in in_column and (delimiter == "," or (not in_file and delimiter != ";")):
-        return written
-    if in_file == {OTHER_MARK[written]} and (written, delimiter) != (".", ","):
-        return OTHER_MARK[written]
-    return None
+@dataclass(frozen=True)
+class Marks:
+    """What is known of a file's decimal mark."""
+
+    # Those of its cells that can be read in only one way.
+    shown: frozenset[str] = frozenset()
+    # Empty for a worksheet.
+    delimiter: str = ""
+    # The user's `decimal`, which settles every cell.
+    given: str | None = None
+
+    def plain_numbers(self, cells: Sequence[str], in_column: set[str]) -> list[str | None]:
+        """A column's cells with any number written plainly. None for one that could be either of two."""
+        # 3.737 beside 961 is more likely a count in its thousands.
+        grouped = not self.shown and any(map(THREE_DIGITS.fullmatch, cells))
+        marks = {mark: None if grouped else self._decimal(mark, in_column) for mark in STYLES}
+        return [self._plain(text, marks) for text in cells]
+
+    def _plain(self, text: str, marks: dict[str, str | None]) -> str | None:
+        options = readings(text)
+        if self.given and not text.endswith(EXACT):
+            # A cell that contradicts the user is no number, although 2.5 would pass for one.
+            return options.get(self.given, None if options else text)
+        # Among decimal points and separating commas, "1,2" is more likely a list than a number.
+        if not options or (set(options) == {","} and self.delimiter == "," and "." in self.shown):
+            return text
+        if len(set(options.values())) == 1:
+            return next(iter(options.values()))
+        mark = marks["." if "." in text else ","]
+        return options[mark] if mark else None
+
+    def _decimal(self, written: str, in_column: set[str]) -> str | None:
+        """The decimal mark for a cell such as 1.234 or 1,234, whose one mark is `written`. None if it is in doubt."""
+        # Between separating commas, a "1,2" in another column may be a list, and so shows nothing.
+        if in_column == {written} or (self.shown == {written} and written != self.delimiter):
+            return written
+        points_are_usual = self.delimiter == "," or (not self.shown and self.delimiter != ";")
+        if written == "." and "," not in in_column and points_are_usual:
+            return written
+        if self.shown == {OTHER_MARK[written]} and (written, self.delimiter) != (".", ","):
+            return OTHER_MARK[written]
+        return None
 
 
-def plain_number(text: str, in_column: set[str], in_file: set[str], delimiter: str) -> str | None:
-    """The cell with any number in it written plainly. None if it could be either of two."""
-    options = readings(text)
-    # Among decimal points and separating commas, "1,2" is more likely a list than a number.
-    if not options or (set(options) == {","} and delimiter == "," and "." in in_file):
-        return text
-    if len(set(options.values())) == 1:
-        return next(iter(options.values()))
-    mark = decimal_mark("." if "." in text else ",", in_column, in_file, delimiter)
-    return options[mark] if mark else None
+def as_typed(singles: Any) -> Floats:
+    """Single-precision numbers as the decimals of up to seven digits that they stand for: 99.9, not 99.90000153."""
+    values = singles.astype(np.float64)
+    with np.errstate(all="ignore"):
+        scale = 10.0 ** np.clip(6 - np.floor(np.log10(np.abs(values))), 0, 22)
+        rounded = np.rint(values * scale) / scale
+        return np.asarray(np.where(rounded.astype(np.float32) == singles, rounded, values))
+
+
+def doubt_about(text: str) -> str:
+    """Why a cell that `plain_numbers` left in doubt is refused, and what to do."""
+    if len(numbers := list(readings(text).values())) == 1:
+        return "which does not have the mark that `decimal` gives. Correct the one or the other."
+    return (
+        f"which could be {' or '.join(numbers)}: the file does not show whether the mark is for decimals or for "
+        'thousands. Give the decimal mark, "." or ",", under `decimal` with the file.'
+    )

@@ -16,7 +16,7 @@ from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.trial.cells import GAPS, NUMBER, key, keys, label, quoted
 from rxrule.trial.notes import notes_of
-from rxrule.trial.numerals import readings
+from rxrule.trial.numerals import doubt_about
 from rxrule.trial.spec import BaseSpec, TreatmentSpec
 
 LARGEST_NUMBER = 1e100
@@ -151,14 +151,8 @@ class Rows:
         column = self.column(self.place(name, field))
         if column.dtype.kind == "O" and field != "id" and (doubt := notes_of(self.table).ambiguous.get(name)):
             row, text = doubt[0] + 1, doubt[1]
-            raise InputError(
-                f'Column "{name}" has "{text}" in row {row}, which could be {" or ".join(readings(text).values())}: '
-                "the file does not show whether the mark is for decimals or for thousands. Save it with commas "
-                "between cells, decimal points and no thousands separators.",
-                field=field,
-                column=name,
-                row=row,
-            )
+            message = f'Column "{name}" has "{text}" in row {row}, {doubt_about(text)}'
+            raise InputError(message, field="decimal", column=name, row=row)
         return column if len(self.kept) == len(column) else column.iloc[self.kept]
 
     def labels(self, name: str, field: str) -> Labelled:

@@ -1,15 +1,17 @@
-"""Tables from SAS, Stata and SPSS, where a number may be a code with a label."""
+"""Tables from SAS, Stata, SPSS and R, where a number may be a code with a label."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from rxrule.trial.cells import NUMBER, UNKNOWN, USUAL_CODES, key, keys, label
+from rxrule.trial.formats.stored import StoredColumn
 from rxrule.trial.notes import Notes, notes_of
+from rxrule.trial.numerals import as_typed
 from rxrule.trial.spec import BaseSpec
 
 # These words also turn up in findings, such as "No missing doses".
@@ -23,20 +25,22 @@ NINES = re.compile(r"9+[789]")
 UNLABELLED_SHARE = 0.1
 
 
-def labelled_table(
-    columns: Mapping[str, Any], titles: Mapping[str, str | None], value_labels: Mapping[str, Mapping[Any, str]]
-) -> pd.DataFrame:
-    notes = Notes(titles={name: title for name, title in titles.items() if title})
-    table = {}
-    for name, values in columns.items():
-        cells = pd.Series(values).infer_objects()
-        if cells.dtype.kind == "O":
+def labelled_table(columns: Sequence[StoredColumn]) -> pd.DataFrame:
+    notes = Notes(titles={column.name: column.title for column in columns if column.title})
+    series = []
+    for column in columns:
+        cells = pd.Series(column.cells)
+        if cells.dtype == np.float32:
+            cells = pd.Series(as_typed(cells.to_numpy()))
+        if isinstance(column.cells, list):
             cells = cells.mask(cells == "")
-        if labels := {code: label(text) for code, text in value_labels.get(name, {}).items() if label(text)}:
+        if labels := {code: label(text) for code, text in column.value_labels.items() if label(text)}:
             cells, shown = _apply_labels(cells, labels)
-            notes.value_labels[name] = {label(code): text for code, text in shown.items()}
-        table[name] = cells
-    return notes.attach(pd.DataFrame(table))
+            notes.value_labels[column.name] = {label(code): text for code, text in shown.items()}
+        series.append(cells)
+    # R allows two columns one name.
+    table = pd.DataFrame(dict(enumerate(series))).set_axis([column.name for column in columns], axis=1)
+    return notes.attach(table)
 
 
 def _apply_labels(cells: pd.Series[Any], labels: dict[Any, str]) -> tuple[pd.Series[Any], dict[Any, str]]:
@@ -92,7 +96,10 @@ def with_labels[AnySpec: BaseSpec](spec: AnySpec, table: pd.DataFrame) -> AnySpe
         return text if key(text) in keys(labels.values()) else labels.get(text, text)
 
     changes: dict[str, Any] = {
-        field: {column: [named(column, text) for text in texts] for column, texts in getattr(spec, field).items()}
+        field: {
+            column: [text and named(column, text) for text in texts] if isinstance(texts, list) else texts
+            for column, texts in getattr(spec, field).items()
+        }
         for field in ("where", "missing")
     }
     for field in ("event", "censored"):

@@ -12,6 +12,7 @@ from rxrule.http.dependencies import TheService
 from rxrule.http.paging import Limit, Offset, Page, next_page
 from rxrule.service.operations import datasets
 from rxrule.trial.columns import Column
+from rxrule.trial.formats.options import MEANINGS
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
 
@@ -21,9 +22,14 @@ class DatasetSummary(BaseModel):
     created_at: datetime
     filename: str | None = Field(description="Null for rows that were sent as JSON.")
     sheet: str | None
+    encoding: str | None
+    delimiter: str | None
+    decimal: str | None
+    header_row: int | None
     kept: bool = Field(description="False for data that came with a fit: it goes with the last model that uses it.")
     size: int = Field(description="In bytes.")
     rows: int
+    warnings: list[str] = Field(description="What to know of how the file was read.")
 
 
 class Dataset(DatasetSummary):
@@ -39,7 +45,8 @@ def upload_dataset(service: TheService, fields: Fields, response: Response) -> D
     """Store a trial, from a file or from rows. Its `id` is the `dataset` of later fits."""
     upload = take_upload(fields, "data")
     for name in fields:
-        raise InputError(f'"{name}" is not a field of a dataset. Send "data", or "file" and "sheet".', field=name)
+        message = f'"{name}" is not a field of a dataset. Send "data", or "file" with any of: {", ".join(MEANINGS)}.'
+        raise InputError(message, field=name)
     dataset = datasets.add(service, upload)
     response.headers["Location"] = f"/datasets/{dataset}"
     return read_dataset(service, dataset)

@@ -35,6 +35,10 @@ FIELDS = frozendict(
         "inner_resamples": "Inner resamples",
         "seed": "Seed",
         "sheet": "Worksheet",
+        "encoding": "Encoding",
+        "delimiter": "Separator",
+        "decimal": "Decimal mark",
+        "header_row": "Header row",
         "extrapolate": "Accept values far outside the trial's range",
     }
 )

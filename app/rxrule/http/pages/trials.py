@@ -19,6 +19,7 @@ from rxrule.service.operations import datasets, demo, fits
 from rxrule.service.state import Service
 from rxrule.service.upload import Upload
 from rxrule.simulation.demo import DEMO_SPEC
+from rxrule.trial.formats.options import MEANINGS, take_file_options
 
 router = APIRouter()
 
@@ -29,9 +30,10 @@ def store_upload(service: Service, fields: Fields, form: Form) -> str | None:
     try:
         if not isinstance(file, Upload):
             raise InputError("Choose one file.")
-        return datasets.add(service, Upload(file.content, file.filename, form.one("sheet") or None))
+        options = take_file_options({name: form.one(name) for name in MEANINGS})
+        return datasets.add(service, Upload(file.content, file.filename, options))
     except InputError as error:
-        form.refuse(error, "sheet" if error.field == "sheet" else "file")
+        form.refuse(error, error.field if error.field and error.field in MEANINGS else "file")
         return None
 
 

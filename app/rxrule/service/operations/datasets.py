@@ -13,6 +13,7 @@ from rxrule.service.store.database import begin_erasing
 from rxrule.service.store.tables import new_id
 from rxrule.service.upload import Upload
 from rxrule.trial.columns import Column, describe_columns
+from rxrule.trial.notes import notes_of
 from rxrule.trial.rows import empty_rows
 
 
@@ -59,9 +60,9 @@ def apply[T](service: Service, source: Upload | str, function: Callable[..., T],
 
 
 def profile_of(table: DataFrame) -> dict[str, Any]:
-    """What is stored beside a trial's bytes: its number of `rows`, and a description of its `columns`."""
+    """What is stored beside a trial's bytes: its number of `rows`, its `columns`, and `warnings` on how it was read."""
     described = [column.model_dump(exclude_none=True) for column in describe_columns(table)]
-    return {"rows": len(table) - len(empty_rows(table)), "columns": described}
+    return {"rows": len(table) - len(empty_rows(table)), "columns": described, "warnings": notes_of(table).warnings}
 
 
 def _read_and_apply[T](upload: Upload, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:

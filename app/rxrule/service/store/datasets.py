@@ -7,23 +7,36 @@ import sqlalchemy as sa
 from rxrule.service.store.database import find, newest_first
 from rxrule.service.store.tables import datasets, not_found
 from rxrule.service.upload import Upload
+from rxrule.trial.formats.options import MEANINGS, take_file_options
 
-_SUMMARY = [datasets.c[name] for name in ("id", "created_at", "filename", "sheet", "kept", "size", "rows")]
+_OPTIONS = [datasets.c[name] for name in MEANINGS]
+_SUMMARY = [
+    *(datasets.c[name] for name in ("id", "created_at", "filename", "kept", "size", "rows", "warnings")),
+    *_OPTIONS,
+]
 
 
 def add(
-    connection: sa.Connection, dataset: str, upload: Upload, *, rows: int, columns: list[dict[str, Any]], kept: bool
+    connection: sa.Connection,
+    dataset: str,
+    upload: Upload,
+    *,
+    rows: int,
+    columns: list[dict[str, Any]],
+    warnings: list[str],
+    kept: bool,
 ) -> None:
     connection.execute(
         datasets.insert().values(
             id=dataset,
             filename=upload.filename,
-            sheet=upload.sheet,
             kept=kept,
             size=len(upload.content),
             rows=rows,
             columns=columns,
+            warnings=warnings,
             content=upload.content,
+            **upload.options,
         )
     )
 
@@ -37,7 +50,8 @@ def columns_of(connection: sa.Connection, dataset: str) -> list[dict[str, Any]]:
 
 
 def upload_of(connection: sa.Connection, dataset: str) -> Upload:
-    return Upload(**find(connection, datasets, dataset, datasets.c.content, datasets.c.filename, datasets.c.sheet))
+    row = dict(find(connection, datasets, dataset, datasets.c.content, datasets.c.filename, *_OPTIONS))
+    return Upload(row["content"], row["filename"], take_file_options(row))
 
 
 def page(connection: sa.Connection, *, limit: int, offset: int) -> tuple[list[sa.RowMapping], int]:

@@ -57,13 +57,19 @@ datasets = sa.Table(
     sa.Column("id", SafeText, primary_key=True),
     _created_at(),
     sa.Column("filename", SafeText),
+    # How to read the file, where the user said.
     sa.Column("sheet", SafeText),
+    sa.Column("encoding", SafeText),
+    sa.Column("delimiter", SafeText),
+    sa.Column("decimal", SafeText),
+    sa.Column("header_row", sa.Integer),
     # False for data that came with a fit: it is deleted with the last model that uses it.
     sa.Column("kept", sa.Boolean, nullable=False),
     sa.Column("size", sa.BigInteger, nullable=False),
     sa.Column("rows", sa.Integer, nullable=False),
     # Described once, on arrival, so that showing them does not read the file again.
     sa.Column("columns", sa.JSON, nullable=False),
+    sa.Column("warnings", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
 

@@ -1,0 +1,34 @@
+"""From bytes to text."""
+
+import codecs
+
+lazy import chardet
+
+from rxrule.errors import InputError
+
+# The Latin code pages cannot be told apart, so Windows-1252 stands for them all. GB18030 is left out, since it can
+# pass for Latin text.
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949"),
+)
+
+
+def decode(content: bytes, encoding: str | None) -> tuple[str, str] | None:
+    """The text and its encoding, which is detected unless given. None if the bytes are not text."""
+    encoding = encoding or chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content) + 1)["encoding"]
+    if encoding is None:
+        return None
+    try:
+        return content.decode(encoding), encoding
+    except UnicodeError:
+        raise wrong_encoding(encoding) from None
+
+
+def wrong_encoding(encoding: str) -> InputError:
+    message = f'The file\'s text is not {encoding}. Name its own under `encoding`, such as "windows-1250".'
+    return InputError(message, field="encoding")
+
+
+def is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
