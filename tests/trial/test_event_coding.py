@@ -35,7 +35,8 @@ def test_a_spec_that_leaves_no_value_for_censoring_is_refused(status, fields, re
 def test_a_trial_in_which_nobody_was_censored_is_read():
     early = TRIAL["t"] <= 10
     assert events(1, event=1) == events(HAD_EVENT + 1, event=[1, 2], censored=[]) == early.sum()
-    assert events(np.where(HAD_EVENT, "relapse", "death"), event="relapse", censored=[]) == (early & HAD_EVENT).sum()
+    relapses = events(np.where(HAD_EVENT, "relapse", "death"), event="relapse", censored=[], competing="neutral")
+    assert relapses == (early & HAD_EVENT).sum()
 
 
 @pytest.mark.parametrize("name", ["CNSR", "os_cnsr", "censored"])
