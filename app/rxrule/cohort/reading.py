@@ -205,7 +205,7 @@ def _check_arm_sizes(rows: Rows, spec: TreatmentSpec, arms: list[str], arm: Ints
 
 
 def _refuse_stray_arms(rows: Rows, spec: TreatmentSpec, arms: Labelled) -> None:
-    counts, vouched_for = arms.counts(), keys([spec.control, *spec.where.get(spec.treatment, ())])
+    counts, vouched_for = arms.counts(), keys([spec.control, *filter(None, spec.where.get(spec.treatment, ()))])
     for name in arms.levels:
         if key(name) not in vouched_for and (cause := slip_of(name, counts, arms.levels)):
             row = rows.row_number(arms.among([name]))

@@ -36,6 +36,7 @@ from rxrule.methods.registry import METHODS
 from rxrule.model.card import Card, Provenance
 from rxrule.model.model import StoredModel
 from rxrule.rules.rule import Rule
+from rxrule.trial.matching import match
 
 # A chunk of the bootstrap refits about this many patients in all, which takes seconds.
 PATIENTS_PER_CHUNK = 100_000
@@ -172,6 +173,7 @@ class Analysis:
 
 def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
     """Check all that can be checked without fitting."""
+    table, spec = match(table, spec)
     if isinstance(spec, DiagnosticSpec):
         return prepare_diagnostic(table, spec)
     options = options_of(spec)

@@ -26,6 +26,7 @@ from rxrule.outcomes.labels import OBVIOUS_CODINGS
 from rxrule.trial.cells import key, keys, quoted
 from rxrule.trial.files import Source, load_table
 from rxrule.trial.formats.options import take_file_options
+from rxrule.trial.matching import match, names_in, spelt_as
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import event_in_words
 
@@ -51,7 +52,8 @@ def validate(model: StoredModel, table: pd.DataFrame, changes: Mapping[str, Any]
     extrapolate = changes.pop("extrapolate", False) in (True, "true")
     for name in (name for name in FIXED if name in changes):
         raise InputError(f"`{name}` belongs to the model and cannot be changed when validating it.", field=name)
-    spec = _treatment_spec(_inherited(first, table, changes) | changes)
+    table = spelt_as(table, names_in(first.spec))
+    table, spec = match(table, _treatment_spec(_inherited(first, table, changes) | changes))
     _check_direction(first.spec, spec)
     reading = read_cohort(table, spec)
     _check_second_trial(model, reading)
@@ -117,6 +119,7 @@ def evaluate_rule(
         spec = spec.model_copy(update={"adjust_for": [*spec.adjust_for, column]})
     if column in (spec.treatment, spec.outcome, spec.time):
         raise InputError(f'`{field}` must be known at baseline, which "{column}" is not.', field=field, column=column)
+    table, spec = match(table, spec)
     reading = read_cohort(table, spec)
     rows, arms = reading.rows, reading.cohort.design.arms
     if rule:

@@ -14,7 +14,7 @@ from pydantic_core import SchemaValidator, core_schema
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Floats
 from rxrule.kernels.patients import unusual_cells
-from rxrule.model.tables import check_last_row, marker_cells
+from rxrule.model.tables import check_last_row, marker_cells, matched_to
 from rxrule.trial.cells import BLANKS, NUMBER, key, keys, label, quoted
 from rxrule.trial.markers import SKEWED_RATIO, CategoricalMarker, Marker, NumericMarker
 from rxrule.trial.rows import Number, Rows
@@ -105,6 +105,7 @@ class PatientSchema:
         self, patients: Sequence[Mapping[str, Any]], *, extrapolate: bool = False, allow_missing: bool = False
     ) -> Patients:
         errors = {}
+        patients = [patient if patient.keys() <= self._known else self._respelt(patient) for patient in patients]
         for index, patient in enumerate(patients):
             if not patient.keys() <= self._known:
                 name = next(str(name) for name in patient if name not in self._known)
@@ -125,6 +126,7 @@ class PatientSchema:
 
     def read_rows(self, rows: Rows, *, extrapolate: bool = False, allow_missing: bool = False) -> Patients:
         """Other columns are ignored, and NaN is a gap."""
+        rows = matched_to(rows, self.markers)
         values, cells = np.empty((len(rows.kept), len(self.markers))), {}
         for place, marker in enumerate(self.markers):
             cells[place] = column = marker_cells(rows, marker)
@@ -138,6 +140,17 @@ class PatientSchema:
     def read_frame(self, frame: pd.DataFrame, *, extrapolate: bool = False, allow_missing: bool = False) -> Patients:
         rows = Rows(frame, np.arange(len(frame)), {})
         return self.read_rows(rows, extrapolate=extrapolate, allow_missing=allow_missing)
+
+    def _respelt(self, patient: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Under the model's own names, where only their case differs and no two would become one."""
+        alike: dict[str, list[str]] = {}
+        for name in self._known:
+            alike.setdefault(name.casefold(), []).append(name)
+        spelt = {
+            found[0] if len(found := alike.get(str(name).casefold(), [])) == 1 else name: cell
+            for name, cell in patient.items()
+        }
+        return spelt if len(spelt) == len(patient) else patient
 
     def _levels(self, place: int, cells: Iterable[Any]) -> list[float]:
         codes = self._codes[place]

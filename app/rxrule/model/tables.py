@@ -1,20 +1,37 @@
 """New patients' cells, from a DataFrame or a file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rxrule.errors import InputError
 from rxrule.kernels.arrays import Floats
-from rxrule.trial.cells import key, keys, label
+from rxrule.trial.cells import NA, key, keys, label
 from rxrule.trial.markers import Marker
+from rxrule.trial.matching import spelt_as, with_na_as_label
 from rxrule.trial.rows import Rows, refuse_summary_row
 from rxrule.trial.value_labels import amounts_of
 
 
 def plain_cells(cells: pd.Series[Any]) -> list[Any]:
     return cells.astype(object).where(cells.notna(), None).tolist()
+
+
+def matched_to(rows: Rows, markers: Sequence[Marker]) -> Rows:
+    """With each marker's column under the model's own name for it, and NA as a label where the model has that level."""
+    names = dict.fromkeys(marker.name for marker in markers)
+    with_na = {marker.name for marker in markers if marker.type == "categorical" and NA in marker.levels}
+    table = with_na_as_label(spelt_as(rows.table, names), with_na)
+    rows = rows if table is rows.table else replace(rows, table=table)
+    for name in (name for name in names if name not in rows.places):
+        # Refused here if it is absent, and below if its column is that of another marker.
+        other = rows.table.columns[rows.place(name, "markers")]
+        message = f'The model has both "{name}" and "{other}", but the data have only one. Give each its own column.'
+        raise InputError(message, field="markers", column=name)
+    return rows
 
 
 def marker_cells(rows: Rows, marker: Marker) -> list[Any] | Floats:

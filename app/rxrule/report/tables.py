@@ -12,6 +12,7 @@ from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.wording import AnyCard, number, percent
 from rxrule.trial.baseline import Baseline
+from rxrule.trial.words import condition_in_words
 
 NOTHING = "–"
 MOST_BALANCE_ROWS = 12
@@ -95,7 +96,7 @@ def flow(card: AnyCard) -> str:
 
 
 def selection(card: AnyCard) -> str:
-    conditions = [f"{column} is {wording.listed(values, 'or')}" for column, values in card.spec.where.items()]
+    conditions = [f"{column} is {condition_in_words(wanted)}" for column, wanted in card.spec.where.items()]
     return f"The selection was the rows where {wording.listed(conditions)}." if conditions else ""
 
 

@@ -154,21 +154,21 @@ def _state_encoding(table: pd.DataFrame, encoding: str | None) -> pd.DataFrame:
     if encoding is None or is_utf8(encoding):
         return table
     statement = f"The file was read as {encoding}"
-    if (example := _label_beyond_ascii(table)) is None:
+    if not (examples := _labels_beyond_ascii(table)):
         return warn(table, f"{statement}. If that is wrong, name its own under `encoding`.")
     remedy = 'If that is misspelt, name the file\'s own under `encoding`, such as "windows-1250".'
-    return warn(table, f"{statement}, which gives {quoted([example])}. {remedy}")
+    return warn(table, f"{statement}, which gives {quoted(examples[:3])}. {remedy}")
 
 
-def _label_beyond_ascii(table: pd.DataFrame) -> str | None:
+def _labels_beyond_ascii(table: pd.DataFrame) -> list[str]:
+    """Column names and common labels, with the most accents first, since one accent may be right by chance."""
+    texts = [*map(str, table.columns), *notes_of(table).titles.values()]
     for place in _text_places(table):
         if not IDENTIFIER.fullmatch(str(table.columns[place])):
-            counts = table.iloc[:, place].astype(str).value_counts()
-            for text in counts.index[counts >= FEWEST_TO_SHOW]:
-                if not text.isascii():
-                    return str(text)
-    names = [*map(str, table.columns), *notes_of(table).titles.values()]
-    return next((name for name in names if not name.isascii()), None)
+            counts = table.iloc[:, place].astype(str).value_counts(sort=False)
+            texts += counts.index[counts >= FEWEST_TO_SHOW].tolist()
+    accented = dict.fromkeys(text for text in texts if not text.isascii())
+    return sorted(accented, key=lambda text: len(text.encode("ascii", "ignore")) - len(text))
 
 
 def _text_places(table: pd.DataFrame) -> list[int]:

@@ -112,7 +112,7 @@ def _finer_copies(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Floa
     """Which categorical columns split the outcome's values further, as a cause of death does."""
     found, declared = np.zeros(len(names), bool), declared_categories(spec)
     for place, name in enumerate(names):
-        if name in declared or rows.kinds[rows.places[name][0]] not in "iuf":
+        if name in declared or rows.kinds[rows.place(name, "markers")] not in "iuf":
             column = values[:, place]
             known = ~np.isnan(column)
             # A gap may itself stand for "alive".

@@ -1,6 +1,7 @@
 """The rows that a spec selects from a table, and their columns as numbers or as labels."""
 
 import difflib
+import operator
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
-from rxrule.trial.cells import GAPS, NUMBER, key, keys, label, quoted
+from rxrule.trial.cells import GAPS, NA, NUMBER, key, keys, label, quoted
 from rxrule.trial.notes import notes_of
 from rxrule.trial.numerals import doubt_about
 from rxrule.trial.spec import BaseSpec, TreatmentSpec
@@ -24,6 +25,7 @@ Number = Annotated[float, Field(allow_inf_nan=False, ge=-LARGEST_NUMBER, le=LARG
 NUMBERS = TypeAdapter(list[Number])
 FEW_COLUMNS, FEW_LABELS = 50, 12
 FEWEST_AT_A_SITE = 5
+COMPARISONS = frozendict({">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le})
 TOTAL = re.compile(r"(grand )?totals?:?|(sum|mean|average):?", re.I)
 IDENTIFIER = re.compile(
     r"(u?subj(ect)?|pat(ient)?|participant|pt|p|record)?[ _.-]?id([ _.-]?(num|no))?"
@@ -54,6 +56,11 @@ def as_labels(cells: pd.Series[Any], missing: Sequence[str] = ()) -> Labelled:
     texts = [label(value) for value in values.tolist()]
     unknown = keys(missing)
     value_keys = [None if text in GAPS or key(text) in unknown else key(text) for text in texts]
+    if NA in texts and key(NA) not in unknown:
+        # A file's NA is a gap before it gets here. A DataFrame's is text, unless it stands among numbers.
+        others = [text for text in value_keys if text is not None]
+        if cells.dtype == "category" or not others or not all(map(NUMBER.fullmatch, others)):
+            value_keys = [key(NA) if text == NA else found for text, found in zip(texts, value_keys, strict=True)]
     spelling: dict[str, str] = {}
     for index in np.argsort(-np.bincount(codes + 1, minlength=1)[1:], kind="stable"):
         if (value_key := value_keys[index]) is not None:
@@ -126,7 +133,11 @@ class Rows:
         return [dtype.kind for dtype in self.table.dtypes.to_numpy()]
 
     def place(self, name: str, field: str) -> int:
-        places = self.places.get(name, [])
+        alike = [name] if name in self.places else [own for own in self.places if own.casefold() == name.casefold()]
+        if len(alike) > 1:
+            message = f'`{field}` names "{name}", which could be any of {quoted(alike)}. Write it as the data do.'
+            raise InputError(message, field=field, column=name)
+        places = self.places[alike[0]] if alike else []
         if len(places) > 1:
             message = f'The data have {len(places)} columns called "{name}". Rename all but one.'
             raise InputError(message, field=field, column=name)
@@ -149,7 +160,11 @@ class Rows:
 
     def cells(self, name: str, field: str) -> pd.Series[float]:
         column = self.column(self.place(name, field))
-        if column.dtype.kind == "O" and field != "id" and (doubt := notes_of(self.table).ambiguous.get(name)):
+        if (
+            column.dtype.kind == "O"
+            and field != "id"
+            and (doubt := notes_of(self.table).ambiguous.get(str(column.name)))
+        ):
             row, text = doubt[0] + 1, doubt[1]
             message = f'Column "{name}" has "{text}" in row {row}, {doubt_about(text)}'
             raise InputError(message, field="decimal", column=name, row=row)
@@ -162,6 +177,18 @@ class Rows:
         except TypeError:
             message = f'Column "{name}" holds lists or objects. Each cell must be a number or text.'
             raise InputError(message, field=field, column=name) from None
+
+    def patients(self, name: str, field: str = "id") -> Ints:
+        """A number for each id, and -1 for none. Ids are compared as written: 1.1 is not 1.10, nor 007 patient 7."""
+        cells = self.column(self.place(name, field)).iloc[self.kept]
+        if cells.dtype.kind == "O":
+            cells = cells.astype(str).str.strip()
+        unknown = self.missing.get(name, [])
+        codes, ids = pd.factorize(cells)
+        if cells.dtype.kind == "O" or unknown:
+            written = ids if cells.dtype.kind == "O" else ids.map(label)
+            codes[np.isin(codes, np.flatnonzero(written.isin([*GAPS, *unknown])))] = -1
+        return np.asarray(codes, np.int64)
 
     def numbers(self, name: str, field: str, remedy: str = "Correct it, or list it under `missing`.") -> Floats:
         """NaN is a gap."""
@@ -198,9 +225,7 @@ def select_rows(table: pd.DataFrame, spec: BaseSpec) -> Rows:
         rows.place(name, "missing")
     chosen = np.ones(len(table), bool)
     for name, wanted in spec.where.items():
-        column = rows.labels(name, "where")
-        rows.require_labels(column, wanted, name, "where")
-        chosen &= column.among(wanted)
+        chosen &= _meets(rows, name, wanted)
     if not chosen.any():
         raise InputError("No row meets every condition in `where`.", field="where")
     chosen[rows.empty] = False
@@ -210,6 +235,16 @@ def select_rows(table: pd.DataFrame, spec: BaseSpec) -> Rows:
     refuse_summary_row(rows)
     _check_patients(rows, spec)
     return rows
+
+
+def _meets(rows: Rows, name: str, wanted: Sequence[str | None] | Mapping[Any, float]) -> Bools:
+    """A blank cell lies in no range."""
+    if isinstance(wanted, Mapping):
+        values = rows.numbers(name, "where", "Correct it, list it under `missing`, or give `where` a list of values.")
+        return np.asarray(np.all([COMPARISONS[sign](values, bound) for sign, bound in wanted.items()], axis=0))
+    column, labels = rows.labels(name, "where"), [text for text in wanted if text is not None]
+    rows.require_labels(column, labels, name, "where")
+    return column.among(labels) | ((column.codes < 0) & (None in wanted))
 
 
 def refuse_summary_row(rows: Rows) -> None:
@@ -236,7 +271,7 @@ def _check_patients(rows: Rows, spec: BaseSpec) -> None:
         cells = rows.cells(name, "id")
         if cells.dtype.kind in "iu" and cells.is_unique:
             return
-        codes = rows.labels(name, "id").codes
+        codes = rows.patients(name)
         repeated = pd.Series(codes).duplicated().to_numpy() & (codes >= 0)
         if cluster:
             # A patient may have several rows, if they are all in one cluster.
@@ -247,19 +282,47 @@ def _check_patients(rows: Rows, spec: BaseSpec) -> None:
         if repeated.any():
             repeats.append((name, rows.row_number(codes == codes[np.argmax(repeated)]), rows.row_number(repeated)))
     for name, first, second in repeats:
-        remedy = f'Choose one row for each patient with `where`, as in {{"{_parting(rows, name)}": [VALUE]}}'
+        _refuse_rows_for_events(rows, spec, name)
+        remedy = f'Choose one row for each patient with `where`, as in {{"{_parting(rows, spec, name)}": [VALUE]}}'
         remedy += "." if spec.id else ", or name the real patient column under `id`."
         if isinstance(spec, TreatmentSpec):
             remedy += f' If a patient has a row for each eye or the like, set `cluster` to "{name}".'
+        if rows.cells(name, "id").dtype.kind == "f" and not IDENTIFIER.fullmatch(name):
+            remedy += ' These ids were read as numbers: if 1.1 and 1.10 are two patients, call the column "id".'
         message = f'Rows {first} and {second} have the same patient in column "{name}". {remedy}'
         raise InputError(message, field="id", column=name, row=second)
 
 
-def _parting(rows: Rows, patient_column: str) -> str:
+def _refuse_rows_for_events(rows: Rows, spec: BaseSpec, patient_column: str) -> None:
+    """REDCap and its like record the baseline in one row and the outcome in another, so no choice of rows has both."""
+
+    def filled(name: str, field: str) -> Bools:
+        return np.asarray(rows.column(rows.place(name, field)).iloc[rows.kept].notna())
+
+    patient, has_outcome = rows.patients(patient_column), filled(spec.outcome, "outcome")
+    roles = spec.roles()
+    for field in ("treatment", "markers"):
+        for name in roles.get(field, [])[:FEW_COLUMNS]:
+            known = filled(name, field)
+            apart = has_outcome & ~known & np.isin(patient, patient[known])
+            if apart.sum() > len(np.unique(patient)) / 4 and pd.Index(patient[known]).is_unique:
+                raise InputError(
+                    f'The data have a row for each event or visit of a patient, as REDCap exports them: "{name}" is in '
+                    f'one row and "{spec.outcome}" in another, such as row {rows.row_number(apart)}. Reshape them to '
+                    "one row for each patient, with the baseline and the outcome side by side.",
+                    field="data",
+                    column=patient_column,
+                    row=rows.row_number(apart),
+                )
+
+
+def _parting(rows: Rows, spec: BaseSpec, patient_column: str) -> str:
     """A column of a few labels that tells each patient's rows apart, such as the endpoint or the visit."""
-    patient = rows.labels(patient_column, "id").codes
+    patient = rows.patients(patient_column)
+    # To choose rows by the arm or the outcome would leave no trial.
+    taken = {spec.outcome, *spec.roles().get("treatment", ())}
     for name, [place, *_] in islice(rows.places.items(), FEW_COLUMNS):
         codes, labels = pd.factorize(rows.column(place).iloc[rows.kept].astype(str), use_na_sentinel=False)
-        if len(labels) <= FEW_LABELS and pd.Index(patient * FEW_LABELS + codes).is_unique:
+        if name not in taken and len(labels) <= FEW_LABELS and pd.Index(patient * FEW_LABELS + codes).is_unique:
             return name
     return "COLUMN"

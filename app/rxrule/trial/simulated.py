@@ -9,6 +9,8 @@ ID_PREFIX = "simulated-"
 def warn_if_simulated(table: pd.DataFrame) -> list[str]:
     """Ids survive an upload in any format."""
     first_ids = (
-        table.iat[0, place] for place, name in enumerate(table.columns.tolist()) if name == "id" and len(table)
+        table.iat[0, place]
+        for place, name in enumerate(table.columns.tolist())
+        if str(name).lower() == "id" and len(table)
     )
     return [SIMULATED] if any(str(cell).startswith(ID_PREFIX) for cell in first_ids) else []

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 
 from rxrule.errors import InputError
 from rxrule.trial.cells import label
@@ -62,6 +62,13 @@ Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Label = Annotated[str, BeforeValidator(_as_label)]
 Labels = Annotated[list[Label], Field(min_length=1), BeforeValidator(_as_labels)]
 Codes = Annotated[dict[Name, Annotated[list[Label], BeforeValidator(_as_codes)]], BeforeValidator(_as_mapping)]
+Range = Annotated[dict[Literal[">", ">=", "<", "<="], float], Field(min_length=1)]
+# None stands for a blank cell.
+Wanted = Annotated[list[Label | None], BeforeValidator(lambda value: [None] if value is None else _as_codes(value))]
+Condition = Annotated[
+    Annotated[Range, Tag("range")] | Annotated[Wanted, Tag("values")],
+    Discriminator(lambda value: "range" if isinstance(value, dict) else "values"),
+]
 Follow = Literal["evidence", "rule"]
 NumberOrColumn = Annotated[float | Name, Field(union_mode="left_to_right")]
 
@@ -102,7 +109,10 @@ class BaseSpec(BaseModel):
     interactions: Annotated[list[tuple[Name, Name]], BeforeValidator(_as_pairs)] = Field(
         [], description="Pairs of markers whose product is added."
     )
-    where: Codes = Field({}, description="`{column: [values]}`: the rows to use.")
+    where: Annotated[dict[Name, Condition], BeforeValidator(_as_mapping)] = Field(
+        {},
+        description='The rows to use: `{column: [values]}`, with null for a blank, or `{column: {">=": 65, "<": 80}}`.',
+    )
     missing: Codes = Field({}, description='`{column: [codes]}`: the data\'s own codes for "unknown".')
     id: Name | None = Field(None, description="The patient column. A repeated patient is refused.")
     options: Annotated[dict[str, Any], BeforeValidator(_as_mapping)] = Field({}, description="The method's options.")
@@ -130,7 +140,7 @@ class BaseSpec(BaseModel):
             ("interactions", [name for pair in self.interactions for name in pair], set(self.markers)),
         ):
             for name in names:
-                if name not in allowed:
+                if name not in allowed and name.casefold() not in map(str.casefold, allowed):
                     message = f'`{field}` names "{name}", which is not a marker. Add it to `markers`, or remove it.'
                     raise InputError(message, field=field, column=name)
         for name in self.categorical:

@@ -230,7 +230,10 @@ def filled_from(spec: Spec, columns: Sequence[Column], *, validating: bool = Fal
     for field in ("missing",) if validating else CONDITIONS:
         values[field] = [name for name in fields[field] if name in view.by_name]
         for name in values[field]:
-            pick(field, name, fields[field][name])
+            # The form has no box for a range or a blank, so it asks again and does not select other rows in silence.
+            wanted = fields[field][name]
+            if isinstance(wanted, list) and None not in wanted:
+                pick(field, name, wanted)
     for field in ("event", "censored"):
         pick(field, spec.outcome, fields.get(field) or [])
     if isinstance(spec, TreatmentSpec):

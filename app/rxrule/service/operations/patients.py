@@ -16,6 +16,7 @@ from rxrule.service.cache import LoadedModel
 from rxrule.service.state import Service
 from rxrule.service.upload import Upload
 from rxrule.trial.cells import label
+from rxrule.trial.matching import spelt_as
 from rxrule.trial.rows import Rows, empty_rows
 
 
@@ -93,8 +94,8 @@ def _check_size(patients: int, most: int) -> None:
 
 
 def _likely_id(rows: Rows, model: AnyModel) -> str | None:
-    if model.card.spec.id in rows.places:
-        return model.card.spec.id
+    if (name := model.card.spec.id) and name in spelt_as(rows.table, [name]):
+        return name
     named = [name for name in rows.identifiers() if len(rows.places[name]) == 1]
     # SUBJID may repeat across sites where USUBJID does not.
     return max(named, key=lambda name: rows.cells(name, "id").astype(str).nunique(), default=None)

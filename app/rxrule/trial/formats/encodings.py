@@ -6,12 +6,9 @@ lazy import chardet
 
 from rxrule.errors import InputError
 
-# The Latin code pages cannot be told apart, so Windows-1252 stands for them all. GB18030 is left out, since it can
-# pass for Latin text.
-ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949"),
-)
+# The Latin code pages cannot be told apart, so Windows-1252 stands for them all. Those of other scripts are left out:
+# a table has too few words to tell them by, and Polish labels were taken for Cyrillic.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def decode(content: bytes, encoding: str | None) -> tuple[str, str] | None:
