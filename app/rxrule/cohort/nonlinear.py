@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from rxrule.kernels.arrays import Bools, Floats, Ints
 
@@ -77,7 +78,7 @@ def _values(products: list[Product], columns: Floats) -> Floats:
 
 
 def _forward(columns: Floats, fixed: Floats, target: Floats) -> list[Product]:
-    """Forward selection by least squares, while the best score test is beyond what the candidates reach by chance."""
+    """Forward selection by least squares, while the best score test passes Bonferroni's bound at 5%."""
     vectors, sizes, _ = np.linalg.svd(fixed, full_matrices=False)
     basis = vectors[:, sizes > 1e-8 * sizes.max()]
     residual = target - basis @ (basis.T @ target)
@@ -88,7 +89,7 @@ def _forward(columns: Floats, fixed: Floats, target: Floats) -> list[Product]:
     while len(chosen) < MOST_TERMS and candidates:
         # Robust to unequal variances, and 0 for a candidate that the terms so far already span.
         scores = np.abs(residual @ values) / np.sqrt(residual**2 @ values**2 + 1e-9)
-        if scores[best := int(scores.argmax())] < np.sqrt(2 * np.log(tried + 20)):
+        if scores[best := int(scores.argmax())] < -ndtri(0.025 / max(tried, len(candidates))):
             break
         chosen.append(candidates[best])
         direction = values[:, best] / np.linalg.norm(values[:, best])

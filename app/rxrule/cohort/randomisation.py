@@ -7,8 +7,7 @@ from scipy.special import chdtrc, ndtr
 
 from rxrule.cohort.design_columns import allocation_within
 from rxrule.cohort.sampling import Sampling
-from rxrule.errors import InputError
-from rxrule.kernels.arrays import Bools, Floats, Ints
+from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.glm.regression import principal_axes
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import TreatmentSpec
@@ -21,8 +20,6 @@ STRATUM = re.compile(
     r"([ _.-]?(id|no|nr|num|number|code|name|ref))?",
     re.I,
 )
-# In standard errors: ignoring strata that shift an arm's lead by more than this would often change the verdict.
-LARGEST_SHIFT = 1.0
 
 
 def column_that_predicts_arm(baseline: Floats, arm: Ints, sampling: Sampling) -> int | None:
@@ -73,44 +70,20 @@ def imbalance_in_standard_errors(columns: Floats, arm: Ints, sampling: Sampling)
     return np.asarray(np.max(scores, axis=0))
 
 
-def check_undeclared_strata(rows: Rows, spec: TreatmentSpec, arm: Ints, outcome: Floats, seen: Bools) -> list[str]:
-    """Look for a centre, period or trial with an allocation of its own. It is refused if it shifts the result."""
+def undeclared_strata(rows: Rows, spec: TreatmentSpec, arm: Ints) -> list[str]:
+    """The column, named like a centre, period or trial, whose values most clearly have allocations of their own."""
     if spec.strata or spec.cluster or spec.weights or isinstance(spec.propensity, str):
         return []
-    warnings, arms = [], int(arm.max()) + 1
+    share, chances = np.bincount(arm) / len(arm), {}
     for name in filter(STRATUM.fullmatch, set(rows.places) - {spec.treatment, spec.outcome, spec.time}):
-        stratum = np.unique(
-            rows.column(rows.places[name][0]).iloc[rows.kept].astype(str).factorize()[0], return_inverse=True
-        )[1]
-        sizes, share = np.bincount(stratum), np.bincount(arm) / len(arm)
-        chance = allocation_within(stratum, arm, np.ones(len(arm)))
-        statistic = ((chance - share) ** 2 / share).sum()
-        # With an arm in only some of its groups, the column more likely names the arms.
-        if (
-            len(sizes) < 2
-            or (chance > 0).all(axis=1).mean() < 0.5
-            or chdtrc((len(sizes) - 1) * (arms - 1), statistic) > 1e-4
-        ):
+        stratum, values = rows.column(rows.places[name][0]).iloc[rows.kept].astype(str).factorize()
+        if len(values) < 2 or (stratum < 0).any():
             continue
-        found = f'The share of patients on each arm differs between the values of column "{name}"'
-        if _shift(stratum[seen], arm[seen], outcome[seen]) > LARGEST_SHIFT:
-            raise InputError(
-                f"{found}, and so does the outcome, so a plain comparison of the arms would be biased. Set `strata` to "
-                f'"{name}".',
-                field="strata",
-                column=name,
-            )
-        warnings.append(f"{found}. That hardly moves the overall result, but name it under `strata` to allow for it.")
-    return sorted(warnings)
-
-
-def _shift(stratum: Ints, arm: Ints, outcome: Floats) -> float:
-    """How much of the largest gap between two arms is owed to their strata alone, in its standard errors."""
-    from_strata = outcome - _centred(outcome[:, None], stratum)[:, 0]
-    counts = np.bincount(arm)
-    return float(
-        np.ptp(np.bincount(arm, from_strata) / counts) / outcome.std() / np.sqrt((1 / np.sort(counts)[:2]).sum())
-    )
+        allocation = allocation_within(stratum, arm, np.ones(len(arm)))
+        # With an arm in only some of its groups, the column more likely names the arms.
+        if (allocation > 0).all(axis=1).mean() > 0.5:
+            chances[name] = chdtrc((len(values) - 1) * (len(share) - 1), ((allocation - share) ** 2 / share).sum())
+    return [name for name in sorted(chances, key=lambda name: (chances[name], name))[:1] if chances[name] < 1e-4]
 
 
 def _means(columns: Floats, group: Ints, weight: Floats | None = None) -> Floats:

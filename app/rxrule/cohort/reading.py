@@ -13,7 +13,7 @@ from rxrule.cohort.encoding import Layout, lay_out
 from rxrule.cohort.gaps import with_gap_flags
 from rxrule.cohort.horizon import check_competing, check_horizon
 from rxrule.cohort.propensity import read_propensity
-from rxrule.cohort.randomisation import check_undeclared_strata
+from rxrule.cohort.randomisation import undeclared_strata
 from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.summary import ArmSummary, DataSummary, check_assignment, is_within_strata
 from rxrule.errors import InputError
@@ -39,7 +39,7 @@ MOST_ARMS = 12
 # Among three or more labels, one this rare is more likely a typing slip than an arm.
 STRAY_PATIENTS, STRAY_SHARE = (5, 30), 0.03
 PATIENTS_PER_SQUARE = 10
-# Up to this many strata each get a column in the models for adjustment.
+# Up to this many declared strata each get a column in the models for adjustment.
 MOST_STRATA_ADJUSTED_FOR = 30
 
 
@@ -85,6 +85,9 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
         _refuse_stray_arms(selected, spec, Labelled(any_arm, arms))
     # Patients with no outcome stay: they are part of the population that the others stand in for.
     kept = any_arm >= 0
+    # Comparing the arms within strata is right whether or not it was needed, so there is nothing to ask.
+    noticed = undeclared_strata(selected.take(kept), spec, any_arm[kept])
+    spec = spec.model_copy(update={"strata": noticed}) if noticed else spec
     strata = read_strata(selected.take(kept), spec, arms, any_arm[kept]) if spec.strata else None
     if strata:
         kept[kept] = strata.comparable
@@ -100,13 +103,16 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     )
     markers, values = read_markers(rows, spec.markers, spec)
     doubts = marker_warnings(markers, values)
+    doubts += [
+        f'Allocation differs by "{name}", so it was taken as `strata` and arms compared within it.' for name in noticed
+    ]
     adjusters: list[Marker] = []
     if further := spec.baseline_columns()[len(markers) :]:
         adjusters, more_values = read_markers(rows, further, spec, "adjust_for")
         doubts += marker_warnings(adjusters, more_values)
         values = np.hstack([values, more_values])
     as_read = values
-    if strata and 1 < len(strata.labels) <= MOST_STRATA_ADJUSTED_FOR:
+    if strata and not noticed and 1 < len(strata.labels) <= MOST_STRATA_ADJUSTED_FOR:
         adjusters.append(CategoricalMarker(name="the stratum", levels=strata.labels))
         values = np.column_stack([values, strata.code])
     layout = lay_out(markers, spec.interactions)
@@ -129,7 +135,6 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     cohort = Cohort(design, values, arm, utility, sampling, follow_up, propensity, None if observed.all() else observed)
     if not (spec.cluster or spec.independent):
         refuse_repeated_rows(rows, spec, as_read, arm)
-    doubts += check_undeclared_strata(rows, spec, arm, utility, seen)
 
     summary = DataSummary(
         rows=selected.total,
