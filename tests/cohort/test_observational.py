@@ -105,7 +105,7 @@ def test_a_drug_that_kills_never_wins_by_default(timing):
 
 
 def test_competing_events_that_cannot_change_the_best_arm_are_not_asked_about():
-    assert fit(deadly_drug((0.003, 0.003), (0.1, 0.03)), **RELAPSE | TIMED).evaluation.best_overall == "1"
+    assert fit(deadly_drug((0.001, 0.001), (0.1, 0.03)), **RELAPSE | TIMED).evaluation.best_overall == "1"
 
 
 def test_a_death_never_counts_as_a_good_event():

@@ -1,0 +1,58 @@
+"""What a report says of how the trial was run: its clusters, strata, weights, dropout and confounding."""
+
+from functools import partial
+
+from rxrule.model.card import Card
+from rxrule.report import wording
+from rxrule.report.tables import Cell, Table, TableRow, estimate
+
+
+def methods(card: Card) -> list[str]:
+    spec, arms = card.spec, card.data.arms.values()
+    said = {
+        f"Rows with the same {spec.cluster} were one cluster: folds and resamples kept them together, and variances "
+        "are the jackknife over clusters.": spec.cluster,
+        f"The strata were by {wording.listed(spec.strata)}.": spec.strata,
+        f"Every model, mean and variance used the sampling weights in {spec.weights}.": spec.weights,
+        "Patients with an outcome were weighted by the inverse of their chance of having one, from a ridge logistic "
+        "model in each arm.": any(arm.left_out for arm in arms) and _weights_for_dropout(card),
+        "A competing event was counted with the event.": spec.competing == spec.outcome_is == "bad",
+    }
+    return [sentence for sentence, applies in said.items() if applies]
+
+
+def strata(card: Card) -> Table | None:
+    found = card.evaluation
+    if not (found and found.strata):
+        return None
+    best, write = found.best_overall, partial(wording.difference, card)
+    rows = [
+        TableRow(row.stratum, [Cell(f"{row.patients:,}"), *(estimate(gain[best], write) for gain in (row.gain_within, row.gain_elsewhere))])
+        for row in found.strata
+    ]
+    headings = ["Stratum", "Patients", "In it, by a rule fitted to the others", "In all the others"]
+    note = (
+        f"The rule's gain over giving everyone {wording.arm(card, best)}{wording.net(card)}, in {wording.unit(card)}, "
+        "with 95% intervals."
+    )
+    return Table([Cell(text) for text in headings], rows, note)
+
+
+def e_values(card: Card) -> Table | None:
+    found = card.evaluation
+    if not (found and found.e_value and found.e_value_of_rule):
+        return None
+    control = wording.arms(card)[0]
+    named = {f"{wording.arm(card, arm)} against {control}": value for arm, value in found.e_value.items()}
+    named[f"The rule against {wording.arm(card, found.best_overall)} for everyone"] = found.e_value_of_rule
+    rows = [TableRow(label, [Cell(f"{value.estimate:.2f}"), Cell(f"{value.interval:.2f}")]) for label, value in named.items()]
+    note = (
+        "The risk ratio that a confounder which was not measured would need, with both the arm and the outcome, to "
+        "explain the difference away (VanderWeele and Ding 2017). At 1, none is needed."
+    )
+    return Table([Cell(text) for text in ("Comparison", "E-value", "For its interval")], rows, note)
+
+
+def _weights_for_dropout(card: Card) -> bool:
+    """Format 1 left such patients out, and its warning says so."""
+    return not any(warning.startswith("Rows left out for having no outcome") for warning in card.warnings)
