@@ -13,11 +13,12 @@ from rxrule.kernels.terms.dictionary import (
     arm_patterns,
     dictionary_of,
 )
-from rxrule.kernels.terms.moves import MOVE_SHARES, UNIFORMS, ChainState, TermPrior, explore, lay_terms
+from rxrule.kernels.terms.moves import MOVE_SHARES, UNIFORMS, ChainState, SharedNoise, TermPrior, explore, lay_terms
 from rxrule.kernels.terms.ramps import FLAT, MOST_RAMPS
 from rxrule.methods.auto.chain import ramp_choices
 
 ROOM, ARMS = 30, 2
+INDEPENDENT = SharedNoise(np.empty((0, 0), np.int64), np.empty((0, 0)))
 # Poisson numbers of prognostic and effect terms.
 MEAN_TERMS = np.array([2.0, 1.0])
 ORDERS = np.array([[0.6, 0.3, 0.1], [0.3, 0.3, 0.4]])
@@ -49,7 +50,7 @@ def test_without_data_the_moves_draw_from_the_prior_however_markers_are_proposed
     state, *given = set_up(8, nothing, nothing, rng)
     count, seen = ARMS, []
     for _ in range(8000):
-        count = explore(state, count, *given, nothing, nothing, rng.random((60, UNIFORMS)))
+        count = explore(state, count, *given, nothing, nothing, INDEPENDENT, rng.random((60, UNIFORMS)))
         seen.append(state.terms[ARMS:count].copy())
     terms = np.concatenate(seen)
 
@@ -69,7 +70,9 @@ def test_the_running_posterior_equals_one_solved_afresh_from_the_terms():
     rng = np.random.default_rng(1)
     curvature, response = rng.uniform(0.1, 2, 200), rng.normal(0, 2, 200)
     state, dictionary, sample, prior = set_up(200, curvature, response, rng)
-    count = explore(state, ARMS, dictionary, sample, prior, curvature, response, rng.random((3000, UNIFORMS)))
+    count = explore(
+        state, ARMS, dictionary, sample, prior, curvature, response, INDEPENDENT, rng.random((3000, UNIFORMS))
+    )
     assert count > ARMS + 2
     lay_terms(state, count, dictionary, sample, np.full((count, MOST_RAMPS, len(FLAT)), FLAT), np.zeros(count))
     mean, covariance = posterior(state, count, curvature, response)
@@ -91,7 +94,7 @@ def test_the_chance_of_one_term_against_none_is_the_bayes_factor_found_by_brute_
     count, with_term = ARMS, 0
     for _ in range(6000):
         uniforms = rng.random((30, UNIFORMS))
-        count = explore(state, count, *given, prior, curvature, outcome, uniforms)
+        count = explore(state, count, *given, prior, curvature, outcome, INDEPENDENT, uniforms)
         with_term += count > ARMS
 
     without = np.eye(size) + state.design[:ARMS].T @ state.design[:ARMS]

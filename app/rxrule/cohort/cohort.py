@@ -54,6 +54,8 @@ class Cohort:
     propensity: Floats | None = None
     # Who has an outcome, if any patient lacks one. The others' `outcome` is 0, and their follow-up ends at once.
     observed: Bools | None = None
+    # As `Trial.exposure`.
+    exposure: Floats | None = None
 
     @property
     def size(self) -> int:
@@ -78,6 +80,7 @@ class Cohort:
             follow_up=None if self.follow_up is None else self.follow_up.take(rows),
             propensity=None if self.propensity is None else self.propensity[rows],
             observed=None if self.observed is None else self.observed[rows],
+            exposure=None if self.exposure is None else self.exposure[rows],
         )
 
 
@@ -157,7 +160,7 @@ class Preparation:
             columns=self.design.layout.columns(self.scaling),
             arm=cohort.arm,
             outcome=_on_grid(outcome),
-            link=scale.family.link,
+            link=scale.link,
             adjustment=weight,
             share=self.share,
             cost=_on_grid(self.design.cost),
@@ -166,6 +169,7 @@ class Preparation:
             unit=scale.unit,
             direction=float(np.sign(scale.slope)),
             labels=self.design.arms,
+            exposure=cohort.exposure,
         )
 
 

@@ -25,14 +25,17 @@ class OutcomeModel:
     # Arms by (intercept, columns).
     coefficients: Floats
     link: Link
+    # No expected outcome is larger than this, in size.
+    largest: float = np.inf
 
     def predict(self, markers: Floats) -> Floats:
         """The expected outcomes, patients by arms."""
-        return predict_one(self.coefficients, self.link.logistic, markers)
+        expected = predict_one(self.coefficients, self.link.code, markers)
+        return expected.clip(-self.largest, self.largest) if self.link.log_sign else expected
 
 
 def regression_data(trial: Trial) -> RegressionData:
-    return RegressionData(trial.markers, trial.arm, trial.arms, trial.outcome, trial.weight, trial.link.logistic)
+    return RegressionData(trial.markers, trial.arm, trial.arms, trial.outcome, trial.weight, trial.link.code)
 
 
 def fit_outcome_model(trial: Trial) -> OutcomeModel:
@@ -49,12 +52,18 @@ def fit_outcome_model(trial: Trial) -> OutcomeModel:
     scale = prominence(np.abs(np.vstack([by_column, spread @ by_column / np.linalg.norm(spread)])).max(axis=0))
     axes = principal_axes(trial.markers * scale)
     z_scores = (by_column * scale) @ axes.loadings
-    dispersion = trial.link.dispersion(noise)
-    information = effective_size[:, None] * axes.variance * (noise / dispersion**2)
-    precision = dispersion / likeliest_prior_variance(z_scores, information)
+    if trial.link.fixed_dispersion:
+        dispersion, per_patient = 1.0, noise
+    else:
+        slope = max(float(trial.link.variance(trial.arm_means()).mean()), 1e-4)
+        dispersion, per_patient = noise / slope, noise / (noise / slope) ** 2
+    precision = dispersion / likeliest_prior_variance(z_scores, effective_size[:, None] * axes.variance * per_patient)
     if len(axes.variance) > MOST_AXES_FOR_NEWTON:
-        return regress_by_gradients(trial, axes, precision, scale)
-    return OutcomeModel(regress(regression_data(trial), axes, precision, scale).coefficients, trial.link)
+        coefficients = regress_by_gradients(trial, axes, precision, scale).coefficients
+    else:
+        coefficients = regress(regression_data(trial), axes, precision, scale).coefficients
+    # An exponential runs away beyond the patients that it was fitted to.
+    return OutcomeModel(coefficients, trial.link, float(np.abs(trial.outcome).max()))
 
 
 def regress_by_gradients(trial: Trial, axes: Axes, precision: float, column_scale: Floats) -> OutcomeModel:

@@ -56,6 +56,8 @@ class Reading:
     ids: pd.Series[str] | None
     # The label of each of `cohort.sampling.stratum`, if the spec has strata.
     strata: list[str]
+    # As `Outcome.level`.
+    level: Ints | None
 
     @property
     def baseline(self) -> list[Baseline]:
@@ -71,7 +73,8 @@ class Reading:
         outcome = cohort.design.scale.natural(cohort.outcome)
         sampling = () if cohort.sampling.is_simple else (cohort.sampling.cluster, cohort.sampling.weight)
         observed = None if cohort.observed is None else 1 * cohort.observed
-        return hash_of_numbers(cohort.values, cohort.arm, outcome, *times, cohort.propensity, *sampling, observed)
+        design = cohort.propensity, *sampling, observed, cohort.exposure
+        return hash_of_numbers(cohort.values, cohort.arm, outcome, *times, *design)
 
 
 def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
@@ -133,6 +136,10 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
         propensity = read_propensity(rows, spec, arms, arm)
     utility = scale.standard(natural) * seen
     cohort = Cohort(design, values, arm, utility, sampling, follow_up, propensity, None if observed.all() else observed)
+    if outcome.exposure is not None:
+        # A patient with no outcome has no weight, so any exposure will do.
+        exposure = outcome.exposure[kept]
+        cohort = replace(cohort, exposure=np.where(observed, exposure, exposure[observed].mean()))
     if not (spec.cluster or spec.independent):
         refuse_repeated_rows(rows, spec, as_read, arm)
 
@@ -171,6 +178,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
         natural if follow_up is None else follow_up.time,
         ids,
         strata.labels if strata else [],
+        None if outcome.level is None else outcome.level[kept],
     )
 
 
@@ -238,6 +246,8 @@ def _summarise_arm(family: Family, outcome: Outcome, kept: Bools, cohort: Cohort
     rows, weight = np.flatnonzero(kept)[own & cohort.recorded], cohort.sampling.weight[own & cohort.recorded]
     values = outcome.values[rows]
     events = None if (had_event := family.events(outcome)) is None else int(had_event[rows].sum())
+    if outcome.exposure is not None:
+        weight = weight * outcome.exposure[rows]
     censored, competing, mean = None, None, float(np.average(values, weights=weight))
     if outcome.follow_up is not None:
         follow_up = outcome.follow_up.take(rows)

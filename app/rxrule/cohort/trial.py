@@ -61,6 +61,8 @@ class Trial:
     # For tables of coefficients only: -1 if the data's outcome was turned round, and the arms' labels.
     direction: float = 1.0
     labels: tuple[str, ...] = ()
+    # What each count was divided by, such as the days observed.
+    exposure: Floats | None = None
 
     @property
     def size(self) -> int:
@@ -73,7 +75,8 @@ class Trial:
     @cached_property
     def weight(self) -> Floats:
         """Each patient's weight in a fit."""
-        return self.adjustment * self.sampling.weight
+        weight = self.adjustment * self.sampling.weight
+        return weight if self.exposure is None else weight * self.exposure / self.exposure.mean()
 
     @property
     def utility(self) -> Floats:
@@ -81,19 +84,28 @@ class Trial:
 
     @property
     def inverse_probability(self) -> Floats:
-        return self.adjustment / self.share[self.arm]
+        """A rate's also has the patient's exposure, as a multiple of the mean in their arm."""
+        inverse = self.adjustment / self.share[self.arm]
+        if self.exposure is None:
+            return inverse
+        totals = np.bincount(self.arm, self.sampling.weight * inverse * self.exposure)[self.arm]
+        return np.asarray(
+            inverse * self.exposure * np.bincount(self.arm, self.sampling.weight * inverse)[self.arm] / totals
+        )
 
     @property
     def natural_outcome(self) -> Floats:
         """The outcome as the data have it."""
         signed = self.direction * (self.origin + self.unit * self.outcome)
-        return signed + (self.link.logistic and self.direction < 0)
+        return signed + (self.link.fixed_dispersion and self.direction < 0)
 
     @property
     def events(self) -> int:
         """What limits how many columns can be fitted: the patients with the rarer outcome, or half if continuous."""
         observed = self.outcome[self.weight > 0]
-        return int(min(observed.sum(), (1 - observed).sum())) if self.link.logistic else len(observed) // 2
+        if self.link.fixed_dispersion:
+            return int(min(observed.sum(), (1 - observed).sum()))
+        return min(len(observed) // 2, int(np.count_nonzero(observed)) if self.link.log_sign else len(observed))
 
     def take(self, rows: Ints) -> Self:
         return replace(
@@ -103,6 +115,7 @@ class Trial:
             outcome=self.outcome[rows],
             adjustment=self.adjustment[rows],
             sampling=self.sampling.take(rows),
+            exposure=None if self.exposure is None else self.exposure[rows],
         )
 
     def arm_means(self) -> Floats:

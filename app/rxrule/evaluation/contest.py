@@ -103,7 +103,7 @@ class Contest:
         """By how much the mean score is better than the outcome can be; negative if worse."""
         scale = self.few_events.scale
         value = scale.natural(float(self.sampling.mean(scores).mean()))
-        return float(np.sign(scale.slope) * (value - np.clip(value, *(scale.limits or (value, value)))))
+        return float(np.sign(scale.slope) * (value - np.clip(value, *(scale.bounds or (value, value)))))
 
     @cached_property
     def _variances(self) -> tuple[Floats, Floats]:

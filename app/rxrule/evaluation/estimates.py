@@ -46,7 +46,7 @@ class Estimate(Result):
         return type(self)(estimate=estimate, lower=min(self.lower, estimate), upper=max(self.upper, estimate))
 
     def as_outcome(self, scale: OutcomeScale) -> Self:
-        return self.scaled(scale.slope, scale.offset, scale.limits)
+        return self.scaled(scale.slope, scale.offset, scale.bounds)
 
 
 def mean_of(terms: Floats, sampling: Sampling, widening: float = 1.0) -> Estimate:

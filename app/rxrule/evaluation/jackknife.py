@@ -1,7 +1,7 @@
 """The uncertainty of one patient's benefit, from how much it varies between the cross-fit's refits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -64,7 +64,7 @@ class Jackknife(Stored):
         coefficients = np.concatenate([rule.coefficients for rule in linear])
         coefficients[:, :, 0] += (coefficients[:, :, 1:] * self.shift[:, None]).sum(axis=2)
         coefficients[:, :, 1:] *= self.stretch[:, None]
-        return LinearRule(coefficients.reshape(1, -1, coefficients.shape[2]), np.ones(1), linear[0].logistic)
+        return replace(linear[0], coefficients=coefficients.reshape(1, -1, coefficients.shape[2]), share=np.ones(1))
 
 
 def jackknife_of(refits: Sequence[Refit], final: Scaling) -> Jackknife:

@@ -72,7 +72,7 @@ def rank(sample: OutOfSample, arm: int, contest: Contest) -> Ranking:
     def summarise(member: Floats, side: int | None = None) -> Group:
         """A group's outcome under one arm or, given no `side`, its benefit."""
         model, data = (predicted, observed) if side is None else (expected[:, :, side], scores[side])
-        slope, offset, limits = (scale.unit, 0.0, None) if side is None else (scale.slope, scale.offset, scale.limits)
+        slope, offset, limits = (scale.unit, 0.0, None) if side is None else (scale.slope, scale.offset, scale.bounds)
         if (found := group_mean(data, member, sampling)) is None:
             return Group(predicted=None, observed=None)
         found = found.widened(allowance(member, [*scores] if side is None else [side]) / float(member.mean()))

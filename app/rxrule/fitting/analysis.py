@@ -35,6 +35,7 @@ from rxrule.methods.method import Method, Options
 from rxrule.methods.registry import METHODS
 from rxrule.model.card import Card, Provenance
 from rxrule.model.model import StoredModel
+from rxrule.rules.levels import LevelChances
 from rxrule.rules.rule import Rule
 from rxrule.trial.matching import match
 
@@ -139,8 +140,16 @@ class Analysis:
             scaling=scaling,
             rule=fitted.rule,
             jackknife=jackknife_of(refits, scaling) if refits else None,
+            level_chances=self._level_chances(predicted) if fitted.rule.gives_outcomes else None,
             held_out=self._held_out(recommended, sample, contest, draws),
         )
+
+    def _level_chances(self, expected: Floats) -> LevelChances | None:
+        if self.reading.level is None:
+            return None
+        scale = self.cohort.design.scale
+        utility = scale.standard(np.array([*scale.family.levels(self.card.spec).values()]))
+        return LevelChances.fit(self._trial, self.reading.level, utility, expected)
 
     def _adjustment(self) -> str:
         """How confounding was dealt with. Scores made in different ways cannot be paired."""

@@ -51,7 +51,7 @@ class Archive:
 
     def part(self, name: str, expected: Any) -> Any:
         """The part, with every field checked against its annotation."""
-        return self._build(self.header["parts"][name], expected)
+        return self._build(self.header["parts"].get(name), expected)
 
     def _build(self, value: Any, expected: Any) -> Any:
         if isinstance(expected, UnionType):

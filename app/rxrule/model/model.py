@@ -27,6 +27,7 @@ from rxrule.model.patients import Patients, PatientSchema
 from rxrule.model.predictor import Predictor
 from rxrule.model.reasons import reason
 from rxrule.model.support import overrule_unsupported
+from rxrule.rules.levels import LevelChances
 from rxrule.rules.rule import Rule
 from rxrule.trial.files import Source, load_table
 from rxrule.trial.spec import Follow
@@ -47,6 +48,8 @@ class Advice(NamedTuple):
     upper: Floats | None
     # NaN where there is none.
     nnt: Floats | None
+    # Patients by arms by an ordinal outcome's levels.
+    chances: Floats | None = None
 
 
 def _number_needed_to_treat(benefit: Floats, lower: Floats) -> Floats:
@@ -63,6 +66,7 @@ class StoredModel(FittedModel):
     rule: Rule
     jackknife: Jackknife | None = None
     held_out: HeldOut | None = field(default=None, repr=False)
+    level_chances: LevelChances | None = None
 
     def __repr__(self) -> str:
         return f"<rxrule {self.card.spec.method} model of {self.card.data.used} patients. {self.evaluation.statement}>"
@@ -75,6 +79,11 @@ class StoredModel(FittedModel):
     @cached_property
     def arms(self) -> list[str]:
         return list(self.card.data.arms)
+
+    @cached_property
+    def levels(self) -> list[str]:
+        """Those of an ordinal outcome, from least to most."""
+        return list(self.card.data.outcome.family.levels(self.card.spec))
 
     @cached_property
     def patients(self) -> PatientSchema:
@@ -145,6 +154,9 @@ class StoredModel(FittedModel):
         columns |= {"verdict": self.evaluation.verdict, "best_overall": self.evaluation.best_overall}
         columns |= {"warnings": patients.warnings_by_row(), "basis": np.full(size, basis, object)}
         columns |= {"rule_choice": np.array(self.arms, object)[advice.rule_choice], "reason": reasons}
+        if advice.chances is not None:
+            names = [f"chance_{arm}_{level}" for arm in self.arms for level in self.levels]
+            columns |= dict(zip(names, advice.chances.reshape(size, len(names)).T, strict=True))
         for index, changed in changes.items():
             for name, value in changed.items():
                 columns[name][index] = value
@@ -157,7 +169,7 @@ class StoredModel(FittedModel):
         verdict, best_overall = self.evaluation.verdict, self.evaluation.best_overall
         parts = ([None] * len(patients.values) if part is None else part.tolist() for part in advice)
         answers = []
-        for choice, rival, score, expected, gains, low, high, nnt, warnings in zip(
+        for choice, rival, score, expected, gains, low, high, nnt, chances, warnings in zip(
             *parts, patients.warnings_by_row(), strict=True
         ):
             answer = {
@@ -179,6 +191,10 @@ class StoredModel(FittedModel):
                     name: {"benefit": gains[arm], "interval": low and [low[arm], high[arm]]}
                     for arm, name in enumerate(arms[1:])
                 }
+            if chances:
+                answer["chances"] = {
+                    arm: dict(zip(self.levels, row, strict=True)) for arm, row in zip(arms, chances, strict=True)
+                }
             answers.append(answer)
         for index, changed in changes.items():
             answers[index] |= changed
@@ -191,6 +207,8 @@ class StoredModel(FittedModel):
         for part in (self.rule, self.jackknife):
             if part is not None:
                 part.check(self.layout.width, len(self.arms))
+        if self.level_chances is not None:
+            self.level_chances.check(len(self.levels), len(self.arms))
 
     @override
     def typical_values(self) -> Floats:
@@ -252,7 +270,7 @@ class StoredModel(FittedModel):
             self._warn_of_deciding_gaps(patients, recommended)
         if not self.rule.gives_outcomes:
             return Advice(recommended, rival, score, None, None, None, None, None)
-        expected = scale.family.within_limits(scale.natural(predicted), scale.limits)
+        expected = scale.family.within_limits(scale.natural(predicted), scale.bounds)
         benefit = (predicted[:, 1:] - predicted[:, :1]) * scale.unit
         lower = upper = nnt = None
         if half_width is not None:
@@ -261,7 +279,8 @@ class StoredModel(FittedModel):
             nnt = _number_needed_to_treat(benefit, benefit if lower is None else lower)
         if not intervals:
             lower = upper = None
-        return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper, nnt)
+        chances = None if self.level_chances is None else self.level_chances.predict(predicted)
+        return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper, nnt, chances)
 
     def _predict(self, markers: Floats, *, intervals: bool) -> tuple[Floats, Floats | None]:
         """The rule's predictions, and half the width of each benefit's interval."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Floats
-from rxrule.outcomes.family import Family, Outcome
+from rxrule.outcomes.family import Family, Outcome, Standardisation
+from rxrule.outcomes.labels import if_ordered
 from rxrule.trial.cells import NUMBER, USUAL_CODES, quoted
 from rxrule.trial.rows import Rows
 from rxrule.trial.slips import is_declared, refuse_wild_values
@@ -34,6 +35,11 @@ class Continuous(Family):
         # An outcome called "days" is in days, but one called "pain_at_six_weeks" is not in weeks.
         return spec.outcome.lower() if re.fullmatch(TIME_UNIT, spec.outcome.lower()) else f"units of {spec.outcome}"
 
+    @override
+    def standardise(self, observed: Floats, spec: TreatmentSpec) -> Standardisation:
+        # An amount that was never negative, such as a cost, is never expected to be.
+        return super().standardise(observed, spec)._replace(least=0.0 if observed.min() >= 0 else None)
+
 
 def _read_measurement(rows: Rows, spec: TreatmentSpec) -> Outcome | None:
     """None if the column holds codes."""
@@ -55,8 +61,8 @@ def _read_measurement(rows: Rows, spec: TreatmentSpec) -> Outcome | None:
     found = f'Column "{spec.outcome}" holds only {quoted(f"{value:g}" for value in distinct[:12])}'
     advice = "If these are codes, name the event with `event` and any code for unknown under `missing`"
     if whole and len(distinct) <= MOST_CODES:
-        message = f"{found}. {advice}. If they are amounts, set `outcome_type` to `continuous`."
-        raise InputError(message, field="event", column=spec.outcome)
+        message = f"{found}. {advice}. If they are amounts or counts, set `outcome_type` to `continuous` or `count`."
+        raise InputError(message + if_ordered(spec, len(distinct)), field="event", column=spec.outcome)
     refuse_wild_values(rows, spec, spec.outcome, values)
     if code := _code_for_unknown(values, distinct):
         raise InputError(

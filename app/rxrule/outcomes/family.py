@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from rxrule.kernels.arrays import Bools, Floats
+from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.outcomes.follow_up import FollowUp
 from rxrule.outcomes.link import IDENTITY, Link
 from rxrule.outcomes.notation import Notation
@@ -22,6 +22,10 @@ class Outcome:
     values: Floats
     follow_up: FollowUp | None = None
     warnings: tuple[str, ...] = ()
+    # For a rate, what its count was divided by.
+    exposure: Floats | None = None
+    # For a family with `levels`, the row's place among them.
+    level: Ints | None = None
 
 
 class Standardisation(NamedTuple):
@@ -31,6 +35,8 @@ class Standardisation(NamedTuple):
     slope: float
     # What the outcome can be, where it is bounded.
     limits: tuple[float, float] | None
+    # The least that it can be, where it is bounded only below.
+    least: float | None = None
 
 
 class Family(ABC):
@@ -74,6 +80,10 @@ class Family(ABC):
         largest = float(np.abs(observed).max())
         sign = 1.0 if spec.outcome_is == "good" else -1.0
         return Standardisation(observed.mean(), sign * largest * (observed / largest).std(), None)
+
+    def levels(self, spec: TreatmentSpec) -> dict[str, float]:
+        """The levels whose chances a patient is told, each with its value on the outcome's own scale."""
+        return {}
 
     def origin(self, offset: float, slope: float) -> float:
         """As `Trial.origin`."""

@@ -8,7 +8,7 @@ from rxrule.errors import InputError
 from rxrule.outcomes.family import Outcome
 from rxrule.trial.cells import key, keys, quoted, slip_of
 from rxrule.trial.rows import Labelled, Rows
-from rxrule.trial.spec import BaseSpec
+from rxrule.trial.spec import BaseSpec, TreatmentSpec
 
 # (no event, event)
 OBVIOUS_CODINGS = (("0", "1"), ("false", "true"), ("no", "yes"))
@@ -78,9 +78,18 @@ def _named_or_obvious_event(rows: Rows, column: Labelled, spec: BaseSpec) -> lis
             return [coding[1]]
     raise InputError(
         f'Column "{spec.outcome}" holds {quoted(column.levels)}. Say which is the event with `event`, '
-        "and list any code for unknown under `missing`.",
+        f"and list any code for unknown under `missing`.{if_ordered(spec, len(column.levels))}",
         field="event",
         column=spec.outcome,
+    )
+
+
+def if_ordered(spec: BaseSpec, levels: int) -> str:
+    """Further advice for an outcome of several values that was given with no `event`."""
+    if levels <= 2 or not isinstance(spec, TreatmentSpec) or spec.time:
+        return ""
+    return (
+        " If they are ordered levels, set `outcome_type` to `ordinal` and list them from least to most under `order`."
     )
 
 

@@ -9,16 +9,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
-lazy from statsmodels.genmod.families import Binomial, Gaussian
+lazy from statsmodels.genmod.families import Binomial, Gaussian, Poisson
 
 from rxrule.kernels.arrays import Floats
+from rxrule.kernels.links import LARGEST_EXPONENT, link_code
 
 
 class Link(ABC):
     name: ClassVar[str]
-    # The switch between the logistic and the linear model, to be handed to kernels and stored rules.
+    # As stored rules keep it: whether the mean is logistic; and if it is exponential, its sign, or else 0.
     logistic: ClassVar[bool]
-    # Whether the dispersion is known to be 1. If not, it is estimated from the residuals.
+    log_sign: ClassVar[int] = 0
+    # Whether the dispersion is known to be 1, as for an outcome of 0 or 1. If not, it is estimated.
     fixed_dispersion: ClassVar[bool]
     # A rough value of `variance`, for scaling an optimiser's steps.
     typical_variance: ClassVar[float]
@@ -35,7 +37,7 @@ class Link(ABC):
 
     @abstractmethod
     def variance(self, mean: Floats) -> Floats:
-        """The variance function."""
+        """The variance function, which is also the slope of the mean in η."""
 
     @abstractmethod
     def half_deviance(self, predictor: Floats, outcome: Floats) -> Floats:
@@ -45,8 +47,14 @@ class Link(ABC):
     def statsmodels_family(self) -> Any:
         """The same model, for statsmodels' GLM."""
 
-    def dispersion(self, residual_variance: float) -> float:
-        return 1.0 if self.fixed_dispersion else residual_variance
+    @property
+    def code(self) -> int:
+        """Its number, for kernels."""
+        return link_code(self.logistic, self.log_sign)
+
+    def facing(self, direction: float) -> Link:
+        """The link for `Trial.outcome`, where a `direction` of -1 says that the data's outcome was turned round."""
+        return self
 
     # A link has no state, so a copy that has crossed to another process equals the original.
     def __eq__(self, other: object) -> bool:
@@ -102,6 +110,54 @@ class Identity(Link):
         return Gaussian()
 
 
+class FractionalLogit(Logit):
+    """For an outcome anywhere from 0 to 1 (Papke and Wooldridge 1996)."""
+
+    name = "fractional_logit"
+    fixed_dispersion = False
+    regression = "fractional logistic regression"
+    scale = "the log-odds of the mean's place between the worst level and the best"
+    outcomes = "an ordinal outcome"
+
+
+class Log(Link):
+    name = "log"
+    logistic = False
+    log_sign = 1
+    fixed_dispersion = False
+    typical_variance = 1.0
+    best_outcome = None
+    regression = "log-linear regression"
+    scale = "the logarithm of the rate"
+    outcomes = "a count"
+
+    def mean(self, predictor: Floats) -> Floats:
+        return np.asarray(self.log_sign * np.exp(np.minimum(self.log_sign * predictor, LARGEST_EXPONENT)))
+
+    def variance(self, mean: Floats) -> Floats:
+        return np.abs(mean)
+
+    def half_deviance(self, predictor: Floats, outcome: Floats) -> Floats:
+        return np.asarray(np.abs(self.mean(predictor)) - outcome * predictor)
+
+    def statsmodels_family(self) -> Any:
+        return Poisson()
+
+    def facing(self, direction: float) -> Link:
+        return LOG if direction > 0 else NEGATED_LOG
+
+
+class NegatedLog(Log):
+    """For minus a rate: μ = -exp(-η), so that a higher η is still better."""
+
+    name = "negated_log"
+    log_sign = -1
+
+
 LOGIT: Link = Logit()
 IDENTITY: Link = Identity()
-LINKS = (LOGIT, IDENTITY)
+FRACTIONAL_LOGIT: Link = FractionalLogit()
+LOG: Link = Log()
+NEGATED_LOG: Link = NegatedLog()
+# Those that a family may have.
+LINKS = (LOGIT, IDENTITY, FRACTIONAL_LOGIT, LOG)

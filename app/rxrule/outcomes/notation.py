@@ -54,6 +54,23 @@ class Notation:
 
 
 @dataclass(frozen=True)
+class Rates(Notation):
+    """`spread` is the mean rate, such as 0.003 a day. A rate far below it keeps two digits, and is never shown as 0."""
+
+    def level(self, value: float, spread: float) -> str:
+        decimals = self._decimals(spread)
+        return number(value, min(max(decimals, decimals_for(value) - 1), decimals + 2))
+
+
+@dataclass(frozen=True)
+class Scores(Notation):
+    """`spread` is the scale's whole range."""
+
+    def _decimals(self, spread: float) -> int:
+        return decimals_for(spread / 2)
+
+
+@dataclass(frozen=True)
 class Percentages(Notation):
     factor: float = 100
     suffix: str = "%"

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Floats
 from rxrule.outcomes.family import Family
+from rxrule.outcomes.link import Link
 from rxrule.outcomes.registry import FAMILIES
 from rxrule.trial.spec import TreatmentSpec
 
@@ -21,6 +22,7 @@ class OutcomeScale(BaseModel):
     offset: float
     slope: float
     limits: tuple[float, float] | None = Field(description="What the outcome can be, where it is bounded.")
+    least: float | None = Field(None, description="The least that it can be, where it is bounded only below.")
 
     @classmethod
     def of(cls, family: Family, observed: Floats, spec: TreatmentSpec) -> Self:
@@ -41,6 +43,15 @@ class OutcomeScale(BaseModel):
     @property
     def family(self) -> Family:
         return FAMILIES[self.type]
+
+    @property
+    def link(self) -> Link:
+        return self.family.link.facing(self.slope)
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """`limits`, or from `least` to infinity."""
+        return self.limits if self.least is None else (self.least, np.inf)
 
     @property
     def unit(self) -> float:

@@ -67,7 +67,7 @@ class RestrictedMean(Family):
     @override
     def standardise(self, observed: Floats, spec: TreatmentSpec) -> Standardisation:
         # `outcome_is` describes the event, so time without a bad event is good.
-        offset, slope, _ = super().standardise(observed, spec)
+        offset, slope, *_ = super().standardise(observed, spec)
         return Standardisation(offset, -slope, (0.0, spec.horizon or 0.0))
 
     @override

@@ -9,6 +9,7 @@ import numpy as np
 from rxrule.cohort.stored import require
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.glm.predicting import predict_average, predict_one
+from rxrule.kernels.links import link_code
 from rxrule.rules.rule import Rule
 
 
@@ -21,12 +22,15 @@ class LinearRule(Rule):
     # Each model's part in the average.
     share: Floats
     logistic: bool
+    # As `Link.log_sign`.
+    log_sign: int = 0
 
     def predict(self, markers: Floats) -> Floats:
+        link = link_code(self.logistic, self.log_sign)
         # The average's inner loop runs over models. With one model there is nothing there to vectorise.
         if len(self.share) == 1:
-            return predict_one(self.coefficients[0], self.logistic, markers)
-        return predict_average(self._by_column, self.share, self.logistic, markers)
+            return predict_one(self.coefficients[0], link, markers)
+        return predict_average(self._by_column, self.share, link, markers)
 
     @cached_property
     def _by_column(self) -> Floats:
@@ -38,7 +42,7 @@ class LinearRule(Rule):
 
     def compacted(self) -> Self:
         """The same rule in fewer numbers, where that is exact: an average of linear models is one linear model."""
-        return self if self.logistic else self.thinned()
+        return self if self.logistic or self.log_sign else self.thinned()
 
     def thinned(self) -> Self:
         # Boosted models lie close together, so the model with their mean coefficients is close to their average.

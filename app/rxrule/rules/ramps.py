@@ -7,6 +7,7 @@ import numpy as np
 
 from rxrule.cohort.stored import require
 from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.links import link_code
 from rxrule.kernels.terms.ramps import BEND, MOST_RAMPS, RAMP_FIELDS, add_terms
 from rxrule.rules.rule import Rule
 
@@ -31,6 +32,9 @@ class RampRule(Rule):
     logistic: bool
     # Half the width of an interval, in the draws' standard deviations.
     deviations: float
+    # As `Link.log_sign`; and what is added to the exponential mean of an amount to standardise it.
+    log_sign: int = 0
+    shift: float = 0.0
 
     def predict(self, markers: Floats) -> Floats:
         return self._evaluate(markers, 0)[0]
@@ -52,7 +56,7 @@ class RampRule(Rule):
         require(in_order, "the draws do not lie end to end")
         require((self.ramps[BEND] > 1e-9).all() and (np.abs(self.ramps[BEND:]) < 1e9).all(), "a ramp is out of range")
         require(0 < self.deviations < 1e3, "the intervals' width is out of range")
-        for numbers in (self.ramps, self.coefficients, self.draw_coefficients):
+        for numbers in (self.ramps, self.coefficients, self.draw_coefficients, self.shift):
             require((np.abs(numbers) < 1e100).all(), "the terms' numbers are too large")
 
     @cached_property
@@ -65,5 +69,7 @@ class RampRule(Rule):
         expected, deviation = np.empty((len(markers), arms)), np.zeros((len(markers), arms - 1))
         mean = self.column, self.ramps, self.terms, self.coefficients
         drawn = self.draw_starts[: draws + 1], self.draw_terms, self.draw_coefficients
-        add_terms(np.ascontiguousarray(markers), *mean, *drawn, self.logistic, expected, deviation)
-        return expected, deviation
+        add_terms(
+            np.ascontiguousarray(markers), *mean, *drawn, link_code(self.logistic, self.log_sign), expected, deviation
+        )
+        return expected + self.shift if self.shift else expected, deviation

@@ -156,8 +156,15 @@ class TreatmentSpec(BaseSpec):
     treatment: Name = Field(description="The arm column.")
     control: Label = Field(description="The control arm's label.")
     outcome_is: Literal["bad", "good"] = Field(description="Whether the event, or more of the outcome, is bad or good.")
-    outcome_type: Literal["continuous"] | None = Field(
-        None, description="Confirms that an outcome with only a few distinct numbers is a measurement, not a code."
+    outcome_type: Literal["continuous", "count", "ordinal"] | None = Field(
+        None,
+        description="`count` for a number of events, `ordinal` for ordered levels. `continuous` confirms that an "
+        "outcome with only a few distinct numbers is a measurement, not a code.",
+    )
+    exposure: Name | None = Field(None, description="For a count, the column of how long each patient was observed.")
+    order: Labels | None = Field(None, max_length=100, description="An ordinal outcome's levels, from least to most.")
+    utilities: Annotated[list[Annotated[float, Field(ge=-1e100, le=1e100)]] | None, BeforeValidator(_as_list)] = Field(
+        None, description="What each level of `order` is worth; more is better. Left out, its rank is used."
     )
     time: Name | None = Field(None, description="The follow-up time column, for a time-to-event outcome.")
     horizon: float | None = Field(None, gt=0, description="The time up to which the outcome is judged.")
@@ -209,6 +216,7 @@ class TreatmentSpec(BaseSpec):
         return {
             "treatment": [self.treatment],
             "time": [self.time] if self.time else [],
+            "exposure": [self.exposure] if self.exposure else [],
             **super().roles(),
             "adjust_for": self.baseline_columns()[len(set(self.markers)) :],
         }
@@ -230,6 +238,8 @@ class TreatmentSpec(BaseSpec):
 
     @model_validator(mode="after")
     def _time_fields_go_together(self) -> Self:
+        if self.time and self.outcome_type == "count":
+            raise InputError("A count has no `time`. Name its follow-up column under `exposure`.", field="exposure")
         if self.time and self.horizon is None:
             raise InputError("`time` needs a `horizon`: the time up to which the outcome is judged.", field="horizon")
         if self.time and self.event is None:
@@ -237,8 +247,16 @@ class TreatmentSpec(BaseSpec):
             raise InputError(message, field="event")
         if not self.time and (self.horizon or self.censored or self.measure != "risk"):
             raise InputError("`horizon`, `measure` and `censored` need `time`, the follow-up column.", field="time")
+        return self
+
+    @model_validator(mode="after")
+    def _fields_suit_the_outcome_type(self) -> Self:
         if self.outcome_type and self.event:
-            raise InputError("A continuous outcome has no `event`. Remove it, or `outcome_type`.", field="event")
+            kind = f"{'An' if self.outcome_type == 'ordinal' else 'A'} {self.outcome_type} outcome"
+            raise InputError(f"{kind} has no `event`. Remove it, or `outcome_type`.", field="event")
+        for name, kind in (("exposure", "count"), ("order", "ordinal"), ("utilities", "ordinal")):
+            if getattr(self, name) is not None and self.outcome_type != kind:
+                raise InputError(f"`{name}` needs `outcome_type` to be `{kind}`.", field="outcome_type")
         return self
 
 

@@ -1,1 +1,1 @@
-"""Logistic and linear regression."""
+"""Logistic, Poisson and linear regression."""

@@ -12,6 +12,7 @@ from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.boosting import boost
 from rxrule.kernels.compiling import vector_kernel
 from rxrule.kernels.glm.newton import BOOSTING_TOLERANCE
+from rxrule.kernels.links import EXPONENTIAL, LINEAR, LOGISTIC, signed_exp
 from rxrule.kernels.vector_math import expit
 
 # A fit ends when no coefficient moves by more than this many standard errors.
@@ -26,22 +27,23 @@ RIDGE = 1e-4
 class LassoProblem(NamedTuple):
     """The arms' intercepts, then the penalised terms in play. Under arm k a term is `values * contrast[k]`."""
 
-    # LassoProblem by patients.
+    # Terms by patients.
     values: Floats
-    # LassoProblem by arms.
+    # Terms by arms.
     contrast: Floats
-    # LassoProblem by patients, under the arm received.
+    # Terms by patients, under the arm received.
     design: Floats
     outcome: Floats
-    logistic: bool
+    # As in kernels/links.py.
+    link: int
     penalty: float
     # Results: slots by terms.
     coefficients: Floats
 
 
-def fitted_means(predictor: Floats, logistic: bool) -> Floats:
-    """The inverse link. The grid of penalties comes from it, and boosting magnifies any change in its last digit."""
-    return (1 + np.tanh(predictor / 2)) / 2 if logistic else predictor
+def logistic_means(predictor: Floats) -> Floats:
+    """The grid of penalties comes from these, and boosting magnifies any change in their last digit."""
+    return (1 + np.tanh(predictor / 2)) / 2
 
 
 @vector_kernel
@@ -81,15 +83,20 @@ def _combine(rows: Floats, amounts: Floats, total: Floats) -> None:
 @vector_kernel
 def descend(terms: LassoProblem, weight: Floats, beta: Floats, predictor: Floats) -> None:
     """Move `beta` to the minimum by proximal Newton steps, and leave its linear predictor in `predictor`."""
-    size, count = len(weight), len(beta)
+    size, count, logistic = len(weight), len(beta), terms.link == LOGISTIC
     curvature, residual, change = np.empty(size), np.empty(size), np.empty(size)
     diagonal, target = np.empty(count), np.empty(count)
     _combine(terms.design, beta, predictor)
     for _ in range(MOST_STEPS):
-        for i in range(size):
-            expected = expit(predictor[i]) if terms.logistic else predictor[i]
-            residual[i] = weight[i] * (terms.outcome[i] - expected)
-            curvature[i] = weight[i] * (expected * (1.0 - expected) if terms.logistic else 1.0)
+        if terms.link >= EXPONENTIAL:
+            for i in range(size):
+                expected = signed_exp(terms.link, predictor[i])
+                residual[i], curvature[i] = weight[i] * (terms.outcome[i] - expected), weight[i] * abs(expected)
+        else:
+            for i in range(size):
+                expected = expit(predictor[i]) if logistic else predictor[i]
+                residual[i] = weight[i] * (terms.outcome[i] - expected)
+                curvature[i] = weight[i] * (expected * (1.0 - expected) if logistic else 1.0)
         for term in range(count):
             column, total = terms.design[term], 0.0
             for i in range(size):
@@ -106,7 +113,7 @@ def descend(terms: LassoProblem, weight: Floats, beta: Floats, predictor: Floats
         longest = SAFE_STEP
         for i in range(size):
             change[i] -= predictor[i]
-            if terms.logistic and weight[i] > 0.0:
+            if terms.link != LINEAR and weight[i] > 0.0:
                 longest = max(longest, abs(change[i]))
         for i in range(size):
             predictor[i] += change[i] * SAFE_STEP / longest
@@ -132,9 +139,12 @@ def _refit(terms: LassoProblem, slot: int, weight: Floats, expected: Floats) -> 
             amounts[term] = beta[term] * terms.contrast[term, arm]
         row = expected[arm]
         _combine(terms.values, amounts, row)
-        if terms.logistic:
+        if terms.link == LOGISTIC:
             for i in range(len(row)):
                 row[i] = expit(row[i])
+        elif terms.link >= EXPONENTIAL:
+            for i in range(len(row)):
+                row[i] = signed_exp(terms.link, row[i])
     return moved <= BOOSTING_TOLERANCE**2
 
 

@@ -1,4 +1,4 @@
-"""Weighted logistic and linear regression by Newton's method, fast enough to refit 500 times.
+"""Weighted logistic, Poisson and linear regression by Newton's method, fast enough to refit 500 times.
 
 Patients are sorted by arm and laid out in blocks, column by column, so that every inner loop is short, contiguous and
 of a step_squared that vectorises without a remainder. benchmarks/speed_logistic.py compares it with the libraries.
@@ -11,6 +11,7 @@ import numpy as np
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.boosting import boost
 from rxrule.kernels.compiling import inlined, vector_kernel
+from rxrule.kernels.links import EXPONENTIAL, LINEAR, LOGISTIC, signed_exp
 from rxrule.kernels.vector_math import expit
 
 # Convergence is quadratic, so stopping after a step this small leaves an error of about its square.
@@ -35,7 +36,8 @@ class NewtonProblem(NamedTuple):
     first_block: Ints
     # The precision of a normal prior on each coefficient.
     penalty: Floats
-    logistic: bool
+    # As in kernels/links.py.
+    link: int
     # Room for the lower triangle of the information matrix, then the rows GRADIENT and STEP.
     system: Floats
     # Room for a number for each patient in a block.
@@ -66,7 +68,7 @@ def _predict(
     coefficients: Floats,
     slot: int,
     arm: int,
-    logistic: bool,
+    link: int,
     predictor: Floats,
     expected: Floats,
 ) -> None:
@@ -80,11 +82,14 @@ def _predict(
             x = _tile(design, block, first, i)
             total = b0 * x[0] + b1 * x[1] + b2 * x[2] + b3 * x[3]
             predictor[i] = total + predictor[i] if first else total
+    if link >= EXPONENTIAL:
+        for i in range(np.uint64(width)):
+            predictor[i] = signed_exp(link, predictor[i])
     # One expit is a long chain of dependent steps. Two side by side keep the processor busy.
     half = np.uint64(width // 2)
     for i in range(half):
         one, other = predictor[i], predictor[half + i]
-        if logistic:
+        if link == LOGISTIC:
             one, other = expit(one), expit(other)
         expected[arm, start + i], expected[arm, start + half + i] = one, other
 
@@ -97,18 +102,21 @@ def _add_derivatives(
     weight: Floats,
     expected: Floats,
     arm: int,
-    logistic: bool,
+    link: int,
     curvature: Floats,
     system: Floats,
 ) -> None:
     """Add one block to the information matrix and the gradient, a tile at a time, whose sums all stay in registers."""
     _, columns, width = design.shape
-    start, curved = np.uint64(block * width), 1.0 * logistic
+    start = np.uint64(block * width)
+    # Each link's variance is a quadratic in the mean: 1, μ - μ², μ or -μ.
+    constant, quadratic = 1.0 * (link == LINEAR), 1.0 * (link == LOGISTIC)
+    linear = -1.0 if link > EXPONENTIAL else 1.0 - constant
     for row in range(0, columns, TILE):
         gradient = (0.0, 0.0, 0.0, 0.0)
         for i in range(np.uint64(width)):
             fitted = expected[arm, start + i]
-            curvature[i] = weight[start + i] * (1.0 - curved + fitted * (curved - curved * fitted))
+            curvature[i] = weight[start + i] * (constant + fitted * (linear - quadratic * fitted))
             gradient = _plus(gradient, weight[start + i] * (outcome[start + i] - fitted), _tile(design, block, row, i))
         for column in range(0, row + 1, TILE):
             first = second = third = fourth = (0.0, 0.0, 0.0, 0.0)
@@ -174,7 +182,7 @@ def newton(
 
     `expected` is arms by patients. It holds the expected outcomes at the starting coefficients, and is overwritten.
     """
-    design, outcome, first_block, penalty, logistic, system, scratch, beta = problem
+    design, outcome, first_block, penalty, link, system, scratch, beta = problem
     columns, predicted_rise = len(penalty), 0.0
     for taken in range(most_steps):
         for row in range(design.shape[1]):
@@ -184,8 +192,8 @@ def newton(
             system[row, row], system[GRADIENT, row] = penalty[row], -penalty[row] * beta[slot, arm, row]
         for block in range(first_block[arm], first_block[arm + 1]):
             if taken:
-                _predict(design, block, beta, slot, arm, logistic, scratch, expected)
-            _add_derivatives(design, block, outcome, weight, expected, arm, logistic, scratch, system)
+                _predict(design, block, beta, slot, arm, link, scratch, expected)
+            _add_derivatives(design, block, outcome, weight, expected, arm, link, scratch, system)
         slope = 0.0
         for column in range(columns):
             slope += system[GRADIENT, column] * system[STEP, column]
@@ -203,15 +211,14 @@ def newton(
             step_squared += system[STEP, column] ** 2
             trust_radius_squared += beta[slot, arm, column] ** 2
         trust_radius_squared = max(4.0, trust_radius_squared)
-        shrink = (
-            np.sqrt(trust_radius_squared / step_squared) if logistic and step_squared > trust_radius_squared else 1.0
-        )
+        too_long = link != LINEAR and step_squared > trust_radius_squared
+        shrink = np.sqrt(trust_radius_squared / step_squared) if too_long else 1.0
         predicted_rise = 0.0
         for column in range(columns):
             system[STEP, column] *= shrink
             beta[slot, arm, column] += system[STEP, column]
             predicted_rise += system[GRADIENT, column] * system[STEP, column]
-        if step_squared < last_step**2 or not logistic:
+        if step_squared < last_step**2 or link == LINEAR:
             return True
     return False
 
@@ -229,7 +236,7 @@ def _refit(problem: NewtonProblem, slot: int, weight: Floats, expected: Floats) 
             moved += (beta[slot, arm, column] - beta[last, arm, column]) ** 2
     for block in range(len(design)):
         for arm in range(len(expected)):
-            _predict(design, block, beta, slot, arm, problem.logistic, problem.scratch, expected)
+            _predict(design, block, beta, slot, arm, problem.link, problem.scratch, expected)
     return moved <= BOOSTING_TOLERANCE**2
 
 

@@ -1,4 +1,4 @@
-"""The paper's working model: a logistic (or linear) regression with every marker-by-arm interaction.
+"""The paper's working model: a generalised linear model with every marker-by-arm interaction.
 
 That model is one regression for each arm. Each is fitted on the markers' principal axes, so that constant and collinear
 columns drop out and the fit is equally well conditioned in any units.
@@ -12,6 +12,7 @@ import numpy as np
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.compiling import aligned
 from rxrule.kernels.glm.newton import LAST_STEP, MOST_STEPS, TILE, NewtonProblem, boost_regression, newton
+from rxrule.kernels.links import MEAN_AT_ZERO
 
 VECTOR_WIDTH = 32
 WIDEST_BLOCK = 512
@@ -30,7 +31,8 @@ class RegressionData(NamedTuple):
     arms: int
     outcome: Floats
     weight: Floats
-    logistic: bool
+    # As in kernels/links.py.
+    link: int
 
 
 @dataclass(frozen=True)
@@ -99,13 +101,13 @@ def regress(data: RegressionData, axes: Axes, precision: float = 0.0, column_sca
     design[:, 0] = 1.0
     design[position // width, 1:used, position % width] = data.markers @ loadings
     outcome, weight, at_zero = aligned(padded), aligned(padded), aligned(data.arms * padded).reshape(-1, padded)
-    outcome[position], weight[position], at_zero[:] = data.outcome, data.weight, 0.5 * data.logistic
+    outcome[position], weight[position], at_zero[:] = data.outcome, data.weight, MEAN_AT_ZERO[data.link]
     # Boosting keeps the weights at mean 1, so the prior is scaled to match.
     scale = padded / weight.sum()
     weight *= scale
     penalty = axes.penalty(precision) * scale
     room = np.zeros((columns + 2, columns)), aligned(width), np.zeros((1, data.arms, columns))
-    problem = NewtonProblem(design, outcome, first_block, penalty, data.logistic, *room)
+    problem = NewtonProblem(design, outcome, first_block, penalty, data.link, *room)
     steps = MOST_STEPS if precision == 0 else 4 * MOST_STEPS
     converged = [newton(problem, 0, arm, weight, at_zero, steps, LAST_STEP) for arm in range(data.arms)]
     to_columns = np.zeros((columns, 1 + len(loadings)))

@@ -74,6 +74,17 @@ class ChainState(NamedTuple):
     covariance: Floats
 
 
+class SharedNoise(NamedTuple):
+    """The likelihood's precision is diag(curvature) - Σ v v', with a vector v for each group at each level.
+
+    Both parts are levels by patients. Independent patients have no level.
+    """
+
+    group: Ints
+    # The patient's entry in their own group's v. It is 0 in the others.
+    loading: Floats
+
+
 @kernel
 def _pick(probabilities: Floats, uniform: float) -> int:
     for index in range(len(probabilities) - 1):
@@ -173,12 +184,30 @@ def _propose(move: int, old: Ints, new: Ints, urn: Ints, filled: int, prior: Ter
     return ratio
 
 
+@kernel
+def _discount(column: Floats, shared: SharedNoise, totals: Floats, weighted: Floats) -> float:
+    """Take Σ v v' column from `weighted`. Gives the information that the column loses to shared noise."""
+    lost = 0.0
+    for level in range(len(shared.group)):
+        group, loading = shared.group[level], shared.loading[level]
+        totals.fill(0.0)
+        for i in range(len(column)):
+            totals[group[i]] += loading[i] * column[i]
+        for i in range(len(column)):
+            part = loading[i] * totals[group[i]]
+            weighted[i] -= part
+            lost += part * column[i]
+    return lost
+
+
 @vector_kernel
 def _regress(
     state: ChainState,
     count: int,
     curvature: Floats,
     response: Floats,
+    shared: SharedNoise,
+    totals: Floats,
     weighted: Floats,
     overlap: Floats,
     slopes: Floats,
@@ -190,6 +219,8 @@ def _regress(
         weighted[i] = design[count, i] * curvature[i]
         information += design[count, i] * weighted[i]
         score += design[count, i] * response[i]
+    if len(shared.group):
+        information -= _discount(design[count], shared, totals, weighted)
     for row in range(count):
         total = 0.0
         for i in range(len(response)):
@@ -249,17 +280,20 @@ def explore(
     prior: TermPrior,
     curvature: Floats,
     response: Floats,
+    shared: SharedNoise,
     uniforms: Floats,
 ) -> int:
     """Try one move for each row of `uniforms`, and give the new number of terms.
 
     A patient's log-likelihood is response × η - curvature × η² / 2, where η is the sum of the terms. As in iteratively
-    reweighted least squares, `curvature` is the working weight and `response` that times the working response.
+    reweighted least squares, `curvature` is the working weight and `response` that times the working response. With
+    `shared` noise, `response` is the whole precision matrix times the working response.
     """
     terms, design, unit_precision, squared_size, mean, covariance = state
     room, arms = len(terms), len(sample.arm_starts) - 1
     weighted, overlap, slopes = np.empty(len(response)), np.empty(room), np.empty(room)
     ramps, urn = np.empty((MOST_RAMPS, RAMP_FIELDS)), np.empty(room * MOST_RAMPS, np.int64)
+    totals = np.empty(len(response))
     for turn in range(len(uniforms)):
         uniform, free = uniforms[turn], count - arms
         move = _pick(prior.moves, uniform[U_MOVE])
@@ -294,7 +328,7 @@ def explore(
             unit_precision[count] = max(drawn, 1e-3) if move in (BIRTH, NEW_ROLE) else unit_precision[leaving]
             lay_ramps(new, dictionary, ramps)
             squared_size[count] = fill_column(new, ramps, sample, design[count])[1]
-            information, score = _regress(state, count, curvature, response, weighted, overlap, slopes)
+            information, score = _regress(state, count, curvature, response, shared, totals, weighted, overlap, slopes)
             precision = information + unit_precision[count] * squared_size[count]
             freed = 0.0 if move == BIRTH else slopes[leaving] / covariance[leaving, leaving]
             without = precision + (0.0 if move == BIRTH else freed * slopes[leaving])

@@ -9,7 +9,7 @@ import numpy as np
 
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.compiling import inlined, vector_kernel
-from rxrule.kernels.vector_math import expit
+from rxrule.kernels.links import mean_at
 
 MOST_RAMPS = 3
 # The numbers that make a ramp.
@@ -36,7 +36,7 @@ def add_terms(
     draw_starts: Ints,
     draw_terms: Ints,
     draw_coefficients: Floats,
-    logistic: bool,
+    link: int,
     expected: Floats,
     deviation: Floats,
 ) -> None:
@@ -57,12 +57,12 @@ def add_terms(
             total = 0.0
             for term in range(len(product)):
                 total += coefficients[arm, term] * product[term]
-            expected[i, arm] = expit(total) if logistic else total
+            expected[i, arm] = mean_at(link, total)
             for draw in range(draws):
                 total = 0.0
                 for at in range(np.uint64(draw_starts[draw]), np.uint64(draw_starts[draw + 1])):
                     total += draw_coefficients[arm, at] * product[np.uint64(draw_terms[at])]
-                drawn[arm, draw] = (expit(total) if logistic else total) - expected[i, arm]
+                drawn[arm, draw] = mean_at(link, total) - expected[i, arm]
         for arm in range(1, arms):
             total = 0.0
             for draw in range(draws):

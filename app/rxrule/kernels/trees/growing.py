@@ -90,9 +90,9 @@ class TreeArrays(NamedTuple):
     starts: Ints
 
 
-def node_risk(logistic: bool, *, as_rpart: bool) -> int:
+def node_risk(binary: bool, *, as_rpart: bool) -> int:
     """`Controls.risk` for an outcome of 0 and 1, or for a continuous one."""
-    if not logistic:
+    if not binary:
         return SQUARED_ERROR
     return MISCLASSIFIED if as_rpart else DEVIANCE
 

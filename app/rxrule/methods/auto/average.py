@@ -10,7 +10,11 @@ from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.terms.dictionary import MARKER, Dictionary, dictionary_of
 from rxrule.kernels.terms.ramps import MOST_RAMPS, RAMP_FIELDS
 from rxrule.kernels.threads import in_threads, threads_for
-from rxrule.methods.auto.chain import Chain, ChainData, Draw, ramp_choices
+from rxrule.methods.auto.chain import Chain, Draw, ramp_choices
+from rxrule.methods.auto.noise import ChainData
+from rxrule.methods.auto.skew import winsorised
+from rxrule.methods.shared.weights import efficiency
+from rxrule.outcomes.link import IDENTITY
 from rxrule.rules.ramps import RampRule
 
 # These were tuned with the prior: see kernels/terms/prior.py.
@@ -26,9 +30,9 @@ DEVIATIONS = 2.4
 WELL_MIXED_PATIENTS = 20_000
 
 
-def draw_posterior(trial: Trial, seed: int) -> tuple[list[Draw], Ints]:
-    """Draws, and the trial's column for each marker that they name."""
-    patients, columns = _patients_of(trial)
+def draw_posterior(trial: Trial, seed: int, *, counted: bool) -> tuple[list[Draw], Ints]:
+    """Draws, and the trial's column for each marker that they name. `counted` says that the outcome is a count."""
+    patients, columns = _patients_of(trial, counted)
     size = len(patients.arm)
     if not len(columns):
         # The prior needs a marker to describe, though no move will be made.
@@ -72,6 +76,7 @@ def average(draws: Sequence[Draw], columns: Ints, trial: Trial) -> RampRule:
         draw_coefficients=np.ascontiguousarray(np.concatenate([draw.drawn for draw in draws]).T),
         logistic=trial.link.logistic,
         deviations=DEVIATIONS * max(1.0, trial.size / WELL_MIXED_PATIENTS) ** 0.25,
+        log_sign=trial.link.log_sign,
     )
 
 
@@ -84,10 +89,10 @@ def _distinct(rows: np.ndarray) -> tuple[np.ndarray, Ints]:
     return rows[order[is_new]], group
 
 
-def _patients_of(trial: Trial) -> tuple[ChainData, Ints]:
+def _patients_of(trial: Trial, counted: bool) -> tuple[ChainData, Ints]:
     """Those with weight, each of them once, and the columns that vary among them."""
     _, rows, copy_of = np.unique(trial.sampling.original, return_index=True, return_inverse=True)
-    weight = np.asarray(np.bincount(copy_of, trial.weight), float)
+    weight = np.asarray(np.bincount(copy_of, trial.adjustment * trial.sampling.weight), float)
     kept = np.flatnonzero(weight > 0) if weight.any() else np.arange(len(rows))
     kept = kept[np.argsort(trial.arm[rows[kept]], kind="stable")]
     rows, weight = rows[kept], weight[kept]
@@ -97,29 +102,21 @@ def _patients_of(trial: Trial) -> tuple[ChainData, Ints]:
     columns = np.flatnonzero(np.ptp(markers, axis=0) > 1e-12)
     values = np.ascontiguousarray(markers.T[columns])
     outcome = trial.outcome[rows]
-    if not trial.link.fixed_dispersion:
-        for own in (arm == k for k in np.unique(arm)):
-            outcome[own] = _winsorised(outcome[own], weight[own])
-    return ChainData(values, arm, outcome, weight, trial.arms, trial.link), columns
-
-
-def _winsorised(outcome: Floats, weight: Floats) -> Floats:
-    """Winsorise a few far-out outcomes and share their excess among the arm, which keeps its mean.
-
-    Otherwise one long stay in hospital earns a term of its own. Ever fewer, as a share, are touched in a larger trial.
-    """
-    ordered, few = np.sort(outcome), int(np.sqrt(len(outcome)) / 1.5)
-    lower, upper = np.quantile(ordered, [0.1, 0.9])
-    clipped = outcome.clip(min(2 * lower - upper, ordered[few]), max(2 * upper - lower, ordered[-1 - few]))
-    return np.asarray(clipped + weight @ (outcome - clipped) / max(weight.sum(), 1e-300))
+    if trial.link == IDENTITY:
+        outcome = winsorised(outcome, weight, arm)
+    if np.ptp(trial.sampling.weight) > 0:
+        weight = weight * efficiency(outcome, weight, arm)[arm]
+    one_event = counted / trial.unit / (np.ones(len(rows)) if trial.exposure is None else trial.exposure[rows])
+    cluster = trial.sampling.cluster[rows]
+    return ChainData(values, arm, outcome, weight, cluster, one_event, trial.arms, trial.link), columns
 
 
 def _some_of(patients: ChainData, size: int, rng: np.random.Generator) -> ChainData:
     if size == len(patients.arm):
         return patients
     rows = np.sort(rng.choice(len(patients.arm), size, replace=False))
-    parts = {name: getattr(patients, name).take(rows, axis=-1) for name in ("values", "arm", "outcome", "weight")}
-    return replace(patients, **parts)
+    names = "values", "arm", "outcome", "weight", "cluster", "one_event"
+    return replace(patients, **{name: getattr(patients, name).take(rows, axis=-1) for name in names})
 
 
 def _proposal_shares(patients: ChainData, dictionary: Dictionary) -> Floats:

@@ -1,7 +1,4 @@
-"""A Markov chain over sums of terms: the steps between one round of moves and the next.
-
-Sizes are on the scale of log-odds. A continuous outcome is stretched to the scale on which a patient tells as much.
-"""
+"""A Markov chain over sums of terms: the steps between one round of moves and the next."""
 
 from dataclasses import dataclass
 
@@ -23,32 +20,13 @@ from rxrule.kernels.terms.dictionary import (
 from rxrule.kernels.terms.moves import UNIFORMS, ChainState, explore, lay_terms
 from rxrule.kernels.terms.prior import ARM_SCALE, INTERCEPT_SD, first_prior, next_prior
 from rxrule.kernels.terms.ramps import FLAT, MOST_RAMPS
-from rxrule.outcomes.link import Link
+from rxrule.methods.auto.clusters import Clusters
+from rxrule.methods.auto.noise import ChainData, Noise
 
 # These were tuned with the prior: see kernels/terms/prior.py.
 MOST_TERMS = 80
-STRETCH = 2.0
 # Prognostic terms may be stronger on control than on treatment, or weaker: the chance of that, and its spread.
 TILT_CHANCE, TILT_SD = 0.4, 0.5
-# How far each draw moves the normal approximation to the likelihood, and the most log-odds that one patient asks for.
-DAMPING, LONGEST_STEP = 0.25, 6.0
-# As a share of the mean. Without it nothing would hold a patient whose outcome is all but certain.
-LEAST_CURVATURE = 0.03
-LEAST_NOISE = 1e-5
-# How many patients' worth of belief there is that the arms are equally noisy.
-NOISE_BELIEF = 5.0
-
-
-@dataclass(frozen=True)
-class ChainData:
-    """Sorted by arm. A weight of 1 is one patient's worth of information."""
-
-    values: Floats
-    arm: Ints
-    outcome: Floats
-    weight: Floats
-    arms: int
-    link: Link
 
 
 @dataclass(frozen=True)
@@ -81,6 +59,7 @@ class Chain:
         self._intercepts = np.vstack([np.ones(patients.arms), np.eye(patients.arms)[1:] - 1 / patients.arms])
         self._prior = first_prior(room, self._pattern_shares, proposed)
         self._coefficients = np.zeros(patients.arms)
+        self._noise = Noise(patients, rng)
         self.turn_to(patients)
 
     def turn_to(self, patients: ChainData) -> None:
@@ -91,14 +70,17 @@ class Chain:
         self._state = self._state._replace(design=np.empty((len(self._state.terms), len(patients.arm))))
         self._state.design[: patients.arms] = self._intercepts[:, patients.arm]
         self._lay_terms()
-        self._curvature, self._response = self._approximate(self._coefficients @ self._state.design[: self._count])
+        predictor = self._coefficients @ self._state.design[: self._count]
+        self._curvature, self._response = self._noise.approximate(patients, predictor)
+        self._clusters = Clusters(patients.cluster, patients.arm)
+        self._allow_for_clusters(predictor)
 
     def advance(self, moves: int) -> Draw:
-        state, rng = self._state, self._rng
+        state, rng, likelihood = self._state, self._rng, self._likelihood
         self._solve()
         uniforms = rng.random((moves, UNIFORMS))
-        given = self._dictionary, self._sample, self._prior, self._curvature, self._response
-        self._count = count = explore(state, self._count, *given, uniforms)
+        given = self._dictionary, self._sample, self._prior, likelihood.curvature, likelihood.response
+        self._count = count = explore(state, self._count, *given, likelihood.shared, uniforms)
         mean = state.mean[:count].copy()
         self._coefficients = mean + _root(state.covariance[:count, :count]) @ rng.standard_normal(count)
         predictor = self._coefficients @ state.design[:count]
@@ -110,7 +92,7 @@ class Chain:
         kept = slice(self._patients.arms - 1, count)
         both = np.array([mean, self._coefficients])[:, :, None] * patterns
         both[:, kept.start] = both[:, : kept.start + 1].sum(axis=1) - centres @ both
-        both /= 1.0 if self._patients.link.fixed_dispersion else STRETCH
+        both /= self._noise.stretch
         return Draw(state.terms[kept].copy(), ramps[kept], both[0, kept], both[1, kept], tilted)
 
     def _lay_terms(self) -> tuple[Floats, Floats]:
@@ -120,36 +102,22 @@ class Chain:
 
     def _solve(self) -> None:
         state, count = self._state, self._count
-        rooted = state.design[:count] * np.sqrt(self._curvature)
-        precision = rooted @ rooted.T + np.diag(state.unit_precision[:count] * state.squared_size[:count])
+        information = self._likelihood.information(state.design[:count])
+        precision = information + np.diag(state.unit_precision[:count] * state.squared_size[:count])
         state.covariance[:count, :count] = covariance = np.linalg.inv(precision)
-        state.mean[:count] = covariance @ (state.design[:count] @ self._response)
-
-    def _approximate(self, predictor: Floats) -> tuple[Floats, Floats]:
-        """The `curvature` and `response` of `explore`: the log-likelihood to second order about `predictor`."""
-        outcome, weight, link = self._patients.outcome, self._patients.weight, self._patients.link
-        if link.fixed_dispersion:
-            mean = link.mean(predictor)
-            variance, miss = link.variance(mean), np.abs(outcome - mean)
-            least = np.maximum(miss / (LONGEST_STEP + np.abs(predictor)), LEAST_CURVATURE * variance.mean())
-            curvature = weight * np.maximum(variance, least)
-            return curvature, weight * (outcome - mean) + curvature * predictor
-        # Each arm has its own noise. With one for all, the noisier arm's chance patterns would pass for effects.
-        arm, arms = self._patients.arm, self._patients.arms
-        squares, sizes = (
-            np.bincount(arm, part, arms) for part in (weight * (STRETCH * outcome - predictor) ** 2, weight)
-        )
-        pooled = (squares.sum() + STRETCH**2) / (sizes.sum() + 2)
-        drawn = (squares + NOISE_BELIEF * pooled) / self._rng.chisquare(sizes + NOISE_BELIEF)
-        noise = np.maximum(drawn, LEAST_NOISE)[arm]
-        return weight / noise, weight / noise * STRETCH * outcome
+        state.mean[:count] = covariance @ (state.design[:count] @ self._likelihood.response)
 
     def _update_likelihood(self, predictor: Floats) -> None:
         """Averaged over draws, the second-order terms settle on the variational normal approximation."""
-        curvature, response = self._approximate(predictor)
-        step = DAMPING if self._patients.link.fixed_dispersion else 1.0
+        curvature, response = self._noise.approximate(self._patients, predictor)
+        step = self._noise.damping
         self._curvature += step * (curvature - self._curvature)
         self._response += step * (response - self._response)
+        self._allow_for_clusters(predictor)
+
+    def _allow_for_clusters(self, predictor: Floats) -> None:
+        independent = self._curvature, self._response
+        self._likelihood = self._clusters.likelihood(*independent, predictor, self._patients.weight, self._rng)
 
     def _update_tilt(self, predictor: Floats) -> Floats:
         """Draw how much more all prognostic terms count on treatment than on control, and give the new predictor."""
@@ -158,8 +126,8 @@ class Chain:
         contrast = self._patterns[PROGNOSTIC + 1]
         column = (prognostic @ self._state.design[arms:count]) * (contrast / self._patterns[PROGNOSTIC])[arm]
         untilted = predictor - self._tilt * column
-        precision = column @ (self._curvature * column) + TILT_SD**-2
-        score = column @ (self._response - self._curvature * untilted)
+        precision = column @ self._likelihood.times(column) + TILT_SD**-2
+        score = column @ (self._likelihood.response - self._likelihood.times(untilted))
         log_odds = np.log(TILT_CHANCE / (1 - TILT_CHANCE) / TILT_SD) + (score**2 / precision - np.log(precision)) / 2
         drawn = score / precision + self._rng.standard_normal() / np.sqrt(precision)
         # At ±2 one side's prognostic terms would vanish.

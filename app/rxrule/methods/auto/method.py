@@ -10,7 +10,8 @@ contrasts them. Reversible-jump chains (Green 1995) draw the terms, under a norm
 rule is the posterior mean of the linear predictor. docs/methods/auto.md gives the priors and the evidence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from rxrule.kernels.arrays import Bools, Ints
 from rxrule.kernels.terms.dictionary import FIRST_RAMP, LINE, MARKER, ORDER, PATTERN, PROGNOSTIC, SHAPE, STEP
 from rxrule.methods.auto.average import average, draw_posterior
 from rxrule.methods.auto.chain import Draw, ramp_choices
+from rxrule.methods.auto.skew import on_log_scale
 from rxrule.methods.method import Fitted, Method, Options
 
 # A model counts towards the last of these that describes any part of its treatment effect.
@@ -33,8 +35,17 @@ class AutoOptions(Options):
 
 
 def fit(trial: Trial, options: AutoOptions, seed: int) -> Fitted:
-    draws, columns = draw_posterior(trial, seed)
-    return Fitted(average(draws, columns, trial), _details(draws, columns, trial))
+    logged = on_log_scale(trial)
+    draws, columns = draw_posterior(logged or trial, seed, counted=bool(trial.link.log_sign))
+    rule, details = average(draws, columns, logged or trial), _details(draws, columns, trial)
+    if logged is None:
+        return Fitted(rule, details)
+    return Fitted(replace(rule, shift=-trial.origin / trial.unit), details | {"link": "log"})
+
+
+def _remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
+    skewed = "This outcome is skewed and never negative, so the terms were instead summed on the log of its mean."
+    return [skewed] if details.get("link") == "log" else []
 
 
 def _details(draws: Sequence[Draw], columns: Ints, trial: Trial) -> dict[str, Any]:
@@ -70,4 +81,5 @@ METHOD = Method(
     "lines, curves and steps in one marker, and products of up to three, which either act in every arm or change the "
     "effect of treatment. The rule is the mean of models drawn from an approximate posterior by reversible-jump Markov "
     "chains",
+    remarks=_remarks,
 )

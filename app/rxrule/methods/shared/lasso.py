@@ -1,4 +1,4 @@
-"""The working model for many markers: a logistic (or linear) lasso with marker-by-arm interactions.
+"""The working model for many markers: a logistic, Poisson or linear lasso with marker-by-arm interactions.
 
 Each arm has a free intercept. Each marker has a main effect that the arms share, and interactions coded as centred
 contrasts of unit variance, so that no arm is the reference and a prognostic marker needs no interaction. The fit
@@ -13,7 +13,7 @@ import numpy as np
 
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.kernels.glm.lasso import LassoProblem, boost_lasso, descend, fitted_means
+from rxrule.kernels.glm.lasso import LassoProblem, boost_lasso, descend, logistic_means
 from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.shared.boosting import BoostedModels
 from rxrule.rules.linear import LinearRule, SelectedRule
@@ -67,7 +67,7 @@ class Lasso:
             descend(terms, self.weight, found, predictor)
             slopes = np.zeros_like(self.slopes)
             slopes[kinds, columns] = found[trial.arms :]
-            expected = fitted_means(predictor, trial.link.logistic)
+            expected = logistic_means(predictor) if trial.link.logistic else trial.link.mean(predictor)
             gradient = np.abs((received * (trial.outcome - expected)) @ trial.markers)
             fit = type(self)(
                 trial, self.contrasts, self.weight, penalty, found[: trial.arms], slopes, predictor, gradient
@@ -86,7 +86,8 @@ class Lasso:
         def average(slots: Ints, share: Floats) -> SelectedRule:
             intercepts, slopes = np.split(terms.coefficients[slots], [trial.arms], axis=1)
             by_arm = self.contrasts.T @ slopes.reshape(len(slots), len(self.contrasts), len(selected))
-            rule = LinearRule(np.concatenate([intercepts[:, :, None], by_arm], axis=2), share, trial.link.logistic)
+            coefficients = np.concatenate([intercepts[:, :, None], by_arm], axis=2)
+            rule = LinearRule(coefficients, share, trial.link.logistic, trial.link.log_sign)
             return SelectedRule(selected, rule.compacted())
 
         return BoostedModels(slots, average, expected.T)
@@ -98,9 +99,7 @@ class Lasso:
         contrast = np.vstack([np.eye(trial.arms), self.contrasts[kinds]])
         start = np.tile(np.append(self.intercepts, self.slopes[kinds, columns]), (slots, 1))
         design = values * contrast.take(trial.arm, axis=1)
-        return LassoProblem(
-            values, contrast, design, np.array(trial.outcome), trial.link.logistic, float(penalty), start
-        )
+        return LassoProblem(values, contrast, design, np.array(trial.outcome), trial.link.code, float(penalty), start)
 
 
 def fit_lasso(trial: Trial, seed: int) -> Lasso:

@@ -14,6 +14,7 @@ from rxrule.kernels.glm.regression import likeliest_regression
 from rxrule.methods.method import Fitted, Options
 from rxrule.methods.shared.boosting import BoostedModels, Booster, unboosted
 from rxrule.methods.shared.lasso import Lasso, fit_lasso
+from rxrule.methods.shared.overdispersion import allow_for_overdispersion
 from rxrule.rules.linear import LinearRule
 
 # Maximum likelihood is hopeless with more columns than the first, and fewer events than the second for each in an arm.
@@ -57,10 +58,13 @@ def set_up_regression(trial: Trial, options: RegressionOptions, seed: int) -> Wo
         lasso = fit_lasso(trial, seed)
         warnings = (TOO_MANY_MARKERS,) if options.penalty == "auto" else ()
         return WorkingModel(lasso.boost, _selection(lasso), warnings, intervals=False)
+    details: dict[str, Any] = {}
+    if trial.link.log_sign:
+        trial, details["overdispersion"] = allow_for_overdispersion(trial)
     booster, has_maximum = regression_booster(trial)
     if has_maximum:
-        return WorkingModel(booster, {"estimator": "maximum_likelihood"})
-    return WorkingModel(booster, {"estimator": "weak_prior"}, (NO_MAXIMUM,))
+        return WorkingModel(booster, {"estimator": "maximum_likelihood"} | details)
+    return WorkingModel(booster, {"estimator": "weak_prior"} | details, (NO_MAXIMUM,))
 
 
 def regression_booster(trial: Trial) -> tuple[Booster, bool]:
@@ -71,7 +75,7 @@ def regression_booster(trial: Trial) -> tuple[Booster, bool]:
         slots, on_axes, predicted = regression.boost(trial.cost, rounds, power, cap)
 
         def average(slots: Ints, share: Floats) -> LinearRule:
-            return LinearRule(regression.on_columns(on_axes[slots]), share, trial.link.logistic)
+            return LinearRule(regression.on_columns(on_axes[slots]), share, trial.link.logistic, trial.link.log_sign)
 
         return BoostedModels(slots, average, predicted)
 
@@ -84,7 +88,10 @@ def fit_glm(trial: Trial) -> OutcomeModel:
 
 
 def regression_remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
-    return [sentence for estimator, sentence in ESTIMATORS.items() if details.get("estimator") == estimator]
+    remarks = [sentence for estimator, sentence in ESTIMATORS.items() if details.get("estimator") == estimator]
+    if "overdispersion" in details:
+        remarks.append(f"Counts were negative binomial, with the variance μ + {details['overdispersion']:.2f} μ².")
+    return remarks
 
 
 def _too_many_markers(trial: Trial) -> bool:

@@ -15,6 +15,7 @@ from rxrule.kernels.trees.growing import Controls, make_grower, make_store, node
 from rxrule.kernels.trees.predicting import make_router, select
 from rxrule.methods.method import Options
 from rxrule.methods.shared.boosting import BoostedModels, Booster
+from rxrule.methods.shared.weights import efficiency
 from rxrule.rules.forest import Forest
 
 RPART = Controls()
@@ -51,11 +52,13 @@ class TreeOptions(SizeOptions):
 
 def tree_controls(trial: Trial, options: TreeOptions, *, penalty: float, smoothing: float) -> Controls:
     """`penalty` and `smoothing` are the method's own defaults."""
-    risk = node_risk(trial.link.logistic, as_rpart=options.literal)
+    risk = node_risk(trial.link.fixed_dispersion, as_rpart=options.literal)
     controls = Controls(options.min_split, options.min_leaf, options.max_depth, risk=risk)
     if not options.literal:
         # The best of p splits on noise gains about 2 log p more than one does.
         penalty += 2 * math.log(trial.markers.shape[1])
+        if np.ptp(trial.sampling.weight) > 0:
+            penalty /= float(efficiency(trial.outcome, trial.weight, 0 * trial.arm)[0])
         controls = controls._replace(cp=0.0, penalty=penalty, arms_first=True, smoothing=smoothing)
     if options.cp is not None:
         controls = controls._replace(cp=options.cp, penalty=0.0)

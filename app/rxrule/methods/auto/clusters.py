@@ -1,0 +1,101 @@
+"""Noise that the patients of a cluster share, integrated out of the likelihood.
+
+As in generalised estimating equations (Liang and Zeger 1986), the standardised residuals have the covariance
+
+    κ (I + Σ λ Z Z'),
+
+where Z marks the groups of one level and λ is their variance as a multiple of a patient's own. One level is the
+cluster. Where clusters hold several patients in each of several arms, another is the arm within the cluster, since a
+treatment may work better in one clinic than in the next. Expected outcomes stay those of the whole population.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+lazy from scipy.sparse import csr_array
+
+from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.terms.moves import SharedNoise
+
+# √λ has a half-Cauchy prior (Gelman 2006), whose median is an intraclass correlation of 8%.
+RATIOS = np.geomspace(1e-4, 100, 41)
+LOG_PRIOR = np.log(np.sqrt(RATIOS) / (1 + RATIOS / 0.3**2))
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Its logarithm is response' η - η' P η / 2, where the precision P is diag(curvature) less the shared part."""
+
+    curvature: Floats
+    response: Floats
+    shared: SharedNoise
+
+    def times(self, column: Floats) -> Floats:
+        """P × column."""
+        product = self.curvature * column
+        for group, loading in zip(*self.shared, strict=True):
+            product -= loading * np.bincount(group, loading * column)[group]
+        return product
+
+    def information(self, design: Floats) -> Floats:
+        """design × P × design'."""
+        rooted = design * np.sqrt(self.curvature)
+        information = rooted @ rooted.T
+        for group, loading in zip(*self.shared, strict=True):
+            totals = csr_array((loading, group, np.arange(len(group) + 1))).T @ design.T
+            information -= totals.T @ totals
+        return np.asarray(information)
+
+
+class Clusters:
+    def __init__(self, cluster: Ints, arm: Ints):
+        cluster = np.unique(cluster, return_inverse=True)[1]
+        cell = np.unique(cluster * (arm.max() + 1) + arm, return_inverse=True)[1]
+        # The finer level comes first. A level is left out if it is the same as the patients, or as the last one.
+        levels = [cell] if cell.max() + 1 < len(arm) else []
+        if cluster.max() < cell.max():
+            levels.append(cluster)
+        self._groups = np.array(levels, np.int64).reshape(len(levels), len(arm))
+        self._ratios = np.full(len(levels), 0.1)
+        # For each group of the finer level, its group at each level.
+        self._parents = self._groups[:, np.unique(levels[0], return_index=True)[1]] if levels else self._groups
+
+    def likelihood(
+        self, curvature: Floats, response: Floats, predictor: Floats, weight: Floats, rng: np.random.Generator
+    ) -> Likelihood:
+        """Draw each λ given the residuals from `predictor`, and correct the likelihood of independent patients."""
+        if not len(self._groups):
+            return Likelihood(curvature, response, SharedNoise(self._groups, np.empty(self._groups.shape)))
+        curvature, weight = np.maximum(curvature, 1e-100), np.maximum(weight, 1e-100)
+        residual = (response - curvature * predictor) / np.sqrt(curvature * weight)
+        residual /= np.sqrt(np.mean(residual**2)) or 1.0
+        scale = 1.0
+        for level in range(len(self._groups)):
+            tried = np.tile(self._ratios[:, None], len(RATIOS))
+            tried[level] = RATIOS
+            scales, log_determinants = self._fit(residual, tried)
+            fit = LOG_PRIOR - (len(residual) * np.log(scales) + log_determinants) / 2
+            drawn = np.argmax(fit + rng.gumbel(size=len(RATIOS)))
+            self._ratios[level], scale = RATIOS[drawn], scales[drawn]
+        # Woodbury's identity, a level at a time.
+        loadings, left = np.empty(self._groups.shape), np.ones(len(residual))
+        for level, (group, ratio) in enumerate(zip(self._groups, self._ratios, strict=True)):
+            spread = (1 + ratio * np.bincount(group, left))[group]
+            loadings[level] = left * np.sqrt(curvature / scale * ratio / spread)
+            left = left / spread
+        precision = Likelihood(curvature / scale, response, SharedNoise(self._groups, loadings))
+        return Likelihood(precision.curvature, precision.times(response / curvature), precision.shared)
+
+    def _fit(self, residual: Floats, ratios: Floats) -> tuple[Floats, Floats]:
+        """The likeliest κ, and log |I + Σ λ Z Z'|, for each column of `ratios`, which is levels by candidates."""
+        finest = self._groups[0]
+        sizes, totals = (np.outer(np.bincount(finest, part), np.ones(ratios.shape[1])) for part in (None, residual))
+        explained, log_determinant = np.zeros((2, ratios.shape[1]))
+        for parent, ratio in zip(self._parents, ratios, strict=True):
+            adding = csr_array((np.ones(len(parent)), parent, np.arange(len(parent) + 1))).T
+            sizes, totals = adding @ sizes, adding @ totals
+            spread = 1 + ratio * sizes
+            explained += ratio * (totals**2 / spread).sum(axis=0)
+            log_determinant += np.log(spread).sum(axis=0)
+            sizes, totals = sizes / spread, totals / spread
+        return np.maximum(1 - explained / len(residual), 1e-9), log_determinant

@@ -1,0 +1,76 @@
+"""How many times something happened, such as seizures. The utility is the rate: the count over its exposure, signed."""
+
+import re
+from typing import override
+
+import numpy as np
+
+from rxrule.errors import InputError
+from rxrule.kernels.arrays import Bools, Floats
+from rxrule.outcomes.family import Family, Outcome, Standardisation
+from rxrule.outcomes.follow_up import FollowUp
+from rxrule.outcomes.link import LOG
+from rxrule.outcomes.notation import Rates
+from rxrule.trial.rows import Rows
+from rxrule.trial.slips import refuse_wild_values
+from rxrule.trial.spec import TreatmentSpec
+from rxrule.trial.words import TIME_UNIT
+
+
+class Count(Family):
+    name = "count"
+    link = LOG
+    notation = Rates()
+    asked_as = "count"
+
+    @override
+    def read(self, rows: Rows, spec: TreatmentSpec) -> Outcome | None:
+        if spec.outcome_type != self.name:
+            return None
+        counts = rows.numbers(spec.outcome, "outcome")
+        _refuse(rows, counts < 0, spec.outcome, "missing", "a negative count", "list it under `missing`")
+        amount = "set `outcome_type` to `continuous` if these are amounts or rates"
+        _refuse(rows, counts % 1 > 0, spec.outcome, "outcome_type", "a count that is not a whole number", amount)
+        refuse_wild_values(rows, spec, spec.outcome, counts)
+        if spec.exposure is None:
+            return Outcome(counts)
+        exposure, unknown = rows.numbers(spec.exposure, "exposure"), "list it under `missing`"
+        _refuse(rows, exposure < 0, spec.exposure, "exposure", "a negative exposure", unknown)
+        _refuse(rows, (exposure == 0) & (counts > 0), spec.exposure, "exposure", "events with no exposure", unknown)
+        refuse_wild_values(rows, spec, spec.exposure, exposure)
+        # A patient who was never observed has no outcome.
+        return Outcome(counts / np.where(exposure > 0, exposure, np.nan), exposure=exposure)
+
+    @override
+    def describe(self, spec: TreatmentSpec) -> str:
+        return f"rate of {spec.outcome} {_per(spec)}" if spec.exposure else f"mean count of {spec.outcome}"
+
+    @override
+    def unit(self, spec: TreatmentSpec) -> str:
+        return f"events {_per(spec)}"
+
+    @override
+    def standardise(self, observed: Floats, spec: TreatmentSpec) -> Standardisation:
+        """As a multiple of the mean rate, which keeps its zero and frees it of the exposure's units."""
+        return Standardisation(0.0, observed.mean() * (1 if spec.outcome_is == "good" else -1), None, least=0.0)
+
+    @override
+    def informative_share(self, utility: Floats, follow_up: FollowUp | None) -> float:
+        return float(np.mean(utility != 0))
+
+
+def _per(spec: TreatmentSpec) -> str:
+    """An exposure in "days", or one called "person_years", gives "per day" or "per year"."""
+    if spec.exposure is None:
+        return "per patient"
+    unit = spec.columns[spec.exposure].unit if spec.exposure in spec.columns else None
+    if named := re.fullmatch(rf"(?:\D*[\W_])?{TIME_UNIT}", (unit or spec.exposure).lower()):
+        return f"per {named[1].removesuffix('s')}"
+    return f"per unit of {spec.exposure}" + (f" ({unit})" if unit else "")
+
+
+def _refuse(rows: Rows, bad: Bools, column: str, field: str, what: str, remedy: str) -> None:
+    if bad.any():
+        row = rows.row_number(bad)
+        message = f'Column "{column}" has {what} in row {row}. Correct it, or {remedy}.'
+        raise InputError(message, field=field, column=column, row=row)
