@@ -172,6 +172,9 @@ def _check_second_trial(model: StoredModel, reading: Reading) -> None:
             f"The model's arms are {quoted(first.arms)}, control first, but these data have {quoted(second.arms)}."
         )
         raise InputError(f"{message} Relabel them, or choose arms with `where`.", field="treatment")
+    if bool(model.card.spec.exposure) != (reading.cohort.exposure is not None):
+        message = "A count and a rate cannot be compared, so `exposure` is needed if the model had it, and only then."
+        raise InputError(message, field="exposure")
     if first.outcome.type != second.outcome.type:
         message = f"The model's outcome is {first.outcome.type}, but here it is {second.outcome.type}."
         raise InputError(f"{message} Check `outcome`, `event` and `time`.", field="outcome")

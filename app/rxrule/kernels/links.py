@@ -16,7 +16,9 @@ LARGEST_EXPONENT = 30.0
 
 def link_code(logistic: bool, log_sign: int) -> int:
     """From the two fields in which rules store their link. `log_sign` is 0, or the sign of an exponential mean."""
-    return {1: EXPONENTIAL, -1: NEGATED_EXPONENTIAL}.get(log_sign, int(logistic))
+    if log_sign:
+        return EXPONENTIAL if log_sign > 0 else NEGATED_EXPONENTIAL
+    return LOGISTIC if logistic else LINEAR
 
 
 @inlined

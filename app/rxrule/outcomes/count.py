@@ -55,6 +55,10 @@ class Count(Family):
         return Standardisation(0.0, observed.mean() * (1 if spec.outcome_is == "good" else -1), None, least=0.0)
 
     @override
+    def risk_ratio(self, one: float, other: float, spread: float) -> float:
+        return max(one, other, 1e-6 * spread) / max(min(one, other), 1e-6 * spread)
+
+    @override
     def informative_share(self, utility: Floats, follow_up: FollowUp | None) -> float:
         return float(np.mean(utility != 0))
 

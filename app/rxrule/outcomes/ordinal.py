@@ -73,6 +73,11 @@ class Ordinal(Family):
         return Standardisation(worst, best - worst, (low, high))
 
     @override
+    def risk_ratio(self, one: float, other: float, spread: float) -> float:
+        # `spread` is the scale's range. No standard deviation is over half of it, so the ratio is never overstated.
+        return super().risk_ratio(one, other, spread / 2)
+
+    @override
     def informative_share(self, utility: Floats, follow_up: FollowUp | None) -> float:
         return float(1 - np.unique(utility, return_counts=True)[1].max() / len(utility))
 

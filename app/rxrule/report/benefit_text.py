@@ -9,6 +9,10 @@ from rxrule.model.card import Card
 from rxrule.report import wording
 
 Answer = Mapping[str, Any]
+CHANCES = (
+    "These chances spread each arm's expected outcome over the levels, by a proportional-odds model. They have no "
+    "interval, and a small difference between the arms at one level means little."
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,21 @@ def benefits(card: Card, answer: Answer) -> list[Benefit]:
     """Of each arm other than control."""
     by_arm = answer.get("benefit_by_arm") or {list(card.data.arms)[1]: answer}
     return [Benefit(arm, found["benefit"], found["interval"]) for arm, found in by_arm.items()]
+
+
+def level_name(card: Card, level: str) -> str:
+    """One level of an ordinal outcome, in the data dictionary's words if it has them."""
+    column = card.spec.columns.get(card.spec.outcome)
+    return ((column and column.values) or {}).get(level, level)
+
+
+def chances_by_level(card: Card, answer: Answer) -> list[str]:
+    """A line for each level of an ordinal outcome."""
+    return [
+        f"{level_name(card, level)}: "
+        + ", ".join(f"{wording.percent(own[level])} with {wording.arm(card, arm)}" for arm, own in answer["chances"].items())
+        for level in card.spec.order or ()
+    ]
 
 
 def in_words(card: Card, found: Benefit) -> str:

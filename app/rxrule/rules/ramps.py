@@ -69,7 +69,6 @@ class RampRule(Rule):
         expected, deviation = np.empty((len(markers), arms)), np.zeros((len(markers), arms - 1))
         mean = self.column, self.ramps, self.terms, self.coefficients
         drawn = self.draw_starts[: draws + 1], self.draw_terms, self.draw_coefficients
-        add_terms(
-            np.ascontiguousarray(markers), *mean, *drawn, link_code(self.logistic, self.log_sign), expected, deviation
-        )
+        link = link_code(self.logistic, self.log_sign)
+        add_terms(np.ascontiguousarray(markers), *mean, *drawn, link, expected, deviation)
         return expected + self.shift if self.shift else expected, deviation

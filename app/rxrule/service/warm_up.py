@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 DIAGNOSTIC_SPEC = {name: DEMO_SPEC[name] for name in ("outcome", "markers")} | {"options": {"rounds": 2, "folds": 2}}
 EVALUATED = {"evaluation": "cross_fit", "repeats": 2}
+# These need no kernel of their own, but they do need slow imports.
+COUNTED = {"outcome": "months", "outcome_type": "count", "cluster": "clinic"}
 
 
 def warm_up_serving(*, backwards: bool = False) -> None:
@@ -37,6 +39,7 @@ def warm_up() -> None:
     for name, method in METHODS.items():
         _fit_and_ask(*(DEMO_SPEC | {"method": name, "options": options} for options in method.warm_up))
     _fit_and_ask(DEMO_SPEC | EVALUATED | {"method": "logistic_mle", "time": "months", "horizon": 5, "event": "yes"})
+    _fit_and_ask(*(DEMO_SPEC | COUNTED | {"method": method} for method in ("auto", "logistic_mle")))
 
 
 def _validate_and_give_intervals() -> None:
@@ -52,7 +55,7 @@ def _validate_and_give_intervals() -> None:
 
 def _fit_and_ask(*specs: dict[str, Any]) -> None:
     trial = demo_trial(120)
-    trial["months"] = trial.index % 10
+    trial["months"], trial["clinic"] = trial.index % 10, trial.index // 4
     for spec in specs:
         before = compiled.count
         with taking_turns(spec["method"]):

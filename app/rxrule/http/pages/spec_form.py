@@ -27,6 +27,8 @@ MOST_LISTED = 150
 # A browser slows down with many more suggestions than this. Any name can still be typed.
 MOST_SUGGESTED = 2000
 USABLE = ("numeric", "categorical")
+# The kinds of outcome that have no event, each with the spec's name for it.
+OUTCOME_TYPES = frozendict(amount="continuous", count="count", ordinal="ordinal")
 CONDITIONS = ("where", "missing")
 _RULE_SETTINGS = ("threshold", "follow", "evaluation", "repeats", "resamples", "inner_resamples", "seed")
 
@@ -59,6 +61,10 @@ class SpecForm:
     @property
     def kind(self) -> str:
         return "event" if self.diagnostic else self.form.one("outcome_type", "event")
+
+    @property
+    def has_event(self) -> bool:
+        return self.kind not in OUTCOME_TYPES
 
     @property
     def method(self) -> str:
@@ -114,7 +120,7 @@ class SpecForm:
         """The spec's fields. Any question that was left unanswered is noted in `form.errors`."""
         form, outcome = self.form, self._column("outcome", "Choose the outcome column.")
         fields: dict[str, Any] = {"outcome": outcome, "event": None, "id": form.one("id") or None}
-        if self.kind != "amount":
+        if self.has_event:
             fields["event"] = self.chosen("event", outcome)
             self._require("event", fields["event"] or not outcome, "Say which values of the outcome are the event.")
         for field in CONDITIONS:
@@ -145,10 +151,14 @@ class SpecForm:
         method = "score_method" if self.diagnostic else "method"
         controls = {name: name for name in ("treatment", "control", "outcome", "outcome_is", "id", *CONDITIONS)}
         controls["propensity"] = "propensity" if self.form.one("assignment") == "given" else "assignment"
-        if self.kind != "amount":
+        if self.has_event:
             controls["event"] = "event"
         if self.kind == "time":
             controls |= {name: name for name in ("time", "horizon", "censored")}
+        if self.kind == "count":
+            controls["exposure"] = "exposure"
+        if self.kind == "ordinal":
+            controls |= {name: name for name in ("order", "utilities")}
         if self.fixed:
             controls["adjust_for"] = "confounders"
         else:
@@ -164,7 +174,7 @@ class SpecForm:
             "treatment": treatment,
             "control": form.one(f"control.{treatment}"),
             "outcome_is": form.one("outcome_is"),
-            "outcome_type": "continuous" if self.kind == "amount" else None,
+            "outcome_type": OUTCOME_TYPES.get(self.kind),
             "adjust_for": [*form.all("adjust_for"), *form.lines("confounders")],
         }
         self._require("control", fields["control"] or not treatment, "Say which arm is the control.")
@@ -175,10 +185,20 @@ class SpecForm:
             self._require("horizon", fields["horizon"], "Give the time up to which the outcome is judged.")
             if not self.fixed:
                 fields["measure"] = form.one("measure", "risk")
+        if self.kind == "count":
+            fields["exposure"] = form.one("exposure") or None
+            if self.fixed and self.fixed.exposure:
+                self._column("exposure", "Choose the column that holds how long each patient was observed.")
+        if self.kind == "ordinal":
+            fields |= {"order": form.lines("order") or None, "utilities": form.lines("utilities") or None}
         if form.one("all_shown"):
             # Without JavaScript every question shows, so an answer that would be ignored is a mistake.
             timed = self.kind == "time" or not (form.one("time") or form.one("horizon"))
             self._require("outcome_type", timed, "Choose time to an event, or clear the follow-up time and horizon.")
+            counted = self.kind == "count" or not form.one("exposure")
+            self._require("outcome_type", counted, "Choose a count, or clear the exposure column.")
+            ordered = self.kind == "ordinal" or not (form.one("order") or form.one("utilities"))
+            self._require("outcome_type", ordered, "Choose ordered levels, or clear the levels and their utilities.")
             given = form.one("assignment") == "given" or not form.one("propensity")
             self._require("assignment", given, "Choose a known chance of each arm, or clear the chance.")
         if assignment := form.one("assignment"):
@@ -189,7 +209,7 @@ class SpecForm:
     def _markers(self, fields: Mapping[str, Any]) -> list[str]:
         """The ticked markers, then the named ones. A pattern skips columns with another role or no use."""
         markers = list(self.form.all("markers"))
-        taken = {fields.get(role) for role in ("treatment", "outcome", "time", "id", "propensity")}
+        taken = {fields.get(role) for role in ("treatment", "outcome", "time", "exposure", "id", "propensity")}
         taken |= {*fields["where"], *fields.get("adjust_for", ())}
         for line in self.form.lines("named"):
             if line in self.by_name or "*" not in line:
@@ -225,7 +245,7 @@ def filled_from(spec: Spec, columns: Sequence[Column], *, validating: bool = Fal
         levels, keys = view.levels(name), {key(value) for value in wanted}
         values[f"{field}.{name}"] = [level for level in levels if key(level) in keys] if levels else [as_text(wanted)]
 
-    for field in ("treatment", "outcome", "time", *(() if validating else ("id",))):
+    for field in ("treatment", "outcome", "time", "exposure", *(() if validating else ("id",))):
         values[field] = [fields[field]] if fields.get(field) in view.by_name else []
     for field in ("missing",) if validating else CONDITIONS:
         values[field] = [name for name in fields[field] if name in view.by_name]
@@ -239,7 +259,10 @@ def filled_from(spec: Spec, columns: Sequence[Column], *, validating: bool = Fal
     if isinstance(spec, TreatmentSpec):
         pick("control", spec.treatment, [spec.control])
         values["horizon"] = [f"{spec.horizon:.15g}"] if spec.horizon else []
-        values["outcome_type"] = ["time" if spec.time else "amount" if spec.outcome_type else "event"]
+        kinds = {name: kind for kind, name in OUTCOME_TYPES.items()}
+        values["outcome_type"] = ["time" if spec.time else kinds.get(spec.outcome_type or "", "event")]
+        values["order"] = ["\n".join(spec.order or ())]
+        values["utilities"] = ["\n".join(f"{utility:.15g}" for utility in spec.utilities or ())]
     if not validating:
         values |= _fitting_choices(spec, fields)
     return view.form

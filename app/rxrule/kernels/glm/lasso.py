@@ -43,7 +43,7 @@ class LassoProblem(NamedTuple):
 
 def logistic_means(predictor: Floats) -> Floats:
     """The grid of penalties comes from these, and boosting magnifies any change in their last digit."""
-    return (1 + np.tanh(predictor / 2)) / 2
+    return np.asarray((1 + np.tanh(predictor / 2)) / 2)
 
 
 @vector_kernel

@@ -206,6 +206,8 @@ def _figures(
         f"Expected {wording.outcome(card)}; {wording.direction(card)}:",
         [f"{wording.arm(card, arm)}: {wording.level(card, value)}" for arm, value in answer["expected"].items()],
     ]
+    if "chances" in answer:
+        blocks += ["The chance of each level:", benefit_text.chances_by_level(card, answer), benefit_text.CHANCES]
     for found in benefits:
         doubt = benefit_text.doubt(card, found) if found is contender else ""
         blocks.append(f"{benefit_text.in_words(card, found)} {doubt}")
