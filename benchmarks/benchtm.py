@@ -11,6 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
+# The negative binomial's size.
+COUNT_SIZE = 4.8
+
 
 @cache
 def _table(name):
@@ -33,17 +36,20 @@ def _term(formula, patients):
 
 def _expected(scenario, patients, arm):
     predictor = _term(scenario.prog, patients) + arm * (scenario.b0 + scenario.b1 * _term(scenario.pred, patients))
-    return expit(predictor) if scenario.type == "binary" else predictor
+    return {"binary": expit, "count": np.exp}.get(scenario.type, np.asarray)(predictor)
 
 
 def draw(scenario, size, rng):
-    """A binary or continuous trial with the arm T and outcome Y; 2,000 other patients; and their true benefit."""
+    """A trial with the arm T and the outcome Y, not of survival; 2,000 other patients; and their true benefit."""
     everyone = _table("benchtm_patients.csv.xz")
     order = rng.permutation(len(everyone))
     patients, new = everyone.iloc[order[:size]], everyone.iloc[order[-2000:]]
     arm = rng.permutation(size) % 2
     mean = _expected(scenario, patients, arm)
-    outcome = 1 * (rng.random(size) < mean) if scenario.type == "binary" else rng.normal(mean)
+    if scenario.type == "count":
+        outcome = rng.negative_binomial(COUNT_SIZE, COUNT_SIZE / (COUNT_SIZE + mean))
+    else:
+        outcome = 1 * (rng.random(size) < mean) if scenario.type == "binary" else rng.normal(mean)
     # A rule cannot be asked about a category that its trial never had.
     for name in new.select_dtypes(exclude="number"):
         new = new[new[name].isin(patients[name])]

@@ -2,6 +2,7 @@
 
     python -m benchmarks.outcome_types regret --draws 30
     python -m benchmarks.outcome_types honesty --draws 200 --method logistic_mle
+    python -m benchmarks.outcome_types benchtm --draws 4
 
 With `--undeclared`, each outcome is given as a plain amount and no cluster is named. Less is better throughout.
 """
@@ -16,6 +17,7 @@ import pandas as pd
 from scipy.special import expit
 
 import rxrule
+from benchmarks import benchtm
 from benchmarks.timing import print_table
 
 NAMES = [f"x{j}" for j in range(6)]
@@ -120,6 +122,13 @@ def fit(name, effect, number, given, **fields):
         trial["y"] = trial["y"] / trial.get("days", 1)
     elif not spec:
         spec = {"outcome_type": "continuous"}
+    # The long tails are real.
+    spec = spec | {
+        "columns": {
+            name: {"type": "number"} for name in (*NAMES, "y", "days") if name in trial and trial[name].nunique() > 2
+        }
+    }
+    trial = trial if "cluster" in spec else trial.drop(columns="clinic")
     model = rxrule.fit(trial, method=given.method, threads=1, **SPEC, **spec, **fields)
     advice = model.recommend(pd.DataFrame(new.T, columns=NAMES), extrapolate=True)
     return model, advice, shape.mean(new, 0 * new[0]) - shape.mean(new, EFFECTS[effect](new))
@@ -151,15 +160,34 @@ def honesty(name, given):
     return [f"{share:.1%}" for share in np.mean(found, axis=0)]
 
 
+def on_benchtm(given):
+    """Regret, in events per patient, over benchtm's 20 count scenarios."""
+    lost = []
+    for place, scenario in enumerate(benchtm.scenarios("count").itertuples()):
+        for number in range(given.draws):
+            trial, new, benefit = benchtm.draw(scenario, 500, np.random.default_rng([place, number]))
+            spec = {"treatment": "T", "control": 0, "outcome": "Y", "outcome_is": "good", "markers": list(new)}
+            spec |= {"propensity": 0.5, "evaluation": "none", "method": given.method, "threads": 1}
+            spec["columns"] = {name: {"type": "number"} for name in trial.select_dtypes("number") if name != "T"}
+            model = rxrule.fit(trial, outcome_type="continuous" if given.undeclared else "count", **spec)
+            treated = model.recommend(new, extrapolate=True, intervals=False).rule_choice.to_numpy() == "1"
+            lost.append(np.mean(np.abs(benefit) * (treated != (benefit > 0))))
+    lost = np.reshape(lost, (-1, given.draws))
+    print(f"Regret {lost.mean():.4f} ± {np.sqrt(lost.var(axis=1, ddof=1).sum() / given.draws) / len(lost):.4f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["regret", "honesty"])
+    parser.add_argument("study", choices=["regret", "honesty", "benchtm"])
     parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=SHAPES)
     parser.add_argument("--method", default="auto")
     parser.add_argument("--draws", type=int, default=30)
     parser.add_argument("--repeats", type=int, default=8)
     parser.add_argument("--undeclared", action="store_true")
     given = parser.parse_args()
+    if given.study == "benchtm":
+        on_benchtm(given)
+        return
     study, headings = {
         "regret": (regret, [*list(EFFECTS)[1:], "mean regret", *(f"covered: {effect}" for effect in EFFECTS)]),
         "honesty": (honesty, ["rule_helps", "one_arm_for_all", "gains covered"]),

@@ -86,7 +86,9 @@ def chances_by_level(card: Card, answer: Answer) -> list[str]:
     """A line for each level of an ordinal outcome."""
     return [
         f"{level_name(card, level)}: "
-        + ", ".join(f"{wording.percent(own[level])} with {wording.arm(card, arm)}" for arm, own in answer["chances"].items())
+        + ", ".join(
+            f"{wording.percent(own[level])} with {wording.arm(card, arm)}" for arm, own in answer["chances"].items()
+        )
         for level in card.spec.order or ()
     ]
 
