@@ -14,8 +14,12 @@ import rxrule
 from rxrule.http.problems import problem_for
 from rxrule.service.jobs.child import ChildDiedError
 from rxrule.service.offload import LARGE_BYTES, offload
+from rxrule.service.store import datasets
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
-from tests.service.support import QUICK, fit, refusal
+from tests.service.support import QUICK, connected, fit, refusal
+from tests.trial.test_files_options import OPTIONS as FILE_OPTIONS
+from tests.trial.test_files_options import SPEC as FILE_SPEC
+from tests.trial.test_files_options import awkward, trial
 
 LARGE = demo_trial(4000, seed=3)
 CSV = LARGE.to_csv(index=False)
@@ -107,3 +111,26 @@ def test_a_child_that_dies_is_answered_with_a_remedy():
     problem, _ = problem_for(caught.value, "POST")
     assert problem.status == 503
     assert "fewer rows" in problem.detail
+
+
+def test_the_options_of_a_file_are_taken_wherever_it_is_and_stored_for_the_workers(api, database_url, tmp_path):
+    client, files, options = api(database_url), {"file": ("trial.txt", awkward(trial()))}, FILE_OPTIONS
+    stored = client.post("/datasets", files=files, data=options).json()
+    assert {name: stored[name] for name in options} == options
+    assert "Łódź" in stored["warnings"][0]
+    assert "Łódź" in client.post("/ui/trials", files=files, data=options).text
+    assert refusal(client.post("/datasets", files=files, data={"decimal": "x"}))["field"] == "decimal"
+    assert refusal(client.post("/fit", json={"dataset": stored["id"], "decimal": ","}))["field"] == "decimal"
+
+    model = rxrule.fit(trial(), **FILE_SPEC, method="logistic_mle", evaluation="none")
+    queued = client.post("/fit", files=files, data=FILE_SPEC | options).json()
+    assert queued["provenance"]["data_hash"] == model.card.provenance.data_hash
+    with connected(database_url) as engine, engine.connect() as connection:
+        table = datasets.upload_of(connection, queued["dataset"]).table()
+    assert table.to_dict("list") == trial().to_dict("list")
+
+    model.save(tmp_path / "model")
+    imported = client.post("/models/import", files={"file": (tmp_path / "model").read_bytes()}).json()
+    answers = client.post("/recommend", files=files, data={"model": imported["id"], **options}).json()
+    benefits = [answer["benefit"] for answer in answers["recommendations"]]
+    assert benefits == pytest.approx(model.recommend(trial())["benefit"].tolist())

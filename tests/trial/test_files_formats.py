@@ -137,9 +137,9 @@ def test_an_open_document_sheet_is_read_with_its_merged_and_hidden_rows():
         return f'<table:table-cell office:value-type="string"{attributes}><text:p>{words}</text:p></table:table-cell>'
 
     number = '<table:table-cell office:value-type="float" office:value="1.5"/>'
-    spaces = (f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text"))
+    names = (f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text"))
     xml = (
-        f'<office:document-content {" ".join(spaces)}><office:body><office:spreadsheet><table:table table:name="T">'
+        f'<office:document-content {" ".join(names)}><office:body><office:spreadsheet><table:table table:name="T">'
         f"<table:table-row>{text('arm')}{text('x')}</table:table-row>"
         f"<table:table-row>{text('A', ' table:number-rows-spanned="2"')}{number}</table:table-row>"
         f'<table:table-row table:visibility="filter"><table:covered-table-cell/>{number}</table:table-row>'

@@ -18,8 +18,12 @@ OPTIONS = {"encoding": "windows-1250", "delimiter": ":", "decimal": ",", "header
 
 def trial(seed=0, sites=("Łódź", "Kraków")):
     random = np.random.default_rng(seed)
-    columns = {"y": random.integers(0, 2, 80), "count": random.integers(800, 4000, 80), "site": random.choice(sites, 80)}
-    return pd.DataFrame({"arm": ["none", "drug"] * 40, **columns})
+    cells = {
+        "y": random.integers(0, 2, 80),
+        "count": random.integers(800, 4000, 80),
+        "site": random.choice(sites, 80),
+    }
+    return pd.DataFrame({"arm": ["none", "drug"] * 40, **cells})
 
 
 def awkward(frame):

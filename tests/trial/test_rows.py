@@ -36,8 +36,12 @@ QUICK = {"method": "logistic_mle", "evaluation": "none"}
 
 def trial(seed=0):
     random = np.random.default_rng(seed)
-    columns = {"x": random.normal(60, 9, 80).round(1), "site": random.integers(1, 4, 80), "y": random.integers(0, 2, 80)}
-    return pd.DataFrame({"arm": ["None", "drug"] * 40, **columns, "chance": 0.5, "age": random.integers(30, 80, 80)})
+    cells = {
+        "x": random.normal(60, 9, 80).round(1),
+        "site": random.integers(1, 4, 80),
+        "y": random.integers(0, 2, 80),
+    }
+    return pd.DataFrame({"arm": ["None", "drug"] * 40, **cells, "chance": 0.5, "age": random.integers(30, 80, 80)})
 
 
 def test_names_match_whatever_their_case_in_the_spec_in_validation_and_for_new_patients():

@@ -18,6 +18,7 @@ from pydantic_core import from_json
 
 from rxrule.errors import InputError
 from rxrule.trial.cells import NA, quoted
+from rxrule.trial.disclosure import FEWEST_PATIENTS
 from rxrule.trial.formats.delimited import read_delimited
 from rxrule.trial.formats.encodings import decode, is_utf8
 from rxrule.trial.formats.grids import table_from_worksheet
@@ -48,8 +49,6 @@ SIGNATURES = frozendict(
     }
 )
 OPENERS: frozendict[str, Any] = frozendict({"gzip": gzip.open, "xz": lzma.open, "bzip2": bz2.open, "zstd": zstd.open})
-# A label that fewer rows share might tell who a patient is.
-FEWEST_TO_SHOW = 5
 JSON_START = re.compile(r'\s*(\[\s*[\[\]{]|\{\s*["}])')
 FORMATS = "CSV, TSV, Excel, OpenDocument, SAS, Stata, SPSS, R, Parquet or JSON rows"
 
@@ -166,7 +165,7 @@ def _labels_beyond_ascii(table: pd.DataFrame) -> list[str]:
     for place in _text_places(table):
         if not IDENTIFIER.fullmatch(str(table.columns[place])):
             counts = table.iloc[:, place].astype(str).value_counts(sort=False)
-            texts += counts.index[counts >= FEWEST_TO_SHOW].tolist()
+            texts += counts.index[counts >= FEWEST_PATIENTS].tolist()
     accented = dict.fromkeys(text for text in texts if not text.isascii())
     return sorted(accented, key=lambda text: len(text.encode("ascii", "ignore")) - len(text))
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import pandas as pd
+from pydantic import ValidationError
 
 from rxrule.errors import InputError
 from rxrule.trial.cells import NA, key, keys, quoted
 from rxrule.trial.notes import notes_of, warn
-from rxrule.trial.spec import BaseSpec
+from rxrule.trial.spec import BaseSpec, explain
 
 # The fields that name columns. A column keeps its first spelling, so a marker is called what `markers` calls it.
 NAMING_FIELDS = (
@@ -26,7 +27,10 @@ def match[AnySpec: BaseSpec](table: pd.DataFrame, spec: AnySpec) -> tuple[pd.Dat
             spelling.setdefault(inexact.get(name, name), name)
         table = _renamed(table, spelling)
         fields = {field: getattr(spec, field) for field in spec.model_fields_set}
-        spec = spec.model_validate(fields | _respelt(spec, lambda name: spelling[inexact.get(name, name)]))
+        try:
+            spec = spec.model_validate(fields | _respelt(spec, lambda name: spelling[inexact.get(name, name)]))
+        except ValidationError as error:
+            raise explain(error, type(spec)) from None
     return _settle_na(table, spec), spec
 
 

@@ -24,6 +24,8 @@ STYLES = frozendict(
     }
 )
 OTHER_MARK = frozendict({".": ",", ",": "."})
+# For each exponent e of a float32, whose steps are 2^(e - 150): ten to the number of decimals that it keeps.
+_DECIMAL_SCALES = 10.0 ** np.clip(np.floor((150 - np.arange(256)) * np.log10(2)), 0, 22)
 THREE_DIGITS = re.compile(r"[1-9]\d\d")
 
 
@@ -95,12 +97,12 @@ class Marks:
 
 
 def as_typed(singles: Any) -> Floats:
-    """Single-precision numbers as the decimals of up to seven digits that they stand for: 99.9, not 99.90000153."""
-    values = singles.astype(np.float64)
-    with np.errstate(all="ignore"):
-        scale = 10.0 ** np.clip(6 - np.floor(np.log10(np.abs(values))), 0, 22)
-        rounded = np.rint(values * scale) / scale
-        return np.asarray(np.where(rounded.astype(np.float32) == singles, rounded, values))
+    """Single-precision numbers as the short decimals that they stand for, if any: 99.9, and not 99.90000153."""
+    scale = _DECIMAL_SCALES[(singles.view(np.uint32) >> 23).astype(np.uint8)]
+    with np.errstate(invalid="ignore"):
+        rounded = np.multiply(singles, scale)
+        np.divide(np.rint(rounded, out=rounded), scale, out=rounded)
+        return np.asarray(np.where(rounded.astype(np.float32) == singles, rounded, singles))
 
 
 def doubt_about(text: str) -> str:
