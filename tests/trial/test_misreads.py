@@ -76,6 +76,10 @@ def test_a_ragged_patient_is_not_taken_for_a_comment_or_a_note(rows):
         read_table(f"id,x,y,z\n{rows}".encode())
 
 
+def test_a_comma_in_the_title_of_a_short_file_with_decimal_commas_is_no_separator():
+    assert numbers("Trial 7, final\n\nsex;x\nF;16,1\nF;4,9") == [16.1, 4.9]
+
+
 def test_comments_and_notes_are_still_passed_over():
     assert len(read_table(b"id,x,y,z\nA,1,2,3\n# site 2\nB,1,2,3\n\nSource: registry").dropna()) == 2
 

@@ -103,6 +103,9 @@ def _sniff(sample: list[str]) -> str:
     typical = sorted(lines, key=len)[len(lines) // 2]
     counts = {mark: typical.count(mark) for mark in set(typical)}
     alike = [line for line in lines if any(line.count(mark) == count for mark, count in counts.items())]
+    # Of the lines above the first with all of these separators, only the last can be the header.
+    first = next(place for place, line in enumerate(alike) if counts.keys() <= set(line))
+    alike = alike[max(first - 1, 0) :]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(DELIMITERS)
     try:
