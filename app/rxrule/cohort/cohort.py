@@ -39,6 +39,9 @@ class Design:
     baseline_layout: Layout
     squared: Ints
     estimate_propensity: bool
+    # For the statement: the arms as the dictionary calls them, and the unit of a gain, if it has one.
+    arm_words: tuple[str, ...]
+    unit_words: str | None
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ from rxrule.trial.rows import Labelled, Rows, select_rows
 from rxrule.trial.simulated import warn_if_simulated
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.value_labels import with_labels
+from rxrule.trial.words import value_in_words
 
 MOST_ARMS = 12
 # Among three or more labels, one this rare is more likely a typing slip than an arm.
@@ -129,7 +130,8 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     refuse_leaks(rows.take(observed), spec, spec.baseline_columns(), as_read if observed.all() else as_read[observed])
     cost = scale.cost(spec.threshold, len(arms))
     squared = _columns_to_square(baseline_layout, values)
-    design = Design(tuple(arms), scale, cost, layout, baseline_layout, squared, spec.propensity == "estimate")
+    words = tuple(value_in_words(spec, spec.treatment, name) for name in arms), family.stated_unit(spec)
+    design = Design(tuple(arms), scale, cost, layout, baseline_layout, squared, spec.propensity == "estimate", *words)
     if is_within_strata(spec):
         propensity: Floats | None = allocation_within(sampling.stratum, arm, sampling.weight)
     else:

@@ -1,7 +1,7 @@
 """Any rule in words: the tree of depth 2 that best imitates its recommendations."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -12,8 +12,10 @@ from rxrule.cohort.trial import Trial
 from rxrule.evaluation.estimates import Result
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.encoding import GAP
+from rxrule.trial import words
 from rxrule.trial.cells import arm_in_a_sentence
 from rxrule.trial.markers import CategoricalMarker, Marker
+from rxrule.trial.spec import TreatmentSpec
 
 DEPTH = 2
 MOST_PATIENTS = 20_000
@@ -34,33 +36,43 @@ class InWords(Result):
     branches: list[Branch]
 
 
-def put_in_words(trial: Trial, recommended: Ints, design: Design, markers: Sequence[Marker]) -> InWords:
+class Question(NamedTuple):
+    """A branch's condition, with its answer: "age", "≥", "60 years"."""
+
+    subject: str
+    test: str
+    answer: str
+
+
+def put_in_words(
+    trial: Trial, recommended: Ints, design: Design, markers: Sequence[Marker], spec: TreatmentSpec
+) -> InWords:
     step = -(-trial.size // MOST_PATIENTS)
     columns, recommended = trial.markers[::step], recommended[::step]
     tree, rounded = _imitating_tree(columns, recommended)
 
-    def branches(node: int, rows: Ints, conditions: list[str]) -> list[Branch]:
+    def branches(node: int, rows: Ints, conditions: list[Question]) -> list[Branch]:
         if tree.children_left[node] != LEAF:
             left = rounded[rows, tree.feature[node]] <= tree.threshold[node]
             column, low = _first_to_part(rounded[rows], left)
             below, above = (tree.children_left[node], tree.children_right[node])[:: 1 if low[0] == left[0] else -1]
             raw = trial.columns.centre[column] + trial.columns.scale[column] * columns[rows, column]
-            under, over = _conditions(column, raw[low], raw[~low], design, markers)
+            under, over = _conditions(column, raw[low], raw[~low], design, markers, spec)
             parts = branches(below, rows[low], _narrowed(conditions, under))
             parts += branches(above, rows[~low], _narrowed(conditions, over))
             if len({part.recommendation for part in parts}) > 1:
                 return parts
         counts = np.bincount(recommended[rows])
         share, agreement = len(rows) / len(columns), counts.max() / len(rows)
-        return [
-            Branch(conditions=conditions, recommendation=design.arms[counts.argmax()], share=share, agreement=agreement)
-        ]
+        texts, arm = [" ".join(question) for question in conditions], design.arms[counts.argmax()]
+        return [Branch(conditions=texts, recommendation=arm, share=share, agreement=agreement)]
+
+    def sentence(branch: Branch) -> str:
+        who = f"If {' and '.join(branch.conditions)}" if branch.conditions else "For everyone"
+        return f"{who}: {arm_in_a_sentence(words.value_in_words(spec, spec.treatment, branch.recommendation))}."
 
     found = branches(0, np.arange(len(columns)), [])
-    sentences = [
-        f"If {' and '.join(branch.conditions)}: {arm_in_a_sentence(branch.recommendation)}." for branch in found
-    ]
-    text = " ".join(sentences) if len(found) > 1 else f"For everyone: {arm_in_a_sentence(found[0].recommendation)}."
+    text = " ".join(map(sentence, found))
     return InWords(text=text, agreement=min(1.0, sum(part.share * part.agreement for part in found)), branches=found)
 
 
@@ -82,26 +94,37 @@ def _first_to_part(columns: Floats, low: Bools) -> tuple[int, Bools]:
     return column, low if rising[column] else ~low
 
 
-def _narrowed(conditions: list[str], further: str) -> list[str]:
-    """A second bound on the same side of a marker replaces the first."""
-    bound = further.rpartition(" ")[0]
-    return [*(old for old in conditions if bound[-1:] not in "<≥" or old.rpartition(" ")[0] != bound), further]
+def _narrowed(conditions: list[Question], further: Question) -> list[Question]:
+    """A second bound on the same side of a marker, or a shorter list of its values, replaces the first."""
+    return [*(old for old in conditions if old[:2] != further[:2] or old.test == "is not"), further]
 
 
-def _conditions(column: int, low: Floats, high: Floats, design: Design, markers: Sequence[Marker]) -> tuple[str, str]:
-    layout = design.layout
-    if column < len(layout.source):
-        marker, shows = markers[layout.source[column]], layout.shows[column]
-        if shows == GAP:
-            return f"{marker.name} is known", f"{marker.name} is missing"
-        if isinstance(marker, CategoricalMarker):
-            otherwise = marker.levels[0] if len(marker.levels) == 2 else f"not {marker.levels[shows]}"
-            return f"{marker.name} is {otherwise}", f"{marker.name} is {marker.levels[shows]}"
-        if marker.two_codes:
-            return f"{marker.name} is {marker.range[0]:g}", f"{marker.name} is {marker.range[1]:g}"
-    cut = _shortest_between(float(low.max()), float(high.min()))
-    name = layout.names[column] + (" (centred)" if column >= len(layout.source) else "")
-    return f"{name} < {cut}", f"{name} ≥ {cut}"
+def _conditions(
+    column: int, low: Floats, high: Floats, design: Design, markers: Sequence[Marker], spec: TreatmentSpec
+) -> tuple[Question, Question]:
+    layout, cut = design.layout, _shortest_between(float(low.max()), float(high.min()))
+    if column >= len(layout.source):
+        product = f"{layout.names[column]} (centred)"
+        return Question(product, "<", cut), Question(product, "≥", cut)
+    marker, shows = markers[layout.source[column]], layout.shows[column]
+    name = words.column_in_words(spec, marker.name)
+
+    def is_one_of(*codes: str | float, test: str = "is") -> Question:
+        return Question(name, test, words.listed([words.value_in_words(spec, marker.name, x) for x in codes], "or"))
+
+    if shows == GAP:
+        return Question(name, "is", "known"), Question(name, "is", "missing")
+    if isinstance(marker, CategoricalMarker):
+        level = marker.levels[shows]
+        otherwise = is_one_of(marker.levels[0]) if len(marker.levels) == 2 else is_one_of(level, test="is not")
+        return otherwise, is_one_of(level)
+    if marker.two_codes:
+        return is_one_of(marker.range[0]), is_one_of(marker.range[1])
+    grades = words.grades_in_words(spec, marker.name, *marker.range)
+    if (below := [code for code in grades if float(code) < float(cut)]) and len(below) < len(grades):
+        return is_one_of(*below), is_one_of(*(code for code in grades if code not in below))
+    amount = words.with_unit(spec, marker.name, cut)
+    return Question(name, "<", amount), Question(name, "≥", amount)
 
 
 def _shortest_between(low: float, high: float) -> str:

@@ -115,24 +115,25 @@ def judge(
 
     # Whatever its refits did, a rule that gives everyone one arm cannot beat that arm.
     rivals = [arm for arm in range(len(arms)) if (recommended != arm).any()]
-    too_small, notation = _why_too_small(cohort), scale.family.notation
+    too_small, names = _why_too_small(cohort), cohort.design.arm_words
+    scale_words = statement.Amounts(scale.family.notation.factor, cohort.design.unit_words)
 
     def claim_in(contest: Contest) -> Claim:
         return Claim("inconclusive", best, {}) if too_small else _claim(contest, choice, best, rivals, overlapping)
 
     claim, caveat = claim_in(contest), ""
     if claim.verdict == "rule_helps":
-        words = statement.rule_helps(arms[best], gains[arms[best]], notation, new_patients=new_patients)
+        words = statement.rule_helps(names[best], gains[arms[best]], scale_words, new_patients=new_patients)
     elif claim.verdict == "one_arm_for_all":
-        words = statement.one_arm_for_all(arms[best])
+        words = statement.one_arm_for_all(names[best])
     else:
-        words = too_small or statement.inconclusive([arms[arm] for arm in claim.leads] if len(arms) > 2 else [])
+        words = too_small or statement.inconclusive([names[arm] for arm in claim.leads] if len(arms) > 2 else [])
     if contest.loss is not None:
         plain = claim_in(replace(contest, loss=None))
         tipping = [lead.lower / max(contest.share_lost(plain.policy, arm), 1e-9) for arm, lead in plain.leads.items()]
-        lost = dict(zip(arms, contest.loss.shares_lost().tolist(), strict=True))
+        lost = dict(zip(names, contest.loss.shares_lost().tolist(), strict=True))
         least = None if plain.verdict == "inconclusive" else min(tipping)
-        caveat += statement.uneven_loss(lost, least, notation, survives=claim.verdict == plain.verdict)
+        caveat += statement.uneven_loss(lost, least, scale_words, survives=claim.verdict == plain.verdict)
 
     def strength(gain: Estimate, over: int) -> EValue:
         return e_value(gain, by_arm[over].value.estimate, scale)
@@ -142,10 +143,10 @@ def judge(
     # A threshold is no part of an arm's effect.
     plain_effects = replace(contest, cost=0 * contest.cost)
     threshold = float(contest.cost[1] * scale.unit)
-    words += f"{statement.charged(threshold, notation)}."
+    words += f"{statement.charged(threshold, scale_words)}."
     return Policy(
         verdict=claim.verdict,
-        statement=words + statement.did_worse(_shown_better(gains)) + caveat,
+        statement=words + statement.did_worse([names[arms.index(arm)] for arm in _shown_better(gains)]) + caveat,
         caveat=caveat.strip(),
         best_overall=arms[best],
         large_enough=too_small is None,

@@ -1,9 +1,9 @@
 """The verdict in a sentence or two."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from rxrule.evaluation.estimates import Estimate
-from rxrule.outcomes.notation import Notation
 from rxrule.trial.cells import arm_in_a_sentence
 from rxrule.trial.words import listed
 
@@ -12,14 +12,26 @@ TOO_FEW = "There are too few patients or events to show whether this rule, or an
 TOO_FEW_CLUSTERS = "There are too few clusters to show whether this rule, or any one arm, is best"
 
 
-def rule_helps(best: str, gain: Estimate, notation: Notation, *, new_patients: bool) -> str:
+class Amounts(NamedTuple):
+    """How a gain is written: times `factor`, and then its unit."""
+
+    factor: float
+    unit: str | None
+
+    def figure(self, gain: float) -> str:
+        return f"{float(f'{gain * self.factor:.3g}'):g}"
+
+    def in_full(self, gain: float) -> str:
+        return f"{self.figure(gain)} {self.unit or ''}".rstrip()
+
+
+def rule_helps(best: str, gain: Estimate, amounts: Amounts, *, new_patients: bool) -> str:
     """`new_patients` is false where nothing could check that the rule was fitted to others."""
     patients = "patients that it was not fitted to" if new_patients else "these patients"
-    gain = gain.scaled(notation.factor)
-    estimate, lower, upper = (f"{float(f'{x:.3g}'):g}" for x in (gain.estimate, gain.lower, gain.upper))
+    lower, upper = amounts.figure(gain.lower), amounts.figure(gain.upper)
     return (
         f"In {patients}, this rule beat giving everyone any one arm, and beat the best of them, "
-        f"{arm_in_a_sentence(best)}, by {estimate}{notation.brief_unit()} (95% interval {lower} to {upper})"
+        f"{arm_in_a_sentence(best)}, by {amounts.in_full(gain.estimate)} (95% interval {lower} to {upper})"
     )
 
 
@@ -32,9 +44,8 @@ def inconclusive(beaten: Sequence[str]) -> str:
     return f"{statement}, although the rule does beat giving everyone {_either(beaten)}" if beaten else statement
 
 
-def charged(threshold: float, notation: Notation) -> str:
-    charge = f"{threshold * notation.factor:.3g}{notation.brief_unit()}"
-    return f", once each treatment is charged the threshold of {charge}" if threshold else ""
+def charged(threshold: float, amounts: Amounts) -> str:
+    return f", once each treatment is charged the threshold of {amounts.in_full(threshold)}" if threshold else ""
 
 
 def did_worse(arms: Sequence[str]) -> str:
@@ -42,7 +53,7 @@ def did_worse(arms: Sequence[str]) -> str:
     return f" The rule did worse than giving everyone {_either(arms)}: do not use it." if arms else ""
 
 
-def uneven_loss(lost: Mapping[str, float], tipping: float | None, notation: Notation, *, survives: bool) -> str:
+def uneven_loss(lost: Mapping[str, float], tipping: float | None, amounts: Amounts, *, survives: bool) -> str:
     """`tipping` is how far the missing outcomes must fall short to undo the claim that the others support, if any."""
     shares = listed([f"{share:.0%} on {arm_in_a_sentence(arm)}" for arm, share in lost.items()])
     words = (
@@ -50,7 +61,7 @@ def uneven_loss(lost: Mapping[str, float], tipping: float | None, notation: Nota
     )
     if tipping is None:
         return words
-    amount = f"{tipping * notation.factor:.3g}{notation.brief_unit()}"
+    amount = amounts.in_full(tipping)
     fate = "The finding survives that" if survives else "The lead seen among the rest does not survive that"
     return f"{words} {fate}: it would be lost if the missing outcomes told against it by {amount} on average."
 

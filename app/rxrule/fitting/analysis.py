@@ -37,6 +37,7 @@ from rxrule.model.card import Card, Provenance
 from rxrule.model.model import StoredModel
 from rxrule.rules.levels import LevelChances
 from rxrule.rules.rule import Rule
+from rxrule.trial.dictionary.filling import with_dictionary
 from rxrule.trial.matching import match
 
 # A chunk of the bootstrap refits about this many patients in all, which takes seconds.
@@ -129,7 +130,7 @@ class Analysis:
             contest = contest_of(self.reading, self._preparation, trial, sample.scores, spec.threshold)
             fields = assess(self.reading, self._preparation, contest, sample, recommended, learner=self._learner)
             fields["importance"] = shuffling.result(spec.markers)
-            fields["in_words"] = put_in_words(trial, recommended, cohort.design, self.card.markers)
+            fields["in_words"] = put_in_words(trial, recommended, cohort.design, self.card.markers, spec)
         if draws is not None:
             fields["bootstrap"] = summarise_bootstrap(figures, draws, self._inner_resamples)
         evaluation = Evaluation(method=spec.evaluation, apparent=apparent(figures, trial), **fields)
@@ -183,6 +184,7 @@ class Analysis:
 def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
     """Check all that can be checked without fitting."""
     table, spec = match(table, spec)
+    spec = with_dictionary(spec, table)
     if isinstance(spec, DiagnosticSpec):
         return prepare_diagnostic(table, spec)
     options = options_of(spec)

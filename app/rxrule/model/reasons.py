@@ -4,7 +4,7 @@ from rxrule.cohort.support import Unsupported
 from rxrule.decision.evidence import Basis
 from rxrule.evaluation.policy import Policy
 from rxrule.model.card import Card
-from rxrule.trial.words import arm_in_words, listed
+from rxrule.trial.words import amount_in_words, arm_in_words, column_in_words, listed
 
 
 def reason(card: Card, evaluation: Policy, basis: Basis, rule_choice: str) -> str:
@@ -35,7 +35,7 @@ def reason(card: Card, evaluation: Policy, basis: Basis, rule_choice: str) -> st
 def unlike_anyone(card: Card, group: Unsupported) -> str:
     """Why the data cannot say how a patient of this group would fare on its arm. It has no full stop."""
     tests = [
-        f"{each.marker} {each.test} {each.value if isinstance(each.value, str) else f'{each.value:g}'}"
+        f"{column_in_words(card.spec, each.marker)} {each.test} {amount_in_words(card.spec, each.marker, each.value)}"
         for each in group.conditions
     ]
     had = f"only {group.received}" if group.received else "none"

@@ -13,9 +13,13 @@ from rxrule.outcomes.notation import Percentages
 from rxrule.trial.cells import quoted
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import TreatmentSpec
-from rxrule.trial.words import event_in_words
+from rxrule.trial.words import event_as_noun
 
 DEATH = re.compile(r"(dead|death|died|deceased)\b", re.I)
+
+
+def _chance(spec: TreatmentSpec) -> str:
+    return "risk" if spec.outcome_is == "bad" else "chance"
 
 
 class Binary(Family):
@@ -48,11 +52,11 @@ class Binary(Family):
 
     @override
     def describe(self, spec: TreatmentSpec) -> str:
-        return f"{self.describe_briefly(spec)} ({event_in_words(spec)})"
+        return f"{_chance(spec)} of {event_as_noun(spec)}"
 
     @override
     def describe_briefly(self, spec: TreatmentSpec) -> str:
-        return f"{'risk' if spec.outcome_is == 'bad' else 'chance'} of the event"
+        return f"{_chance(spec)} of {event_as_noun(spec, briefly=True)}"
 
     @override
     def unit(self, spec: TreatmentSpec) -> str:

@@ -1,6 +1,5 @@
 """A measurement, such as a blood pressure. The utility is the measurement, standardised and signed."""
 
-import re
 from typing import override
 
 import numpy as np
@@ -13,7 +12,7 @@ from rxrule.trial.cells import NUMBER, USUAL_CODES, quoted
 from rxrule.trial.rows import Rows
 from rxrule.trial.slips import is_declared, refuse_wild_values
 from rxrule.trial.spec import TreatmentSpec
-from rxrule.trial.words import TIME_UNIT
+from rxrule.trial.words import column_with_unit, unit_of_outcome
 
 # A column with no more whole numbers than this is more likely codes than amounts.
 MOST_CODES = 4
@@ -28,12 +27,11 @@ class Continuous(Family):
 
     @override
     def describe(self, spec: TreatmentSpec) -> str:
-        return f"mean {spec.outcome}"
+        return f"mean {column_with_unit(spec, spec.outcome)}"
 
     @override
     def unit(self, spec: TreatmentSpec) -> str:
-        # An outcome called "days" is in days, but one called "pain_at_six_weeks" is not in weeks.
-        return spec.outcome.lower() if re.fullmatch(TIME_UNIT, spec.outcome.lower()) else f"units of {spec.outcome}"
+        return unit_of_outcome(spec)
 
     @override
     def standardise(self, observed: Floats, spec: TreatmentSpec) -> Standardisation:

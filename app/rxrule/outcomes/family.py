@@ -74,6 +74,11 @@ class Family(ABC):
     def unit(self, spec: TreatmentSpec) -> str:
         """Of a benefit or a gain."""
 
+    def stated_unit(self, spec: TreatmentSpec) -> str | None:
+        """The same for a sentence that does not name the outcome. None where "units of" it is all that can be said."""
+        unit = self.unit(spec)
+        return None if unit.startswith("units of ") else unit
+
     def standardise(self, observed: Floats, spec: TreatmentSpec) -> Standardisation:
         """To mean 0 and variance 1, so that the outcome's units cannot change a rule."""
         # Dividing by the largest first keeps the squares from overflowing.

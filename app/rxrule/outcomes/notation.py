@@ -45,10 +45,6 @@ class Notation:
         value, decimals = self.factor * value, self._decimals(spread)
         return number(value, next((more for more in range(decimals, decimals + 3) if round(value, more)), decimals))
 
-    def brief_unit(self) -> str:
-        """What follows a difference in a sentence that does not name the outcome."""
-        return ""
-
     def _decimals(self, spread: float) -> int:
         return decimals_for(spread)
 
@@ -78,9 +74,6 @@ class Percentages(Notation):
 
     def level(self, value: float, spread: float) -> str:
         return percent(value, 1)
-
-    def brief_unit(self) -> str:
-        return " percentage points"
 
     def _decimals(self, spread: float) -> int:
         return 1

@@ -1,6 +1,5 @@
 """An event in follow-up that may be censored, judged at a horizon: by its risk, or by the mean time without it."""
 
-import re
 from typing import override
 
 import numpy as np
@@ -15,7 +14,7 @@ from rxrule.trial.cells import quoted
 from rxrule.trial.rows import Labelled, Rows
 from rxrule.trial.slips import refuse_wild_values
 from rxrule.trial.spec import TreatmentSpec
-from rxrule.trial.words import TIME_UNIT, event_in_words
+from rxrule.trial.words import column_in_words, event_as_noun, horizon_in_words, unit_of_time
 
 
 class Risk(Binary):
@@ -35,7 +34,11 @@ class Risk(Binary):
 
     @override
     def describe(self, spec: TreatmentSpec) -> str:
-        return f"{super().describe(spec)} by {_horizon_in_words(spec)}"
+        return f"{super().describe(spec)} {'within' if unit_of_time(spec) else 'by'} {horizon_in_words(spec)}"
+
+    @override
+    def describe_briefly(self, spec: TreatmentSpec) -> str:
+        return super().describe_briefly(spec) + (f" within {horizon_in_words(spec)}" if unit_of_time(spec) else "")
 
 
 class RestrictedMean(Family):
@@ -52,17 +55,15 @@ class RestrictedMean(Family):
 
     @override
     def describe(self, spec: TreatmentSpec) -> str:
-        return f"{self.describe_briefly(spec)} ({event_in_words(spec)}) up to {_horizon_in_words(spec)}"
+        return f"mean time without {event_as_noun(spec)} up to {horizon_in_words(spec)}"
 
     @override
     def describe_briefly(self, spec: TreatmentSpec) -> str:
-        return "mean time without the event"
+        return f"mean time without {event_as_noun(spec, briefly=True)}"
 
     @override
     def unit(self, spec: TreatmentSpec) -> str:
-        # A follow-up time called "os_days" is in days.
-        named = re.fullmatch(rf"(?:\D*[\W_])?{TIME_UNIT}", str(spec.time).lower())
-        return named[1] if named else f"units of {spec.time}"
+        return unit_of_time(spec) or f"units of {column_in_words(spec, str(spec.time))}"
 
     @override
     def standardise(self, observed: Floats, spec: TreatmentSpec) -> Standardisation:
@@ -78,10 +79,6 @@ class RestrictedMean(Family):
     def informative_share(self, utility: Floats, follow_up: FollowUp | None) -> float:
         assert follow_up is not None
         return float(follow_up.had_event.mean())
-
-
-def _horizon_in_words(spec: TreatmentSpec) -> str:
-    return f"{spec.time} = {spec.horizon:.10g}"
 
 
 def _refuse_no_censoring(column: Labelled, time: Floats, spec: TreatmentSpec) -> None:

@@ -33,14 +33,21 @@ def standing(card: Card, answer: Answer) -> str:
         "one_arm_for_all": "Recommended, as the best arm overall",
         "inconclusive": "The better bet, but unproven",
         "not_evaluated": "The rule's choice, unproven",
-    }[found.verdict]
+    }["inconclusive" if lacks_support(card, answer) else found.verdict]
 
 
 def against_the_evidence(card: Card, answer: Answer) -> bool:
     """Whether `follow=rule` has given another arm than the evidence would."""
     found = card.evaluation
     assert found is not None
-    return found.basis == "best_overall" and answer["recommendation"] != found.best_overall
+    return answer["basis"] == "rule" and found.basis != "rule" and answer["recommendation"] != found.best_overall
+
+
+def lacks_support(card: Card, answer: Answer) -> bool:
+    """Whether the arm that would be advised was passed over, because hardly any such patient had it."""
+    found = card.evaluation
+    assert found is not None
+    return answer["basis"] != "rule" and (found.basis == "rule" or answer["recommendation"] != found.best_overall)
 
 
 def rule_set_aside(card: Card, answer: Answer) -> str:
@@ -51,6 +58,8 @@ def rule_set_aside(card: Card, answer: Answer) -> str:
     assert card.evaluation is not None
     if answer["basis"] == "rule":
         return ""
+    if lacks_support(card, answer):
+        return "No figures are shown for this patient, since they would be a guess."
     if card.evaluation.worse_than:
         return "The rule's own choice and figures for this patient are not shown, since it should not be used."
     if answer["rule_choice"] == answer["recommendation"]:
@@ -61,8 +70,10 @@ def rule_set_aside(card: Card, answer: Answer) -> str:
     )
 
 
-def overall(card: Card) -> dict[str, str]:
-    """The outcome if everyone got each arm, which is what the best arm overall rests on."""
+def overall(card: Card, answer: Answer) -> dict[str, str]:
+    """The outcome if everyone got each arm. Empty unless that is what the answer rests on."""
+    if answer["basis"] == "rule" or lacks_support(card, answer):
+        return {}
     write = partial(wording.level, card)
     return {
         wording.arm(card, arm): f"{write(value.estimate)} (95% interval {wording.interval(value, write)})"

@@ -29,8 +29,8 @@ def references(text: list[str]) -> list[str]:
 
 
 def _candidates(card: AnyCard) -> str:
-    products = [f"{first} × {second}" for first, second in card.spec.interactions]
-    terms = [*card.spec.markers, *products]
+    products = [" × ".join(wording.column(card, name) for name in pair) for pair in card.spec.interactions]
+    terms = [*(wording.column(card, name) for name in card.spec.markers), *products]
     return f"The {'markers were' if len(terms) > 1 else 'marker was'} {wording.listed(terms, most=30)}."
 
 
@@ -54,7 +54,7 @@ def _fitting(card: Card) -> list[str]:
 
 def _adjusting(card: Card) -> list[str]:
     spec, assignment = card.spec, card.data.assignment
-    further = spec.roles()["adjust_for"]
+    further = [wording.column(card, name) for name in spec.roles()["adjust_for"]]
     censoring = card.data.outcome.family.censoring_in_words
     return [
         wording.assignment(card),

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.errors import InputError
-from rxrule.report import methods_text, tables, wording
+from rxrule.report import marker_text, methods_text, tables, wording
 from rxrule.report.figures import charts_by_section
 from rxrule.report.rule_charts import FEWEST_IN_GROUP
 
@@ -53,6 +53,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     shared: dict[str, Any] = {"wording": wording, "tables": tables, "methods_text": methods_text, "next": next}
+    shared["marker_text"] = marker_text
     templates.globals |= shared | {"styles": Markup(STYLES), "policy": Markup(_POLICY_IN_FILE)}
     templates.filters["data_link"] = _data_link
     return templates

@@ -15,6 +15,7 @@ from rxrule.kernels.arrays import Floats
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.panel import ACCENT, INK, LINE, MARGIN, MUTED, WIDTH, Chart, Panel, Style, arm_style, number_ticks
+from rxrule.trial.words import event_as_noun, horizon_of
 
 MOST_IMPORTANT = 15
 # The curves of a smaller group are noise, and show single patients' times.
@@ -93,7 +94,7 @@ def ranking_charts(card: Card, arm: str) -> list[Chart]:
 def importance_charts(card: Card) -> list[Chart]:
     if not (card.evaluation and card.evaluation.importance):
         return []
-    rows = [(row.marker, row.importance) for row in card.evaluation.importance[:MOST_IMPORTANT]]
+    rows = [(wording.column(card, row.marker), row.importance) for row in card.evaluation.importance[:MOST_IMPORTANT]]
     caption = (
         "How much worse patients are ranked by benefit (the Qini coefficient) once a marker is shuffled, with 95% "
         "intervals. A marker that foretells the outcome, but not who benefits, lies near zero."
@@ -111,8 +112,10 @@ def survival_charts(card: Card) -> list[Chart]:
         curves = [curve for curve in every if curve.recommended == arm]
         name, patients = wording.arm(card, arm), sum(curve.patients for curve in curves)
         if patients >= FEWEST_IN_GROUP:
-            caption = f"Those recommended {name} (n = {patients:,}), by the arm that they received, with 95% bands."
-            charts.append(Chart(f"survival-{place}", f"Recommended {name}", caption, partial(_survival, card, curves)))
+            caption = f"Patients for whom the rule chose {name} (n = {patients:,}), by arm received, with 95% bands."
+            charts.append(
+                Chart(f"survival-{place}", f"The rule chose {name}", caption, partial(_survival, card, curves))
+            )
     return charts
 
 
@@ -218,8 +221,11 @@ def _gain_by_share(card: Card, ranking: Ranking, panel: Panel) -> None:
 def _survival(card: Card, curves: Sequence[SurvivalCurve], panel: Panel) -> None:
     arms, left, footer = list(card.data.arms), 48, LINE * (len(curves) + 1)
     key = [(wording.arm(card, curve.arm), arm_style(arms.index(curve.arm))) for curve in curves]
-    measure = f"Free of the event ({wording.event(card)})"
-    axes = panel.plot_area(measure, f"Follow-up ({card.spec.time})", key, left=left, footer=footer)
+    measure = f"Free of {event_as_noun(card.spec)}"
+    # The horizon may be said in a larger unit than the column's, as 5 years for 1826 days.
+    end, unit = horizon_of(card.spec)
+    unit = unit or wording.column(card, str(card.spec.time))
+    axes = panel.plot_area(measure, f"Follow-up ({unit})", key, left=left, footer=footer)
     steps = range(0, POINTS, (POINTS - 1) // 5)
     times = np.linspace(0, card.spec.horizon or 1, POINTS)[steps]
     panel.write("Number at risk", 0, footer - 11, WIDTH, color=MUTED)
@@ -235,5 +241,6 @@ def _survival(card: Card, curves: Sequence[SurvivalCurve], panel: Panel) -> None
             x = left + (WIDTH - left - MARGIN) * step / (POINTS - 1)
             panel.write(str(count), x, y, WIDTH, "center", color=style["color"])
     axes.set(xlim=(0, times[-1]), ylim=(0, 1.02))
-    axes.set_xticks(times, [wording.number(time, 0 if times[1] >= 20 else None) for time in times])
+    ticks = times * end / times[-1]
+    axes.set_xticks(times, [wording.number(tick, 0 if ticks[1] >= 20 else None) for tick in ticks])
     number_ticks(axes.yaxis, 100, "%", grid=True, most=6)

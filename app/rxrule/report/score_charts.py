@@ -7,7 +7,9 @@ import numpy as np
 from rxrule.diagnostic.evaluation import DiagnosticEvaluation
 from rxrule.diagnostic.model import DiagnosticCard, ScorePlot
 from rxrule.report.panel import ACCENT, INK, MUTED, Chart, Panel, Style, number_ticks
+from rxrule.trial import words
 from rxrule.trial.markers import NumericMarker
+from rxrule.trial.spec import BaseSpec
 
 MOST_PLOTS = 24
 HELD_OUT: Style = {"color": ACCENT}
@@ -35,7 +37,12 @@ def score_charts(card: DiagnosticCard) -> list[Chart]:
     top = max((max(plot.score) for plot in plots), default=0.0) or 1.0
     ranges = {marker.name: marker.range for marker in card.markers if isinstance(marker, NumericMarker)}
     return [
-        Chart(f"score-{place}", plot.marker, "", partial(_score_plot, plot, top, ranges.get(plot.marker)))
+        Chart(
+            f"score-{place}",
+            words.column_in_words(card.spec, plot.marker),
+            "",
+            partial(_score_plot, card.spec, plot, top, ranges.get(plot.marker)),
+        )
         for place, plot in enumerate(plots, 1)
     ]
 
@@ -57,18 +64,20 @@ def _roc(evaluation: DiagnosticEvaluation, panel: Panel) -> None:
         number_ticks(axis, 100, "%", grid=True)
 
 
-def _score_plot(plot: ScorePlot, top: float, span: tuple[float, float] | None, panel: Panel) -> None:
+def _score_plot(spec: BaseSpec, plot: ScorePlot, top: float, span: tuple[float, float] | None, panel: Panel) -> None:
     limits = (-0.04 * top, 1.06 * top)
     if plot.levels is not None:
         axes = panel.plot_area("", "Part of the score", height=max(105, 15 * len(plot.levels)), left=110)
         places = np.arange(len(plot.levels))
-        axes.hlines(places, 0, plot.score, color=ACCENT)
-        axes.plot(plot.score, places, "o", color=ACCENT)
-        axes.set_yticks(places, [panel.slot(level, 104) for level in plot.levels], color=INK)
+        levels = words.levels_in_words(spec, plot.marker, plot.levels)
+        scores = [plot.score[plot.levels.index(level)] for level in levels]
+        axes.hlines(places, 0, scores, color=ACCENT)
+        axes.plot(scores, places, "o", color=ACCENT)
+        axes.set_yticks(places, [panel.slot(level, 104) for level in levels.values()], color=INK)
         axes.set(xlim=limits, ylim=(len(places) - 0.5, -0.5))
         number_ticks(axes.xaxis, grid=True, most=4)
         return
-    axes = panel.plot_area("Part of the score", plot.marker, height=90)
+    axes = panel.plot_area("Part of the score", words.column_with_unit(spec, plot.marker), height=90)
     if plot.values is not None:
         axes.plot(plot.values, plot.score, color=ACCENT)
     else:

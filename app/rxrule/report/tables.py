@@ -11,8 +11,9 @@ from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.wording import AnyCard, number, percent
+from rxrule.trial import words
 from rxrule.trial.baseline import Baseline
-from rxrule.trial.words import condition_in_words
+from rxrule.trial.spec import BaseSpec
 
 NOTHING = "–"
 MOST_BALANCE_ROWS = 12
@@ -96,7 +97,7 @@ def flow(card: AnyCard) -> str:
 
 
 def selection(card: AnyCard) -> str:
-    conditions = [f"{column} is {condition_in_words(wanted)}" for column, wanted in card.spec.where.items()]
+    conditions = [words.condition_in_words(card.spec, column, wanted) for column, wanted in card.spec.where.items()]
     return f"The selection was the rows where {wording.listed(conditions)}." if conditions else ""
 
 
@@ -120,7 +121,10 @@ def balance(card: Card) -> Table | None:
     gaps = card.data.assignment.balance
     if not gaps:
         return None
-    rows = [TableRow(gap.column, [Cell(number(gap.unweighted, 2)), Cell(number(gap.weighted, 2))]) for gap in gaps]
+    rows = [
+        TableRow(wording.column(card, gap.column), [Cell(number(gap.unweighted, 2)), Cell(number(gap.weighted, 2))])
+        for gap in gaps
+    ]
     note = "The largest gap between two arms' means, in standard deviations. Those least balanced after weighting are "
     note += "shown first; under 0.1 is usually taken as balanced."
     if poor := card.data.assignment.poor_overlap:
@@ -136,14 +140,19 @@ def baseline(card: AnyCard) -> Table | None:
     else:
         groups = [(wording.arm(card, name), arm.patients) for name, arm in card.data.arms.items()]
     sizes = [size for _, size in groups]
-    rows = [row for marker in card.baseline for row in _baseline_rows(marker, sizes)]
+    rows = [row for marker in card.baseline for row in _baseline_rows(card.spec, marker, sizes)]
     note = "Mean (standard deviation), or number (share of those with a value). Those of under five are withheld."
     if len(card.baseline) < len(card.spec.markers):
         note += f" These are {len(card.baseline)} of the {len(card.spec.markers):,} markers."
     return Table([Cell("Marker"), *(Cell(name, f"n = {size:,}") for name, size in groups)], rows, note)
 
 
-def _baseline_rows(marker: Baseline, sizes: list[int]) -> Iterator[TableRow]:
+def _baseline_rows(spec: BaseSpec, marker: Baseline, sizes: list[int]) -> Iterator[TableRow]:
+    name, levels = (
+        words.column_with_unit(spec, marker.marker),
+        words.levels_in_words(spec, marker.marker, marker.counts or ()),
+    )
+
     def counted(counts: list[int]) -> list[Cell]:
         return [_count(count, known) for count, known in zip(counts, marker.known, strict=True)]
 
@@ -153,15 +162,15 @@ def _baseline_rows(marker: Baseline, sizes: list[int]) -> Iterator[TableRow]:
         write = partial(number, decimals=wording.decimals_for(3 * widest) if widest else None)
         pairs = zip(means, spreads, strict=True)
         cells = [Cell(NOTHING if mean is None else write(mean), "" if sd is None else write(sd)) for mean, sd in pairs]
-        yield TableRow(marker.marker, cells)
+        yield TableRow(name, cells)
     elif not marker.counts:
-        yield TableRow(marker.marker, [Cell(NOTHING)] * len(sizes))
+        yield TableRow(name, [Cell(NOTHING)] * len(sizes))
     elif len(marker.counts) == 1:
         [(level, counts)] = marker.counts.items()
-        yield TableRow(f"{marker.marker} = {level}", counted(counts))
+        yield TableRow(f"{name}{' =' if levels[level] == level else ':'} {levels[level]}", counted(counts))
     else:
-        yield TableRow(marker.marker, [Cell("")] * len(sizes))
-        yield from (TableRow(level, counted(counts), indented=True) for level, counts in marker.counts.items())
+        yield TableRow(name, [Cell("")] * len(sizes))
+        yield from (TableRow(text, counted(marker.counts[level]), indented=True) for level, text in levels.items())
         rest = [known - sum(shown) for known, *shown in zip(marker.known, *marker.counts.values(), strict=True)]
         if any(rest):
             yield TableRow("All other levels", counted(rest), indented=True)
@@ -219,10 +228,12 @@ def provenance(card: AnyCard, model_id: str | None) -> dict[str, str]:
         f"{name} = {to_json(value).decode()}" for name, value in card.spec.options.items() if value not in (None, [])
     ]
     codes = [f"{column}: {wording.listed(values)}" for column, values in card.spec.missing.items()]
+    coded = f"{card.spec.outcome} = {wording.listed(card.spec.event or [], 'or')}"
     facts = {
         "Model": model_id or "",
         "Method": card.spec.method,
         "Options": ", ".join(options),
+        "Event as coded": coded if card.spec.event and card.spec.outcome in card.spec.columns else "",
         "Codes read as unknown": "; ".join(codes),
         "Seed": str(card.provenance.seed),
         "Data hash (SHA-256)": card.provenance.data_hash,

@@ -10,7 +10,7 @@ from rxrule.outcomes.notation import decimals_for as decimals_for
 from rxrule.outcomes.notation import number as number
 from rxrule.outcomes.notation import percent as percent
 from rxrule.trial.simulated import SIMULATED
-from rxrule.trial.words import arm_in_words, event_in_words
+from rxrule.trial.words import arm_in_words, column_in_words, event_in_words, relabelled
 from rxrule.trial.words import listed as listed
 
 AnyCard = Card | DiagnosticCard
@@ -50,6 +50,24 @@ def arm(card: Card, label: str) -> str:
 
 def arms(card: Card) -> list[str]:
     return [arm(card, label) for label in card.data.arms]
+
+
+def column(card: AnyCard, name: str) -> str:
+    return column_in_words(card.spec, name)
+
+
+def markers(card: AnyCard) -> str:
+    return listed([column(card, name) for name in card.spec.markers])
+
+
+def titled(card: AnyCard, subject: str) -> str:
+    """A page's heading, after the trial's name if it has one."""
+    return f"{card.spec.title}: {subject}" if card.spec.title else capitalised(subject)
+
+
+def warnings(card: AnyCard, messages: Sequence[str] | None = None) -> list[str]:
+    """The model's own, or else these, with columns under their labels."""
+    return [relabelled(card.spec, message) for message in (card.warnings if messages is None else messages)]
 
 
 def event(card: AnyCard) -> str:
@@ -177,7 +195,7 @@ def simulated(card: AnyCard) -> str:
 
 def cautions(card: AnyCard) -> list[str]:
     """All that qualifies every answer of the model."""
-    return [caution for caution in (*card.warnings, confounding(card)) if caution]
+    return [caution for caution in (*warnings(card), confounding(card)) if caution]
 
 
 def conditions(card: Card, tests: Sequence[str]) -> str:

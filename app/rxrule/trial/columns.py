@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rxrule.kernels.arrays import Floats
 from rxrule.trial.cells import GAPS, NUMBER, label
+from rxrule.trial.dictionary.filling import category_order
+from rxrule.trial.dictionary.ordering import in_display_order
 from rxrule.trial.disclosure import FEWEST_PATIENTS, shown_ranges
 from rxrule.trial.leaks import running_numbers
 from rxrule.trial.limits import Limits
@@ -65,6 +67,10 @@ def describe_columns(table: pd.DataFrame) -> list[Column]:
             found = {"type": "numeric", "missing": found["missing"], "problem": problem}
         elif found["type"] in ("numeric", "categorical"):
             found["codes"] = notes.value_labels.get(name) or None
+            if found.get("levels"):
+                found["levels"] = in_display_order(
+                    found["levels"], found["codes"] or category_order(table.iloc[:, place])
+                )
         if repeated[place]:
             found["problem"] = "Another column has the same name."
         columns.append(Column(name=name, label=notes.titles.get(name), **found))

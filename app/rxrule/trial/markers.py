@@ -74,9 +74,8 @@ def read_markers(
 ) -> tuple[list[Marker], Floats]:
     """Each column's schema, and the raw values: patients by markers, with a category's index and NaN for a gap."""
     for name in spec.columns:
-        # Limits under a misspelt name would silently guard nothing.
-        if is_declared(spec, name):
-            rows.place(name, "columns")
+        # Under a misspelt name, limits would silently guard nothing and a label would never show.
+        rows.place(name, "columns")
     values, levels = _read_values(rows, names, spec, field)
     ordered = np.array(values.T, order="C")
     ordered.sort(axis=1)

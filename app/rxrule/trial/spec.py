@@ -12,6 +12,7 @@ from rxrule.errors import InputError
 from rxrule.trial.cells import label
 
 DEFAULT_METHOD = "auto"
+LONGEST_LABEL = 200
 
 
 def _as_label(value: Any) -> Any:
@@ -78,7 +79,7 @@ class ColumnSpec(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    label: str | None = Field(None, min_length=1, max_length=200, description="Its name for people.")
+    label: str | None = Field(None, min_length=1, max_length=LONGEST_LABEL, description="Its name for people.")
     unit: str | None = Field(None, min_length=1, max_length=50)
     type: Literal["number", "category"] | None = None
     values: dict[Label, str] | None = Field(None, description="`{code: words}`, in their order. For display only.")

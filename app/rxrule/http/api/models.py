@@ -13,6 +13,7 @@ from rxrule.http.bodies import Fields, answer, read_model_file, take_source
 from rxrule.http.dependencies import TheService
 from rxrule.http.paging import Limit, Offset, Page, next_page
 from rxrule.model.card import Card
+from rxrule.report.marker_text import described_schema
 from rxrule.service import idempotency
 from rxrule.service.operations import fits, models
 from rxrule.service.state import Service
@@ -116,7 +117,7 @@ async def read_model(service: TheService, id: openapi.ModelId, wait: Wait = 0) -
 def read_patient_schema(service: TheService, id: openapi.ModelId) -> dict[str, Any]:
     """The JSON Schema of a patient for this model."""
     model_id, model = service.cache.get(id)
-    return model.patients.json_schema() | {"x-model": model_id}
+    return described_schema(model.card, model.patients.json_schema()) | {"x-model": model_id}
 
 
 @router.get(

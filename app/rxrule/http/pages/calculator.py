@@ -13,9 +13,11 @@ from rxrule.http.pages.rendering import page
 from rxrule.model.drivers import drivers
 from rxrule.model.model import StoredModel
 from rxrule.model.patients import PatientSchema
+from rxrule.report.marker_text import choices
 from rxrule.service.state import Service
 from rxrule.trial.markers import Marker
 from rxrule.trial.spec import Follow
+from rxrule.trial.words import relabelled
 
 router = APIRouter(prefix="/ui/models/{id}/calculator")
 
@@ -48,12 +50,12 @@ def _typed(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
         field = f"marker.{marker.name}"
         patient[marker.name] = value = form.one(field) or None
         if value is None and not marker.missing:
-            form.errors[field] = "Choose one." if displays.levels(marker) else "Enter a number."
+            form.errors[field] = "Choose one." if choices(model.card, marker) else "Enter a number."
         elif refusal := _refusal(model, marker, value, extrapolate=False):
             extrapolable = _refusal(model, marker, value, extrapolate=True) is None
             far_outside |= extrapolable
             if not (extrapolable and form.one("extrapolate")):
-                form.refuse(refusal, field)
+                form.refuse(InputError(relabelled(model.card.spec, str(refusal))), field)
     return patient, far_outside
 
 

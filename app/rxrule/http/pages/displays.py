@@ -8,7 +8,7 @@ from rxrule.model.card import Card
 from rxrule.model.drivers import Driver, Drivers
 from rxrule.report import wording
 from rxrule.report.benefit_text import Answer, Benefit, benefits
-from rxrule.trial.markers import CategoricalMarker, Marker
+from rxrule.trial.words import event_as_noun, event_name
 
 MOST_DRIVERS = 8
 
@@ -53,7 +53,7 @@ def crowds(card: Card, answer: Answer) -> list[Crowd]:
     for arm, chance in chances.items():
         events, interval = round(100 * chance), intervals.get(arm)
         amount = "Fewer than 1" if events == 0 else "More than 99" if events == 100 else f"About {events}"
-        text, figures = f"{amount} in 100 would have the event", ["event"] * events
+        text, figures = f"{amount} in 100{'' if event_name(card.spec) else ' would have the event'}", ["event"] * events
         if interval and not interval[0] <= 0 <= interval[1]:
             change = events - usual
             figures = ["event"] * min(events, usual) + ["added" if change > 0 else "averted"] * abs(change)
@@ -65,6 +65,17 @@ def crowds(card: Card, answer: Answer) -> list[Crowd]:
             text += f": anywhere from {fewer} fewer to {more} more than with {wording.arm(card, control)}"
         found.append(Crowd(arm, chance, figures + ["clear"] * (100 - len(figures)), f"{text}."))
     return found
+
+
+def crowd_key(card: Card) -> dict[str, str]:
+    """What each kind of figure stands for."""
+    event, control = event_as_noun(card.spec, briefly=True), wording.arms(card)[0]
+    return {
+        "event": f"With {event}",
+        "added": f"With {event}, unlike on {control}",
+        "averted": f"Without {event}, unlike on {control}",
+        "clear": f"Without {event}",
+    }
 
 
 def benefit_axis(card: Card, found: list[Benefit]) -> Axis:
@@ -90,10 +101,3 @@ def effect_axis(shown: list[Driver], answer: Answer) -> Axis:
     """Centred, and at least as long as it would take to change the answer, so that a slight effect looks slight."""
     half_width = max(abs(answer["score"] - answer.get("cut_off", 0)), *(abs(driver.effect) for driver in shown))
     return Axis(-half_width, half_width)
-
-
-def levels(marker: Marker) -> dict[str, str]:
-    """The values to choose from, each with its label; none for a marker that is typed as a number."""
-    if isinstance(marker, CategoricalMarker):
-        return {level: level for level in marker.levels}
-    return {f"{code:g}": f"{code:g}" for code in marker.range if marker.two_codes}

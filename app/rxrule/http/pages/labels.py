@@ -29,6 +29,8 @@ FIELDS = frozendict(
         "missing": "Codes for unknown",
         "id": "Patient column",
         "propensity": "Chance of each arm",
+        "title": "Name of the trial",
+        "columns": "Columns",
         "method": "Method",
         "threshold": "Threshold",
         "follow": "What to recommend",
@@ -97,15 +99,11 @@ def description(text: str) -> str:
 
 def title(card: wording.AnyCard) -> str:
     if isinstance(card, DiagnosticCard):
-        return f"Diagnostic score for {wording.event(card)}"
-    return wording.capitalised(f"choosing between {wording.listed(wording.arms(card), most=4)}")
+        return wording.titled(card, f"diagnostic score for {wording.event(card)}")
+    return wording.titled(card, f"choosing between {wording.listed(wording.arms(card), most=4)}")
 
 
 def subtitle(card: wording.AnyCard) -> str:
     if isinstance(card, DiagnosticCard):
         return f"From {card.data.cases:,} cases and {card.data.controls:,} controls."
     return f"From {card.data.used:,} patients. The outcome is the {wording.outcome(card)}; {wording.direction(card)}."
-
-
-def value(given: float | str | None) -> str:
-    return "unknown" if given is None else given if isinstance(given, str) else wording.number(given)

@@ -9,7 +9,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rxrule.http.pages import labels
-from rxrule.report import benefit_text, tables, wording
+from rxrule.report import benefit_text, marker_text, tables, wording
+from rxrule.trial import words
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -43,6 +44,6 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     shared: dict[str, Any] = {"wording": wording, "tables": tables, "labels": labels, "benefit_text": benefit_text}
-    templates.globals |= shared
+    templates.globals |= shared | {"marker_text": marker_text, "words": words}
     templates.filters["count"] = "{:,}".format
     return templates

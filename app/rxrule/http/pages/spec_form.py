@@ -15,6 +15,7 @@ from typing import Any
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.errors import InputError
 from rxrule.fitting.specs import Spec
+from rxrule.http.pages.dictionary_form import boxes_of, entry_in
 from rxrule.http.pages.forms import WHOLE_FORM, Form
 from rxrule.http.pages.options import as_text, options_by_method, options_in
 from rxrule.methods.registry import METHODS
@@ -139,6 +140,8 @@ class SpecForm:
         if self.diagnostic:
             fields["evaluation"] = form.one("score_evaluation", "cross_fit")
         return fields | {
+            "title": form.one("title") or None,
+            "columns": {name: entry_in(form, name) for name in self.conditions("columns")},
             "markers": markers,
             "categorical": [name for name in form.all("categorical") if name in baseline],
             "interactions": form.split("interactions"),
@@ -162,7 +165,7 @@ class SpecForm:
         if self.fixed:
             controls["adjust_for"] = "confounders"
         else:
-            controls |= {name: name for name in ("outcome_type", "interactions", *_RULE_SETTINGS)}
+            controls |= {name: name for name in ("title", "columns", "outcome_type", "interactions", *_RULE_SETTINGS)}
             controls |= dict.fromkeys(("markers", "categorical", "adjust_for"), "markers")
             controls |= dict.fromkeys(("method", "options"), method)
             controls |= {f"options.{each.name}": each.field for each in options_by_method().get(self.method, [])}
@@ -264,7 +267,7 @@ def filled_from(spec: Spec, columns: Sequence[Column], *, validating: bool = Fal
         values["order"] = ["\n".join(spec.order or ())]
         values["utilities"] = ["\n".join(f"{utility:.15g}" for utility in spec.utilities or ())]
     if not validating:
-        values |= _fitting_choices(spec, fields)
+        values |= _fitting_choices(spec, fields) | boxes_of(spec.columns, view.by_name) | {"title": [spec.title or ""]}
     return view.form
 
 

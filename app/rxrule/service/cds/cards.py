@@ -18,7 +18,9 @@ from rxrule.report.benefit_text import Benefit
 from rxrule.service.cds.binding import Binding
 from rxrule.service.cds.readings import MarkerReading, Unknown, doubts_about, read
 from rxrule.service.cds.record import Record
+from rxrule.trial.cells import label
 from rxrule.trial.markers import NumericMarker
+from rxrule.trial.words import value_in_words
 
 _SUMMARY_LIMIT = 140
 _DID_WORSE = "The rule did worse: do not use it."
@@ -66,7 +68,8 @@ def cards_for(record: Record, binding: Binding, model: AnyModel, *, model_id: st
     # A warning may name an arm, which a card for a patient in doubt must not.
     cautions = list(filter(None, [wording.simulated(model.card)])) if doubts else wording.cautions(model.card)
     named = model_id if binding.model == model_id else f"{binding.model} ({model_id})"
-    about = f"Model {named}: {model.card.spec.method}, fitted to {model.card.data.used:,} patients. {wording.NOTICE}"
+    patients = f"{model.card.data.used:,} patients{f' of {model.card.spec.title}' if model.card.spec.title else ''}"
+    about = f"Model {named}: {model.card.spec.method}, fitted to {patients}. {wording.NOTICE}"
     summaries = [_one_line(summary) for summary in draft.summaries]
     calculator = f"{base_url}/ui/models/{quote(model_id, safe='')}/calculator"
     if binding.follow:
@@ -169,12 +172,18 @@ def _ask(record: Record, binding: Binding, model: AnyModel) -> _Draft:
         )
 
     draft = _score(card, answer) if isinstance(card, DiagnosticCard) else _recommendation(card, answer)
-    used = [f"{binding.markers[marker].name}: {reading.shown}" for marker, reading in readings.items()]
-    cautions = [f"Caution: {warning}" for warning in answer["warnings"]]
+    used = [f"{binding.markers[name].name}: {_as_read(card, name, reading)}" for name, reading in readings.items()]
+    cautions = [f"Caution: {warning}" for warning in wording.warnings(card, answer["warnings"])]
     summaries = list(draft.summaries)
     if cautions:
         summaries = [f"{summary} See the caution below." for summary in summaries]
     return _Draft(summaries, [*draft.blocks, *cautions, "From the record:", used], draft.warn or bool(cautions))
+
+
+def _as_read(card: wording.AnyCard, marker: str, reading: MarkerReading) -> str:
+    """What the record said, and the trial's words for the code that it became."""
+    code, words = label(reading.value), value_in_words(card.spec, marker, reading.value)
+    return reading.shown.replace(f"taken as {code}", f"taken as {words}")
 
 
 def _recommendation(card: Card, answer: Mapping[str, Any]) -> _Draft:
@@ -183,9 +192,10 @@ def _recommendation(card: Card, answer: Mapping[str, Any]) -> _Draft:
     summaries = [answer["reason"]]
     summaries += [f"{standing}: {arm}.{harm}" for arm in (wording.arm(card, answer["recommendation"]), "see below")]
     blocks: list[str | Sequence[str]] = [answer["reason"]]
-    if answer["basis"] == "best_overall":
+    if overall := benefit_text.overall(card, answer):
         blocks.append(f"Over the whole trial, the {wording.outcome(card)} if everyone got each arm:")
-        blocks.append([f"{arm}: {value}" for arm, value in benefit_text.overall(card).items()])
+        blocks.append([f"{arm}: {value}" for arm, value in overall.items()])
+    if answer["basis"] == "best_overall":
         blocks.append(set_aside or "The rule chooses the same arm. Its figures for one patient are unproven.")
     if not set_aside:
         benefits = benefit_text.benefits(card, answer) if answer["expected"] else []

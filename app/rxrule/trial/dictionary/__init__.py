@@ -1,0 +1,1 @@
+"""The data dictionary: what a table says of its own columns, and the order of their levels."""
