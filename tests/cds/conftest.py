@@ -29,9 +29,9 @@ def fitted():
     timed = trial.assign(
         days=1 + np.arange(len(trial)) % 97, recurrence=trial["recurrence"].mask(trial.index % 9 == 0, "died")
     )
-    competing = {"time": "days", "horizon": 50, "event": "yes", "censored": "no", "propensity": "estimate"}
+    competing = {"time": "days", "horizon": 50, "event": "yes", "censored": "no", "competing": "neutral"}
     found = {
-        "observed": rxrule.fit(timed, **quick | competing),
+        "observed": rxrule.fit(timed, **quick | competing, propensity="estimate"),
         "demo": demo,
         "untested": rxrule.fit(trial, **quick),
         "three-arms": rxrule.fit(trial.assign(arm=third), **quick),

@@ -152,8 +152,8 @@ def test_a_method_that_gives_only_a_score_is_never_shown_predicting_a_benefit(fi
         ("binary", "risk of the event (relapse)", "lower"),
         ("inconclusive", "chance of the event (coin)", "higher"),
         ("one_arm", "mean pain", "lower"),
-        ("risk", "risk of the event (died = 1) by months = 12", "lower"),
-        ("restricted_mean", "mean time without the event (died = 1) up to months = 12", "higher"),
+        ("risk", "risk of the event (died = 1) within 1 year", "lower"),
+        ("restricted_mean", "mean time without the event (died = 1) up to 1 year", "higher"),
     ],
 )
 def test_an_outcome_is_worded_with_its_direction(fitted, name, phrase, better):

@@ -12,7 +12,7 @@ from rxrule.report.page import render
 from rxrule.trial.columns import describe_columns
 from rxrule.trial.dictionary.ordering import in_display_order
 from rxrule.trial.spec import TreatmentSpec
-from rxrule.trial.words import event_as_noun, horizon_in_words
+from rxrule.trial.words import event_as_noun, horizon_in_words, term_in_words
 from tests.web.support import MARKUP, Page, store, upload
 
 SPEC = {"treatment": "rx", "control": 0, "outcome": "status", "event": 1, "outcome_is": "bad"}
@@ -56,7 +56,7 @@ def test_people_get_words_and_programs_get_codes(client, described):
     for page in (calculator, Page(client.get("/ui/models/described")), Page(client.get("/models/described/report"))):
         assert f"Trial {MARKUP}: choosing between placebo and aspirin" in page.text
         assert "risk of death within 5 years" in page.text
-        assert not any(code in page.text for code in ("the event (", "time = ", "sex = ", "rx = "))
+        assert not any(code in page.text for code in ("the event (", "time = ", "sex = ", "rx = ", "(0 5", "(0 4"))
         assert not any("onx" in found for _, found in page.elements)
     assert all(words in calculator.text for words in ("sex: woman", "age at entry (years)", '"age at entry" is 85'))
     assert [box["value"] for box in calculator.all("input", name="marker.sex")] == ["1", "0"]
@@ -92,6 +92,12 @@ def test_a_files_labels_fill_the_dictionary_and_the_users_entries_win(trial, tmp
     assert "the event (Stroke = no)" in render(rxrule.fit(tmp_path / "t.sav", **SPEC | {"event": 2}).card)
 
 
+def test_encoded_columns_are_put_in_words_too():
+    spec = TreatmentSpec(**SPEC, columns=COLUMNS, interactions="age:sex")
+    terms = [term_in_words(spec, term) for term in ("age is missing", "age:sex[1]", "site")]
+    assert terms == ["age at entry is missing", "age at entry × sex (man)", "site"]
+
+
 def test_a_name_that_is_not_in_the_data_is_refused(trial):
     with pytest.raises(rxrule.InputError, match='"agee"') as refusal:
         rxrule.fit(trial, **SPEC, columns={"agee": {"label": "age"}})
@@ -116,7 +122,7 @@ def test_the_form_takes_the_dictionary_and_gives_it_back(client, trial):
 
 def test_the_pages_say_how_each_marker_was_read(client, described):
     for path in ("/ui/models/described", "/models/described/report"):
-        assert "Read as numbers: age at entry and site. Read as categories: sex and" in Page(client.get(path)).text
+        assert "Read as numbers: sex, age at entry and site. Read as categories:" in Page(client.get(path)).text
 
 
 @pytest.mark.parametrize(

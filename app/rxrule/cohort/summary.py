@@ -17,6 +17,7 @@ from rxrule.kernels.arrays import Floats
 from rxrule.outcomes.scale import OutcomeScale
 from rxrule.trial.markers import Marker
 from rxrule.trial.spec import TreatmentSpec
+from rxrule.trial.words import term_in_words
 
 MOST_BALANCE_ROWS = 50
 NOTABLE_GAP = 0.25
@@ -109,7 +110,7 @@ def is_within_strata(spec: TreatmentSpec) -> bool:
 
 def _randomised(cohort: Cohort, spec: TreatmentSpec, baseline: Floats, share: Floats) -> Assignment:
     design, sampling, names = cohort.design, cohort.sampling, cohort.design.baseline_layout.names
-    shares = ", ".join(f"{arm} {part:.0%}" for arm, part in zip(design.arms, share, strict=True))
+    shares = ", ".join(f"{arm} {part:.0%}" for arm, part in zip(design.arm_words, share, strict=True))
     within = f" within each of {sampling.stratum.max() + 1:,} strata" if spec.strata else ""
     # Giving the probability vouches for the randomisation, and is the way past a chance refusal.
     if spec.propensity is not None:
@@ -140,7 +141,7 @@ def _randomised(cohort: Cohort, spec: TreatmentSpec, baseline: Floats, share: Fl
     return Assignment(
         source="within_strata" if within else "assumed_randomised",
         statement=f"Randomisation{whole} was assumed{within} ({shares}). The arms differ most clearly in "
-        f"{names[worst]}, by {gap:.2f} standard deviations, which {meaning}.",
+        f"{term_in_words(spec, names[worst])}, by {gap:.2f} standard deviations, which {meaning}.",
         suspect=suspect,
     )
 

@@ -104,7 +104,7 @@ def _conditions(
 ) -> tuple[Question, Question]:
     layout, cut = design.layout, _shortest_between(float(low.max()), float(high.min()))
     if column >= len(layout.source):
-        product = f"{layout.names[column]} (centred)"
+        product = f"{words.term_in_words(spec, layout.names[column])} (centred)"
         return Question(product, "<", cut), Question(product, "≥", cut)
     marker, shows = markers[layout.source[column]], layout.shows[column]
     name = words.column_in_words(spec, marker.name)

@@ -10,6 +10,7 @@ from rxrule.kernels.arrays import Floats
 from rxrule.model.base import FittedModel
 from rxrule.trial.baseline import Baseline
 from rxrule.trial.markers import CategoricalMarker, Marker, NumericMarker
+from rxrule.trial.words import grades_in_words
 
 # One prediction covers up to about 2,000 markers. Beyond that, memory would grow with their square.
 BLOCK_CELLS = 4_000_000
@@ -51,15 +52,17 @@ def drivers(model: FittedModel, patient: Mapping[str, Any], *, extrapolate: bool
 
 
 def typical_values(model: FittedModel) -> Floats:
-    """Raw values: a number's mean, and the commonest value of a category or of a marker of two codes."""
-    markers = model.card.markers
+    """Raw values: a number's mean, the grade nearest to it, and the commonest value of a category or of two codes."""
+    markers, spec = model.card.markers, model.card.spec
     # A card describes only its first markers, and the model itself knows the rest.
     typical = model.typical_values()
     described = {row.marker: row for row in model.card.baseline}
     for place, marker in enumerate(markers):
         if marker.name in described and (value := _from_baseline(marker, described[marker.name])) is not None:
             typical[place] = value
-        if isinstance(marker, NumericMarker) and marker.two_codes:
+        if isinstance(marker, NumericMarker) and (
+            marker.two_codes or grades_in_words(spec, marker.name, *marker.range)
+        ):
             typical[place] = np.round(typical[place])
     return typical
 

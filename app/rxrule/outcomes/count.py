@@ -1,6 +1,5 @@
 """How many times something happened, such as seizures. The utility is the rate: the count over its exposure, signed."""
 
-import re
 from typing import override
 
 import numpy as np
@@ -14,7 +13,7 @@ from rxrule.outcomes.notation import Rates
 from rxrule.trial.rows import Rows
 from rxrule.trial.slips import refuse_wild_values
 from rxrule.trial.spec import TreatmentSpec
-from rxrule.trial.words import TIME_UNIT
+from rxrule.trial.words import column_in_words, per_unit_of
 
 
 class Count(Family):
@@ -43,7 +42,8 @@ class Count(Family):
 
     @override
     def describe(self, spec: TreatmentSpec) -> str:
-        return f"rate of {spec.outcome} {_per(spec)}" if spec.exposure else f"mean count of {spec.outcome}"
+        name = column_in_words(spec, spec.outcome)
+        return f"rate of {name} {_per(spec)}" if spec.exposure else f"mean count of {name}"
 
     @override
     def unit(self, spec: TreatmentSpec) -> str:
@@ -64,13 +64,7 @@ class Count(Family):
 
 
 def _per(spec: TreatmentSpec) -> str:
-    """An exposure in "days", or one called "person_years", gives "per day" or "per year"."""
-    if spec.exposure is None:
-        return "per patient"
-    unit = spec.columns[spec.exposure].unit if spec.exposure in spec.columns else None
-    if named := re.fullmatch(rf"(?:\D*[\W_])?{TIME_UNIT}", (unit or spec.exposure).lower()):
-        return f"per {named[1].removesuffix('s')}"
-    return f"per unit of {spec.exposure}" + (f" ({unit})" if unit else "")
+    return "per patient" if spec.exposure is None else per_unit_of(spec, spec.exposure)
 
 
 def _refuse(rows: Rows, bad: Bools, column: str, field: str, what: str, remedy: str) -> None:

@@ -14,6 +14,7 @@ from rxrule.outcomes.notation import Scores
 from rxrule.trial.cells import key, keys, quoted
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import TreatmentSpec
+from rxrule.trial.words import column_in_words, value_in_words
 
 MOST_LEVELS_SHOWN = 12
 
@@ -55,11 +56,12 @@ class Ordinal(Family):
     @override
     def describe(self, spec: TreatmentSpec) -> str:
         (first, low), *_, (last, high) = self.levels(spec).items()
+        first, last = (value_in_words(spec, spec.outcome, level) for level in (first, last))
         return f'{self.describe_briefly(spec)} (from {low:g} for "{first}" to {high:g} for "{last}")'
 
     @override
     def describe_briefly(self, spec: TreatmentSpec) -> str:
-        return f"mean {'utility' if spec.utilities else 'rank'} of {spec.outcome}"
+        return f"mean {'utility' if spec.utilities else 'rank'} of {column_in_words(spec, spec.outcome)}"
 
     @override
     def unit(self, spec: TreatmentSpec) -> str:

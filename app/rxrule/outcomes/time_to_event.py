@@ -34,11 +34,15 @@ class Risk(Binary):
 
     @override
     def describe(self, spec: TreatmentSpec) -> str:
-        return f"{super().describe(spec)} {'within' if unit_of_time(spec) else 'by'} {horizon_in_words(spec)}"
+        return (
+            f"{super().describe(spec)} {'within' if unit_of_time(spec, spec.time) else 'by'} {horizon_in_words(spec)}"
+        )
 
     @override
     def describe_briefly(self, spec: TreatmentSpec) -> str:
-        return super().describe_briefly(spec) + (f" within {horizon_in_words(spec)}" if unit_of_time(spec) else "")
+        return super().describe_briefly(spec) + (
+            f" within {horizon_in_words(spec)}" if unit_of_time(spec, spec.time) else ""
+        )
 
 
 class RestrictedMean(Family):
@@ -63,7 +67,7 @@ class RestrictedMean(Family):
 
     @override
     def unit(self, spec: TreatmentSpec) -> str:
-        return unit_of_time(spec) or f"units of {column_in_words(spec, str(spec.time))}"
+        return unit_of_time(spec, spec.time) or f"units of {column_in_words(spec, str(spec.time))}"
 
     @override
     def standardise(self, observed: Floats, spec: TreatmentSpec) -> Standardisation:

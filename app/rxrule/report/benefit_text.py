@@ -7,6 +7,7 @@ from typing import Any
 
 from rxrule.model.card import Card
 from rxrule.report import wording
+from rxrule.trial.words import value_in_words
 
 Answer = Mapping[str, Any]
 CHANCES = (
@@ -89,8 +90,7 @@ def benefits(card: Card, answer: Answer) -> list[Benefit]:
 
 def level_name(card: Card, level: str) -> str:
     """One level of an ordinal outcome, in the data dictionary's words if it has them."""
-    column = card.spec.columns.get(card.spec.outcome)
-    return ((column and column.values) or {}).get(level, level)
+    return value_in_words(card.spec, card.spec.outcome, level)
 
 
 def chances_by_level(card: Card, answer: Answer) -> list[str]:

@@ -27,7 +27,13 @@ def strata(card: Card) -> Table | None:
         return None
     best, write = found.best_overall, partial(wording.difference, card)
     rows = [
-        TableRow(row.stratum, [Cell(f"{row.patients:,}"), *(estimate(gain[best], write) for gain in (row.gain_within, row.gain_elsewhere))])
+        TableRow(
+            row.stratum,
+            [
+                Cell(f"{row.patients:,}"),
+                *(estimate(gain[best], write) for gain in (row.gain_within, row.gain_elsewhere)),
+            ],
+        )
         for row in found.strata
     ]
     headings = ["Stratum", "Patients", "In it, by a rule fitted to the others", "In all the others"]
@@ -45,7 +51,10 @@ def e_values(card: Card) -> Table | None:
     control = wording.arms(card)[0]
     named = {f"{wording.arm(card, arm)} against {control}": value for arm, value in found.e_value.items()}
     named[f"The rule against {wording.arm(card, found.best_overall)} for everyone"] = found.e_value_of_rule
-    rows = [TableRow(label, [Cell(f"{value.estimate:.2f}"), Cell(f"{value.interval:.2f}")]) for label, value in named.items()]
+    rows = [
+        TableRow(label, [Cell(f"{value.estimate:.2f}"), Cell(f"{value.interval:.2f}")])
+        for label, value in named.items()
+    ]
     note = (
         "The risk ratio that a confounder which was not measured would need, with both the arm and the outcome, to "
         "explain the difference away (VanderWeele and Ding 2017). At 1, none is needed."

@@ -23,12 +23,21 @@ def value(card: AnyCard, marker: str, given: float | str | None) -> str:
     return "unknown" if given is None else words.amount_in_words(card.spec, marker, given, number)
 
 
+def with_scale(card: AnyCard, name: str) -> str:
+    """What a mean of the marker is in: "age (years)", "grade (1 = well to 3 = poor)"."""
+    ranges = (marker.range for marker in card.markers if marker.name == name and marker.type == "numeric")
+    grades = words.grades_in_words(card.spec, name, *next(ranges, (0, 0)))
+    if not grades:
+        return words.column_with_unit(card.spec, name)
+    ends = " to ".join(f"{code} = {grades[code]}" for code in (min(grades, key=float), max(grades, key=float)))
+    return f"{words.column_in_words(card.spec, name)} ({ends})"
+
+
 def how_read(card: AnyCard) -> str:
     """Which markers were fitted as amounts. Codes for sites or regions that were taken for amounts show up here."""
     kinds: dict[str, list[str]] = {"numbers": [], "categories": []}
     for marker in card.markers:
-        # With two values, the fit is the same either way.
-        kind = "categories" if isinstance(marker, CategoricalMarker) or marker.two_codes else "numbers"
+        kind = "categories" if isinstance(marker, CategoricalMarker) else "numbers"
         kinds[kind].append(words.column_in_words(card.spec, marker.name))
     return " ".join(f"Read as {kind}: {words.listed(names, most=30)}." for kind, names in kinds.items() if names)
 

@@ -10,10 +10,10 @@ from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
+from rxrule.report.marker_text import with_scale
 from rxrule.report.wording import AnyCard, number, percent
 from rxrule.trial import words
 from rxrule.trial.baseline import Baseline
-from rxrule.trial.spec import BaseSpec
 
 NOTHING = "–"
 MOST_BALANCE_ROWS = 12
@@ -122,7 +122,9 @@ def balance(card: Card) -> Table | None:
     if not gaps:
         return None
     rows = [
-        TableRow(wording.column(card, gap.column), [Cell(number(gap.unweighted, 2)), Cell(number(gap.weighted, 2))])
+        TableRow(
+            words.term_in_words(card.spec, gap.column), [Cell(number(gap.unweighted, 2)), Cell(number(gap.weighted, 2))]
+        )
         for gap in gaps
     ]
     note = "The largest gap between two arms' means, in standard deviations. Those least balanced after weighting are "
@@ -140,17 +142,17 @@ def baseline(card: AnyCard) -> Table | None:
     else:
         groups = [(wording.arm(card, name), arm.patients) for name, arm in card.data.arms.items()]
     sizes = [size for _, size in groups]
-    rows = [row for marker in card.baseline for row in _baseline_rows(card.spec, marker, sizes)]
+    rows = [row for marker in card.baseline for row in _baseline_rows(card, marker, sizes)]
     note = "Mean (standard deviation), or number (share of those with a value). Those of under five are withheld."
     if len(card.baseline) < len(card.spec.markers):
         note += f" These are {len(card.baseline)} of the {len(card.spec.markers):,} markers."
     return Table([Cell("Marker"), *(Cell(name, f"n = {size:,}") for name, size in groups)], rows, note)
 
 
-def _baseline_rows(spec: BaseSpec, marker: Baseline, sizes: list[int]) -> Iterator[TableRow]:
+def _baseline_rows(card: AnyCard, marker: Baseline, sizes: list[int]) -> Iterator[TableRow]:
     name, levels = (
-        words.column_with_unit(spec, marker.marker),
-        words.levels_in_words(spec, marker.marker, marker.counts or ()),
+        words.column_with_unit(card.spec, marker.marker),
+        words.levels_in_words(card.spec, marker.marker, marker.counts or ()),
     )
 
     def counted(counts: list[int]) -> list[Cell]:
@@ -162,7 +164,7 @@ def _baseline_rows(spec: BaseSpec, marker: Baseline, sizes: list[int]) -> Iterat
         write = partial(number, decimals=wording.decimals_for(3 * widest) if widest else None)
         pairs = zip(means, spreads, strict=True)
         cells = [Cell(NOTHING if mean is None else write(mean), "" if sd is None else write(sd)) for mean, sd in pairs]
-        yield TableRow(name, cells)
+        yield TableRow(with_scale(card, marker.marker), cells)
     elif not marker.counts:
         yield TableRow(name, [Cell(NOTHING)] * len(sizes))
     elif len(marker.counts) == 1:

@@ -73,6 +73,18 @@ def grades_in_words(spec: BaseSpec, column: str, low: float, high: float) -> dic
     return levels_in_words(spec, column, codes) if len(codes) > 1 and values.keys() >= set(codes) else {}
 
 
+def term_in_words(spec: BaseSpec, term: str) -> str:
+    """An encoded column, as a layout names it: "age", "sex[1]", "age is missing", or a product "age:sex[1]"."""
+    if term in spec.columns or not spec.columns:
+        return column_in_words(spec, term)
+    if ":" in term and spec.interactions:
+        return " × ".join(term_in_words(spec, factor) for factor in term.split(":"))
+    if (level := re.fullmatch(r"(.+?)\[(.+)\]", term)) and level[1] in spec.columns:
+        return f"{column_in_words(spec, level[1])} ({value_in_words(spec, level[1], level[2])})"
+    name = term.removesuffix(" is missing")
+    return column_in_words(spec, name) + term[len(name) :]
+
+
 def condition_in_words(spec: BaseSpec, column: str, wanted: Sequence[str | None] | Mapping[Any, float]) -> str:
     """Of one column under `where`."""
     if isinstance(wanted, Mapping):
@@ -129,16 +141,25 @@ def unit_of_outcome(spec: BaseSpec) -> str:
     return unit_of(spec, spec.outcome) or named or f"units of {column_in_words(spec, spec.outcome)}"
 
 
-def unit_of_time(spec: TreatmentSpec) -> str | None:
-    """As declared, or as the follow-up column's name or label ends: "os_days", "Follow-up (days)"."""
-    names = (str(spec.time), column_in_words(spec, str(spec.time)))
+def unit_of_time(spec: BaseSpec, column: str | None) -> str | None:
+    """As declared, or as the column's name or label ends: "os_days", "Follow-up (days)"."""
+    if column is None:
+        return None
+    names = (column, column_in_words(spec, column))
     found = (re.fullmatch(rf"(?:\D*[\W_])?({_TIME_UNIT}s)\)?", name.lower()) for name in names)
-    return unit_of(spec, names[0]) or next((named[1] for named in found if named), None)
+    return unit_of(spec, column) or next((named[1] for named in found if named), None)
+
+
+def per_unit_of(spec: BaseSpec, column: str) -> str:
+    """A column in "days", or one called "person_years", gives "per day" or "per year"."""
+    if named := re.fullmatch(rf"(?:\D*[\W_])?{_TIME_UNIT}s", (unit_of_time(spec, column) or "").lower()):
+        return f"per {named[1]}"
+    return f"per unit of {column_with_unit(spec, column)}"
 
 
 def horizon_of(spec: TreatmentSpec) -> tuple[float, str | None]:
     """The horizon and its unit: in years, if it is a whole number of them."""
-    horizon, unit = spec.horizon or 0.0, unit_of_time(spec)
+    horizon, unit = spec.horizon or 0.0, unit_of_time(spec, spec.time)
     singular, years = str(unit).lower().removesuffix("s"), round(horizon / 365.25)
     # Trials count a year as 365 days or as 365.25, and round either way.
     if singular == "day" and years and 365 * years <= horizon <= 365.25 * years + 1:
