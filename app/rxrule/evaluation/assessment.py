@@ -17,6 +17,7 @@ from rxrule.evaluation.importance import Importance
 from rxrule.evaluation.in_words import InWords
 from rxrule.evaluation.measures import Apparent
 from rxrule.evaluation.policy import Policy, judge
+from rxrule.evaluation.prediction.results import Prediction
 from rxrule.evaluation.ranking import Ranking, rank
 from rxrule.evaluation.sensitivity import UnevenLoss
 from rxrule.evaluation.strata import StratumLeftOut, leave_each_stratum_out
@@ -28,6 +29,7 @@ class Evaluation(Policy):
     method: Literal["cross_fit", "bootstrap", "double_bootstrap", "none", "external"]
     apparent: Apparent
     ranking: dict[str, Ranking] | None = Field(None, description="For each arm other than control.")
+    prediction: Prediction | None = None
     importance: list[Importance] | None = None
     in_words: InWords | None = None
     survival: list[SurvivalCurve] | None = None

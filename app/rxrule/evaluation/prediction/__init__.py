@@ -1,0 +1,1 @@
+"""How accurate a rule's own predictions are for patients that it never saw, as TRIPOD+AI asks (Collins et al. 2024)."""
