@@ -91,11 +91,19 @@ class Sampling(Stored):
         It is (G - 1) / G × Σ (U / (1 - W))² over the G clusters, where W is a cluster's share of the weight and U the
         sum of its weighted residuals: CR3 in Bell and McCaffrey (2002). For independent rows it is s² / n.
         """
-        unit = self._units[0]
-        residuals = (terms - self.mean(terms)[..., None]) * self._share
-        if self.units < len(unit):
-            residuals = np.apply_along_axis(lambda row: np.bincount(unit, row), -1, residuals)
-        return np.asarray(residuals**2 @ self._jackknife_factor)
+        return np.asarray(self._residuals(terms) ** 2 @ self._jackknife_factor)
+
+    def covariance_of_means(self, terms: Floats) -> Floats:
+        """The same for several means at once. `terms` is means by rows."""
+        residuals = self._residuals(terms)
+        return np.asarray((residuals * self._jackknife_factor) @ residuals.T)
+
+    def _residuals(self, terms: Floats) -> Floats:
+        """Weighted, and summed within each unit."""
+        unit, residuals = self._units[0], (terms - self.mean(terms)[..., None]) * self._share
+        if self.units == len(unit):
+            return np.asarray(residuals)
+        return np.apply_along_axis(lambda row: np.bincount(unit, row).astype(float), -1, residuals)
 
     @cached_property
     def _share(self) -> Floats:

@@ -1,5 +1,7 @@
 """The `evaluation` block of a model, and how it is put together from out-of-sample predictions."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +15,10 @@ from rxrule.cohort.trial import Trial
 from rxrule.evaluation.bootstrap import Bootstrap
 from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.cross_fit import Learner, OutOfSample
+from rxrule.evaluation.effects.effect import Effect, Effects
+from rxrule.evaluation.effects.groups import Groups
+from rxrule.evaluation.effects.next_trial import patients_needed
+from rxrule.evaluation.effects.tables import ByRisk, SubgroupTable, by_risk, held_out_prognosis, subgroup_table
 from rxrule.evaluation.importance import Importance
 from rxrule.evaluation.in_words import InWords
 from rxrule.evaluation.measures import Apparent
@@ -28,6 +34,15 @@ from rxrule.kernels.arrays import Floats, Ints
 class Evaluation(Policy):
     method: Literal["cross_fit", "bootstrap", "double_bootstrap", "none", "external"]
     apparent: Apparent
+    effect: dict[str, Effect] | None = Field(None, description="Each arm against control, for everyone.")
+    subgroups: dict[str, SubgroupTable] | None = Field(
+        None, description="For each column under the spec's `subgroups`."
+    )
+    by_risk: ByRisk | None = None
+    patients_needed: int | None = Field(
+        None,
+        description="For an unproven rule that looks useful: the size of a trial that would confirm it, at 80% power.",
+    )
     ranking: dict[str, Ranking] | None = Field(None, description="For each arm other than control.")
     prediction: Prediction | None = None
     importance: list[Importance] | None = None
@@ -46,6 +61,8 @@ def assess(
     sample: OutOfSample,
     recommended: Ints,
     *,
+    subgroups: Mapping[str, Groups],
+    seed: int,
     learner: Learner | None = None,
     new_patients: bool = True,
 ) -> dict[str, Any]:
@@ -61,9 +78,16 @@ def assess(
     )
     fields["ranking"] = {arms[arm]: rank(sample, arm, contest) for arm in range(1, len(arms))}
     fields["strata"] = leave_each_stratum_out(cohort, reading.strata, learner, contest, choice)
+    if fields["verdict"] != "rule_helps" and recommended.min() < recommended.max():
+        fields["patients_needed"] = patients_needed(contest, choice)
+    inverse_chance = preparation.inverse_chance(cohort)
+    effects = Effects(cohort, replace(contest, cost=0 * contest.cost), inverse_chance, held_out_prognosis(cohort, seed))
+    fields["effect"] = {arms[arm]: effects.of(arm) for arm in range(1, len(arms))}
+    fields["subgroups"] = {name: subgroup_table(effects, groups) for name, groups in subgroups.items()} or None
+    fields["by_risk"] = by_risk(effects)
     if cohort.follow_up is not None:
         usual_choice = np.argmax([(choice == arm).sum(axis=0) for arm in range(len(arms))], axis=0)
-        weight = cohort.sampling.weight * preparation.inverse_chance(cohort)
+        weight = cohort.sampling.weight * inverse_chance
         fields["survival"] = survival_curves(cohort, cohort.follow_up, usual_choice, weight)
     return fields
 

@@ -1,7 +1,7 @@
 """Policies against each other, on one matrix of doubly robust scores. A policy gives each patient an arm."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -63,7 +63,7 @@ class Contest:
         """
         scale, ours, theirs = self.few_events.scale, self._under(policy), self._under(over)
         differ = np.broadcast_to((policy != over) & (True if among is None else among), ours.shape)
-        terms = (ours - self.cost[policy] - theirs + self.cost[over]) * differ
+        terms = self.gain_terms(policy, over) * differ
         ends = [[side] if isinstance(side, int) else range(len(self.share)) for side in (policy, over)]
         widening = max(
             (self._widening([one, other]) for one in ends[0] for other in ends[1] if one != other), default=1
@@ -76,6 +76,20 @@ class Contest:
         gain = gain.allowing_for(*self._bias(policy, differ) - self._bias(over, differ)[::-1]).scaled(scale.unit)
         # A value is kept within what the outcome can be, such as a risk of at least 0, and the gain follows it.
         return gain if among is not None else gain.around(gain.estimate + self._excess(theirs) - self._excess(ours))
+
+    def gain_terms(self, policy: Choice, over: Choice) -> Floats:
+        """Repeats by patients. Their mean is the gain, in the units of `Trial.outcome`."""
+        return np.asarray(self._under(policy) - self.cost[policy] - (self._under(over) - self.cost[over]))
+
+    def take(self, rows: Ints) -> Self:
+        """The same contest among some of the patients."""
+        return replace(
+            self,
+            scores=self.scores[:, rows],
+            sampling=self.sampling.take(rows),
+            few_events=replace(self.few_events, observed=self.few_events.observed * len(rows) / self.scores.shape[1]),
+            loss=self.loss and self.loss.take(rows),
+        )
 
     def share_lost(self, policy: Choice, over: Choice) -> float:
         """The share of outcomes that are missing under either policy, counting only patients for whom they differ."""

@@ -1,7 +1,5 @@
 """With a few large strata, such as pooled trials: does the rule carry over to one that it never saw?"""
 
-from dataclasses import replace
-
 import numpy as np
 from pydantic import Field
 
@@ -36,14 +34,7 @@ def leave_each_stratum_out(
         return None
 
     def gains(rows: Ints, choice: Ints) -> dict[str, Estimate]:
-        few_events = replace(contest.few_events, observed=contest.few_events.observed * len(rows) / cohort.size)
-        part = replace(
-            contest,
-            scores=contest.scores[:, rows],
-            sampling=cohort.sampling.take(rows),
-            few_events=few_events,
-            loss=contest.loss and contest.loss.take(rows),
-        )
+        part = contest.take(rows)
         return {name: part.gain(choice, arm) for arm, name in enumerate(arms)}
 
     def leave_out(code: int) -> StratumLeftOut:

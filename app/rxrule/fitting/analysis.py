@@ -21,6 +21,7 @@ from rxrule.evaluation.assessment import Evaluation, assess, contest_of
 from rxrule.evaluation.bootstrap import APPARENT, THETA, Resampling, corrected_draws, summarise_bootstrap
 from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.cross_fit import FOLDS, OutOfSample, Progress, Refit, cross_fit
+from rxrule.evaluation.effects.groups import Groups, read_subgroups
 from rxrule.evaluation.fingerprints import Fingerprints, comparable
 from rxrule.evaluation.held_out import HeldOut
 from rxrule.evaluation.importance import Shuffling
@@ -52,6 +53,7 @@ class Analysis:
     reading: Reading
     method: Method[Any]
     options: Options
+    subgroups: dict[str, Groups]
 
     @property
     def cohort(self) -> Cohort:
@@ -128,7 +130,16 @@ class Analysis:
 
             sample = cross_fit(cohort, self._learner, keep, repeats=spec.repeats, seed=spec.seed, progress=progress)
             contest = contest_of(self.reading, self._preparation, trial, sample.scores, spec.threshold)
-            fields = assess(self.reading, self._preparation, contest, sample, recommended, learner=self._learner)
+            fields = assess(
+                self.reading,
+                self._preparation,
+                contest,
+                sample,
+                recommended,
+                subgroups=self.subgroups,
+                seed=spec.seed,
+                learner=self._learner,
+            )
             fields["importance"] = shuffling.result(spec.markers)
             fields["in_words"] = put_in_words(trial, recommended, cohort.design, self.card.markers, spec)
         if draws is not None:
@@ -201,7 +212,7 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
         warnings=reading.warnings,
         provenance=Provenance(data_hash=reading.data_hash, seed=spec.seed),
     )
-    return Analysis(card, reading, METHODS[spec.method], options)
+    return Analysis(card, reading, METHODS[spec.method], options, read_subgroups(reading.rows, spec))
 
 
 def _check_method_applies(name: str, cohort: Cohort) -> None:

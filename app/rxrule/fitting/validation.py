@@ -14,6 +14,7 @@ from rxrule.decision.decision import Decision, choose
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess, contest_of
 from rxrule.evaluation.cross_fit import judge_fixed_rule
+from rxrule.evaluation.effects.groups import read_subgroups
 from rxrule.evaluation.measures import apparent, default_arm, measure
 from rxrule.fitting.new_patients import check_patients_are_new
 from rxrule.fitting.specs import parse_spec
@@ -94,6 +95,7 @@ def _inherited(first: Card, table: pd.DataFrame, changes: Mapping[str, Any]) -> 
     fields["missing"] = {name: codes for name, codes in spec.missing.items() if name in table.columns}
     fields["columns"] = {name: column for name, column in fields["columns"].items() if name in table.columns}
     # A second trial that lacks these columns was run in another way.
+    fields["subgroups"] = {name: cuts for name, cuts in spec.subgroups.items() if name in table.columns}
     fields["strata"] = [name for name in spec.strata if name in table.columns]
     fields["cluster"] = spec.cluster if spec.cluster in table.columns and not changes.get("independent") else None
     fields["weights"] = spec.weights if spec.weights in table.columns else None
@@ -190,12 +192,22 @@ def _judge(
     new_patients: bool,
 ) -> Validation:
     cohort, recommended = reading.cohort, choose(utility)
+    subgroups = read_subgroups(reading.rows, spec)
     with numerical_work():
         preparation = learn(cohort)
         trial = preparation.trial(cohort)
         sample = judge_fixed_rule(cohort, utility, gives_outcomes=gives_outcomes, repeats=spec.repeats, seed=spec.seed)
         figures = measure(trial, recommended, utility + trial.cost if gives_outcomes else None, default_arm(trial))
         contest = contest_of(reading, preparation, trial, sample.scores, spec.threshold)
-        fields = assess(reading, preparation, contest, sample, recommended, new_patients=new_patients)
+        fields = assess(
+            reading,
+            preparation,
+            contest,
+            sample,
+            recommended,
+            subgroups=subgroups,
+            seed=spec.seed,
+            new_patients=new_patients,
+        )
     evaluation = Evaluation(method="external", apparent=apparent(figures, trial), **fields)
     return Validation(spec=spec, data=reading.summary, evaluation=evaluation, warnings=reading.warnings + notes)

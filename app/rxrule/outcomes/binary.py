@@ -30,6 +30,7 @@ class Binary(Family):
     has_nnt = True
     curves_title = "Risk curves"
     asked_as = "event"
+    effect_scales = ("ratio", "odds_ratio")
 
     @override
     def read(self, rows: Rows, spec: TreatmentSpec) -> Outcome | None:

@@ -21,6 +21,7 @@ class Count(Family):
     link = LOG
     notation = Rates()
     asked_as = "count"
+    effect_scales = ("ratio",)
 
     @override
     def read(self, rows: Rows, spec: TreatmentSpec) -> Outcome | None:

@@ -57,6 +57,8 @@ class Family(ABC):
     censoring_in_words: ClassVar[str] = ""
     # The answer to the pages' question of what kind of outcome it is.
     asked_as: ClassVar[str] = "amount"
+    # The fields of an arm's effect that mean something, beside its difference. With follow-up, so does `hazard_ratio`.
+    effect_scales: ClassVar[tuple[str, ...]] = ("ratio", "win_probability")
 
     @abstractmethod
     def read(self, rows: Rows, spec: TreatmentSpec) -> Outcome | None:

@@ -24,6 +24,7 @@ class Ordinal(Family):
     link = FRACTIONAL_LOGIT
     notation = Scores()
     asked_as = "ordinal"
+    effect_scales = ("win_probability",)
 
     @override
     def read(self, rows: Rows, spec: TreatmentSpec) -> Outcome | None:

@@ -50,6 +50,7 @@ class RestrictedMean(Family):
 
     name = "restricted_mean"
     imputes_censored = True
+    effect_scales = ("ratio",)
     censoring_in_words = "each patient's time was replaced by a doubly robust estimate"
     asked_as = "time"
 

@@ -43,14 +43,14 @@ def running_numbers(values: Floats, names: Sequence[str]) -> Bools:
     return found
 
 
-def refuse_leaks(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Floats) -> None:
+def refuse_leaks(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Floats, field: str | None = None) -> None:
     """`values` are those of the columns in `names`, as `read_markers` gives them."""
 
     def refuse(found: Bools, cause: str, otherwise: str = "") -> None:
         if found.any():
             name = names[int(found.argmax())]
-            field = "markers" if name in spec.markers else "adjust_for"
-            raise InputError(f'Column "{name}" {cause}. Remove it from `{field}`{otherwise}.', field=field, column=name)
+            where = field or ("markers" if name in spec.markers else "adjust_for")
+            raise InputError(f'Column "{name}" {cause}. Remove it from `{where}`{otherwise}.', field=where, column=name)
 
     for role in ("treatment", "outcome", "time"):
         if source := getattr(spec, role, None):

@@ -14,7 +14,7 @@ from rxrule.trial.spec import BaseSpec, explain
 # The fields that name columns. A column keeps its first spelling, so a marker is called what `markers` calls it.
 NAMING_FIELDS = (
     *("markers", "treatment", "outcome", "time", "exposure", "id", "adjust_for", "categorical", "interactions"),
-    *("cluster", "strata", "weights", "subgroups", "harm", "propensity", "where", "missing", "columns"),
+    *("cluster", "strata", "weights", "subgroups", "propensity", "where", "missing", "columns"),
 )
 
 
@@ -62,9 +62,7 @@ def _respelt(spec: BaseSpec, spell: Callable[[str], str]) -> dict[str, Any]:
     for field in NAMING_FIELDS:
         if not (value := getattr(spec, field, None)) or (field, value) == ("propensity", "estimate"):
             continue
-        if field == "harm":
-            fields[field] = dict(value) | {"outcome": spell(value.outcome)}
-        elif field == "propensity" and isinstance(value, dict):
+        if field == "propensity" and isinstance(value, dict):
             fields[field] = {arm: each(chance) for arm, chance in value.items()}
         elif isinstance(value, dict):
             fields[field] = {spell(name): entry for name, entry in value.items()}

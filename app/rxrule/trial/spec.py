@@ -54,6 +54,15 @@ def _as_mapping(value: Any) -> Any:
     return json.loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
 
 
+def _as_subgroups(value: Any) -> Any:
+    """Columns with no cuts may also be given as a list."""
+    value = _as_mapping(value)
+    if isinstance(value, dict):
+        return {name: None if cuts is None else _as_list(cuts) for name, cuts in value.items()}
+    names = _as_list(value)
+    return dict.fromkeys(map(str, names)) if isinstance(names, list | tuple) else names
+
+
 def _as_name(value: Any) -> Any:
     return str(value).strip() if isinstance(value, str | int) else value
 
@@ -190,6 +199,11 @@ class TreatmentSpec(BaseSpec):
     weights: Name | None = Field(
         None, description="A column of sampling weights, as in a case-control or survey sample."
     )
+    subgroups: Annotated[dict[Name, list[float] | None], BeforeValidator(_as_subgroups)] = Field(
+        {},
+        description="Baseline columns, named in advance, for a table of effects. Numbers are cut in thirds, or as in "
+        "`{column: [cuts]}`.",
+    )
     adjust_for: Names = Field([], description="Further baseline columns for adjustment; never asked of a new patient.")
     method: str = Field(DEFAULT_METHOD, description="How the rule is fitted.")
     threshold: float = Field(0.0, description="Treat only where the benefit exceeds this, in the units of `benefit`.")
@@ -224,12 +238,15 @@ class TreatmentSpec(BaseSpec):
 
     @model_validator(mode="after")
     def _design_fields_agree(self) -> Self:
+        if self.subgroups and self.evaluation == "none":
+            raise InputError("`subgroups` come from the evaluation. Leave out `evaluation`.", field="evaluation")
         if self.cluster and self.independent:
             raise InputError("Rows with a `cluster` are not `independent`. Remove one of the two.", field="independent")
         named: dict[str, list[str | None]] = {
             "cluster": [self.cluster],
             "strata": [*self.strata],
             "weights": [self.weights],
+            "subgroups": [*self.subgroups],
         }
         for field, names in named.items():
             for name in {self.treatment, self.outcome, self.time}.intersection(filter(None, names)):
