@@ -25,9 +25,9 @@ from rxrule.outcomes.registry import read_outcome
 from rxrule.outcomes.scale import OutcomeScale
 from rxrule.trial.baseline import Baseline, describe_baseline
 from rxrule.trial.cells import key, keys, quoted, slip_of
-from rxrule.trial.dependence import refuse_dependent_rows
+from rxrule.trial.checks.dependence import refuse_dependent_rows
+from rxrule.trial.checks.leaks import refuse_leaks, refuse_repeated_rows
 from rxrule.trial.disclosure import FEWEST_PATIENTS
-from rxrule.trial.leaks import refuse_leaks, refuse_repeated_rows
 from rxrule.trial.markers import CategoricalMarker, Marker, marker_warnings, read_markers
 from rxrule.trial.notes import notes_of
 from rxrule.trial.rows import Labelled, Rows, select_rows

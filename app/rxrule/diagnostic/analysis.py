@@ -23,7 +23,7 @@ from rxrule.model.card import Provenance
 from rxrule.outcomes.labels import read_events
 from rxrule.trial.baseline import Baseline, describe_baseline
 from rxrule.trial.cells import quoted
-from rxrule.trial.leaks import refuse_leaks
+from rxrule.trial.checks.leaks import refuse_leaks
 from rxrule.trial.markers import CategoricalMarker, Marker, marker_warnings, read_markers
 from rxrule.trial.notes import notes_of
 from rxrule.trial.rows import Rows, select_rows

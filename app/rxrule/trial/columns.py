@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rxrule.kernels.arrays import Floats
 from rxrule.trial.cells import GAPS, NUMBER, label
+from rxrule.trial.checks.leaks import running_numbers
 from rxrule.trial.dictionary.filling import category_order
 from rxrule.trial.dictionary.ordering import in_display_order
 from rxrule.trial.disclosure import FEWEST_PATIENTS, shown_ranges
-from rxrule.trial.leaks import running_numbers
 from rxrule.trial.limits import Limits
 from rxrule.trial.markers import holds_dates, is_pandas_category, mostly_numbers, too_many_levels
 from rxrule.trial.notes import notes_of

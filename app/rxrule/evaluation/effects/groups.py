@@ -7,7 +7,7 @@ import numpy as np
 
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.trial.leaks import refuse_leaks
+from rxrule.trial.checks.leaks import refuse_leaks
 from rxrule.trial.markers import CategoricalMarker, read_markers
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import TreatmentSpec
