@@ -139,9 +139,9 @@ def _parse(body: str, header: Sequence[str], marks: Marks, as_text: set[int]) ->
         # The parser takes a quotation mark after a space for part of the cell.
         body = re.sub(f'(?<![^{separator}\n]) *("{QUOTED}")', r"\1", body)
     content = body.encode()
-    whole = pa.array([content], pa.large_binary())
 
     def has_cell(pattern: str) -> bool:
+        whole = pa.array([content], pa.large_binary())
         return bool(
             pc.match_substring_regex(whole, f'(^|[{separator}\n])[ "]*{pattern}[ "]*[{separator}\n]')[0].as_py()
         )
@@ -154,7 +154,7 @@ def _parse(body: str, header: Sequence[str], marks: Marks, as_text: set[int]) ->
         number = rf"[^\pL{separator}\n{other}]*\{other}\d[\d{decimal}eE+\-]*"
         decimal = None if has_cell(number) else decimal
     # The parser would turn the procedure code 0X60 into 96.
-    if any(letter in body for letter in "xX") and has_cell("0[xX][0-9a-fA-F]+"):
+    if any(letter in body and f"0{letter}" in body for letter in "xX") and has_cell("0[xX][0-9a-fA-F]+"):
         as_text = set(range(len(header)))
 
     uneven = _UnevenRows(header, delimiter)
@@ -180,10 +180,11 @@ def _parse(body: str, header: Sequence[str], marks: Marks, as_text: set[int]) ->
         raise uneven.refusal or InputError(message, field="data") from None
     if len(table) + len(uneven.skipped) != body.count("\n") or body.count('"', body.rfind("\n", 0, -1) + 1) % 2:
         _refuse_open_quote(body, len(header), delimiter)
-    return [_cells(column.combine_chunks()) for column in uneven.put_back(table).columns]
+    return [_cells(column) for column in uneven.put_back(table).columns]
 
 
-def _cells(cells: Any) -> Any:
+def _cells(column: Any) -> Any:
+    cells = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         return cells.to_numpy(zero_copy_only=False)
     return cells.cast(pa.string())
