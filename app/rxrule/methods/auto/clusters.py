@@ -10,9 +10,10 @@ treatment may work better in one clinic than in the next. Expected outcomes stay
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-lazy from scipy.sparse import csr_array
+lazy from scipy.sparse import csc_array
 
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.terms.moves import SharedNoise
@@ -20,6 +21,11 @@ from rxrule.kernels.terms.moves import SharedNoise
 # √λ has a half-Cauchy prior (Gelman 2006), whose median is an intraclass correlation of 8%.
 RATIOS = np.geomspace(1e-4, 100, 41)
 LOG_PRIOR = np.log(np.sqrt(RATIOS) / (1 + RATIOS / 0.3**2))
+
+
+def _by_group(group: Ints, entry: Floats) -> Any:
+    """Groups by members: a sparse matrix with each member's `entry` in the row of their group."""
+    return csc_array((entry, group, np.arange(len(group) + 1)), shape=(group.max() + 1, len(group)))
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Likelihood:
         rooted = design * np.sqrt(self.curvature)
         information = rooted @ rooted.T
         for group, loading in zip(*self.shared, strict=True):
-            totals = csr_array((loading, group, np.arange(len(group) + 1))).T @ design.T
+            totals = _by_group(group, loading) @ design.T
             information -= totals.T @ totals
         return np.asarray(information)
 
@@ -57,8 +63,10 @@ class Clusters:
             levels.append(cluster)
         self._groups = np.array(levels, np.int64).reshape(len(levels), len(arm))
         self._ratios = np.full(len(levels), 0.1)
-        # For each group of the finer level, its group at each level.
-        self._parents = self._groups[:, np.unique(levels[0], return_index=True)[1]] if levels else self._groups
+        # For each level, the matrix that adds up the groups of the level before it. The first adds up patients.
+        firsts = [np.arange(len(arm)), *(np.unique(group, return_index=True)[1] for group in levels)]
+        parents = [group[first] for group, first in zip(levels, firsts, strict=False)]
+        self._adding = [_by_group(parent, np.ones(len(parent))) for parent in parents]
 
     def likelihood(
         self, curvature: Floats, response: Floats, predictor: Floats, weight: Floats, rng: np.random.Generator
@@ -88,11 +96,9 @@ class Clusters:
 
     def _fit(self, residual: Floats, ratios: Floats) -> tuple[Floats, Floats]:
         """The likeliest κ, and log |I + Σ λ Z Z'|, for each column of `ratios`, which is levels by candidates."""
-        finest = self._groups[0]
-        sizes, totals = (np.outer(np.bincount(finest, part), np.ones(ratios.shape[1])) for part in (None, residual))
+        sizes, totals = np.ones((len(residual), 1)), residual[:, None]
         explained, log_determinant = np.zeros((2, ratios.shape[1]))
-        for parent, ratio in zip(self._parents, ratios, strict=True):
-            adding = csr_array((np.ones(len(parent)), parent, np.arange(len(parent) + 1))).T
+        for adding, ratio in zip(self._adding, ratios, strict=True):
             sizes, totals = adding @ sizes, adding @ totals
             spread = 1 + ratio * sizes
             explained += ratio * (totals**2 / spread).sum(axis=0)

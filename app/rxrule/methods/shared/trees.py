@@ -58,7 +58,9 @@ def tree_controls(trial: Trial, options: TreeOptions, *, penalty: float, smoothi
         # The best of p splits on noise gains about 2 log p more than one does.
         penalty += 2 * math.log(trial.markers.shape[1])
         if np.ptp(trial.sampling.weight) > 0:
-            penalty /= float(efficiency(trial.outcome, trial.weight, 0 * trial.arm)[0])
+            # Both suppose that a patient's weight says nothing of their outcome.
+            gained = float(efficiency(trial.outcome, trial.weight, 0 * trial.arm)[0])
+            penalty, smoothing = penalty / gained, smoothing / gained
         controls = controls._replace(cp=0.0, penalty=penalty, arms_first=True, smoothing=smoothing)
     if options.cp is not None:
         controls = controls._replace(cp=options.cp, penalty=0.0)
