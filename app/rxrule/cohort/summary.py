@@ -21,6 +21,7 @@ from rxrule.trial.words import term_in_words
 
 MOST_BALANCE_ROWS = 50
 NOTABLE_GAP = 0.25
+LeftOutBecause = Literal["not_selected", "no_arm", "no_outcome", "no_comparison"]
 
 
 class ArmSummary(BaseModel):
@@ -60,7 +61,7 @@ class DataSummary(BaseModel):
     rows: int
     used: int
     left_out: int
-    left_out_because: dict[Literal["not_selected", "no_arm", "no_outcome", "no_comparison"], int]
+    left_out_because: dict[LeftOutBecause, int]
     arms: dict[str, ArmSummary] = Field(description="Control first.")
     outcome: OutcomeScale
     assignment: Assignment

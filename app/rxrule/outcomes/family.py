@@ -1,8 +1,8 @@
 """What an outcome family is. The rest of the package asks a family what to do, and never which family it is."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,15 @@ class Outcome:
     exposure: Floats | None = None
     # For a family with `levels`, the row's place among them.
     level: Ints | None = None
+
+    def take(self, rows: Bools) -> Self:
+        return replace(
+            self,
+            values=self.values[rows],
+            follow_up=None if self.follow_up is None else self.follow_up.take(rows),
+            exposure=None if self.exposure is None else self.exposure[rows],
+            level=None if self.level is None else self.level[rows],
+        )
 
 
 class Standardisation(NamedTuple):
