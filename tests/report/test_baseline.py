@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import rxrule
-from rxrule.report import tables
+from rxrule.report import text_tables as tables
 from rxrule.trial.baseline import MOST_LEVELS, MOST_MARKERS, describe_baseline
 from rxrule.trial.markers import CategoricalMarker, NumericMarker
 

@@ -4,7 +4,8 @@ import pytest
 import rxrule
 from rxrule.fitting.loading import from_bytes
 from rxrule.model.file import to_bytes
-from rxrule.report import figure_names, figure_svg, methods_text, render, tables, wording
+from rxrule.report import figure_names, figure_svg, methods_text, render, wording
+from rxrule.report import text_tables as tables
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 from rxrule.trial.simulated import SIMULATED
 from tests.report.conftest import SPECS

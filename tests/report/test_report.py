@@ -13,8 +13,9 @@ import pytest
 import rxrule
 from rxrule.errors import InputError
 from rxrule.methods.registry import METHODS
-from rxrule.report import CONTENT_SECURITY_POLICY, figure_names, figure_svg, methods_text, render, tables, wording
-from rxrule.report.figures import charts_by_section
+from rxrule.report import CONTENT_SECURITY_POLICY, figure_names, figure_svg, methods_text, render, wording
+from rxrule.report import text_tables as tables
+from rxrule.report.charts import charts_by_section
 from rxrule.report.panel import Panel, shortened
 
 RULE = ["verdict", "gain", "patients", "baseline", "benefit-1", "importance", "rule", "methods"]

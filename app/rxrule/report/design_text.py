@@ -1,10 +1,8 @@
 """What a report says of how the trial was run: its clusters, strata, weights, dropout and confounding."""
 
-from functools import partial
-
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.tables import Cell, Table, TableRow, estimate
+from rxrule.report.cells import Table, TableRow, difference, headings, plain
 
 
 def methods(card: Card) -> list[str]:
@@ -25,23 +23,20 @@ def strata(card: Card) -> Table | None:
     found = card.evaluation
     if not (found and found.strata):
         return None
-    best, write = found.best_overall, partial(wording.difference, card)
+    best = found.best_overall
     rows = [
         TableRow(
             row.stratum,
-            [
-                Cell(f"{row.patients:,}"),
-                *(estimate(gain[best], write) for gain in (row.gain_within, row.gain_elsewhere)),
-            ],
+            [plain(row.patients), *(difference(card, gain[best]) for gain in (row.gain_within, row.gain_elsewhere))],
         )
         for row in found.strata
     ]
-    headings = ["Stratum", "Patients", "In it, by a rule fitted to the others", "In all the others"]
+    columns = headings("Stratum", "Patients", "In it, by a rule fitted to the others", "In all the others")
     note = (
         f"The rule's gain over giving everyone {wording.arm(card, best)}{wording.net(card)}, in {wording.unit(card)}, "
         "with 95% intervals."
     )
-    return Table([Cell(text) for text in headings], rows, note)
+    return Table(columns, rows, note)
 
 
 def e_values(card: Card) -> Table | None:
@@ -52,14 +47,14 @@ def e_values(card: Card) -> Table | None:
     named = {f"{wording.arm(card, arm)} against {control}": value for arm, value in found.e_value.items()}
     named[f"The rule against {wording.arm(card, found.best_overall)} for everyone"] = found.e_value_of_rule
     rows = [
-        TableRow(label, [Cell(f"{value.estimate:.2f}"), Cell(f"{value.interval:.2f}")])
+        TableRow(label, [plain(value.estimate, wording.ratio), plain(value.interval, wording.ratio)])
         for label, value in named.items()
     ]
     note = (
         "The risk ratio that a confounder which was not measured would need, with both the arm and the outcome, to "
         "explain the difference away (VanderWeele and Ding 2017). At 1, none is needed."
     )
-    return Table([Cell(text) for text in ("Comparison", "E-value", "For its interval")], rows, note)
+    return Table(headings("Comparison", "E-value", "For its interval"), rows, note)
 
 
 def _weights_for_dropout(card: Card) -> bool:

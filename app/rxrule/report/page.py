@@ -12,8 +12,10 @@ from markupsafe import Markup
 
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.errors import InputError
-from rxrule.report import marker_text, methods_text, tables, wording
-from rxrule.report.figures import charts_by_section
+from rxrule.fitting.loading import AnyModel
+from rxrule.report import marker_text, methods_text, text_tables, wording
+from rxrule.report.charts import charts_by_section
+from rxrule.report.first_page import first_page
 from rxrule.report.rule_charts import FEWEST_IN_GROUP
 
 STYLES = files("rxrule.report").joinpath("templates/report.css").read_text(encoding="utf-8")
@@ -39,6 +41,12 @@ def render(card: wording.AnyCard, model_id: str | None = None) -> str:
     return wording.printable(page)
 
 
+def summary_html(model: AnyModel) -> str:
+    """The question, the effect and the advice, as a small fragment that needs no style sheet: for a notebook."""
+    template = _templates().get_template("summary.html")
+    return wording.printable(template.render(card=model.card, first=first_page(model.card)))
+
+
 def _data_link(svg: str) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
@@ -52,7 +60,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shared: dict[str, Any] = {"wording": wording, "tables": tables, "methods_text": methods_text, "next": next}
+    shared: dict[str, Any] = {"wording": wording, "tables": text_tables, "methods_text": methods_text, "next": next}
     shared["marker_text"] = marker_text
     templates.globals |= shared | {"styles": Markup(STYLES), "policy": Markup(_POLICY_IN_FILE)}
     templates.filters["data_link"] = _data_link

@@ -3,9 +3,10 @@
 import io
 import threading
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, override
 from xml.etree import ElementTree
 
 lazy import matplotlib
@@ -14,7 +15,7 @@ lazy from matplotlib.backends.backend_svg import FigureCanvasSVG
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.lines import Line2D
 lazy from matplotlib.ticker import MaxNLocator
-lazy from matplotlib.transforms import IdentityTransform
+lazy from matplotlib.transforms import Affine2D
 
 from rxrule.report.wording import printable
 
@@ -130,7 +131,15 @@ class Panel:
 
     @property
     def _points(self) -> Any:
-        return IdentityTransform()
+        return Affine2D().scale(1 / 72) + self.figure.dpi_scale_trans
+
+
+class PlainPanel(Panel):
+    """For a Figure that a user keeps, which has no SVG to fill: it takes the text itself."""
+
+    @override
+    def slot(self, text: str, room: float) -> str:
+        return shortened(text, room).replace("$", r"\$")
 
 
 def number_ticks(axis: Any, factor: float = 1, suffix: str = "", *, grid: bool = False, most: int = 5) -> None:
@@ -152,14 +161,30 @@ class Chart:
     draw: Callable[[Panel], None]
 
     def svg(self) -> str:
-        # Starting from the defaults keeps a caller's own style out. The salt keeps ids apart within one page.
-        defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
         buffer = io.StringIO()
-        with _DRAWING, matplotlib.rc_context(defaults | SETTINGS | {"svg.hashsalt": self.name}):
+        with self._own_settings():
             panel = Panel(self.title)
             self.draw(panel)
             FigureCanvasSVG(panel.figure).print_svg(buffer)  # type: ignore[no-untyped-call]
         return _finish(ElementTree.fromstring(buffer.getvalue()), panel, self.caption)
+
+    def figure(self) -> Figure:
+        with self._own_settings():
+            panel = PlainPanel(self.title)
+            self.draw(panel)
+            # Ticks are made when first asked for, with the settings of that moment.
+            for axes in panel.figure.axes:
+                axes.xaxis.get_major_ticks()
+                axes.yaxis.get_major_ticks()
+        panel.figure.set_dpi(110)
+        return panel.figure
+
+    @contextmanager
+    def _own_settings(self) -> Iterator[None]:
+        # Starting from the defaults keeps a caller's own style out. The salt keeps ids apart within one page.
+        defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+        with _DRAWING, matplotlib.rc_context(defaults | SETTINGS | {"svg.hashsalt": self.name}):
+            yield
 
 
 def _finish(root: ElementTree.Element, panel: Panel, description: str) -> str:

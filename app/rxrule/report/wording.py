@@ -10,7 +10,7 @@ from rxrule.outcomes.notation import decimals_for as decimals_for
 from rxrule.outcomes.notation import number as number
 from rxrule.outcomes.notation import percent as percent
 from rxrule.trial.simulated import SIMULATED
-from rxrule.trial.words import arm_in_words, column_in_words, event_in_words, relabelled
+from rxrule.trial.words import arm_in_words, column_in_words, event_in_words, event_name, relabelled
 from rxrule.trial.words import listed as listed
 
 AnyCard = Card | DiagnosticCard
@@ -34,6 +34,7 @@ SCORE_HEADINGS = frozendict(
 )
 # What XML forbids, and the marks that would reverse the text after a label, figures included.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+FIELD = re.compile(r"`([\w.]+)`")
 
 
 def printable(text: str) -> str:
@@ -68,6 +69,40 @@ def titled(card: AnyCard, subject: str) -> str:
 def warnings(card: AnyCard, messages: Sequence[str] | None = None) -> list[str]:
     """The model's own, or else these, with columns under their labels."""
     return [relabelled(card.spec, message) for message in (card.warnings if messages is None else messages)]
+
+
+def plain_warnings(card: AnyCard) -> list[str]:
+    """The same for a reader who cannot refit. A warning says what was seen, and then which `field` answers it."""
+    plainer = []
+    for warning in warnings(card):
+        seen, *rest = re.split(r"(?<=\.) (?=[A-Z`])", warning)
+        plainer.append(" ".join([FIELD.sub(r"\1", seen), *(each for each in rest if not FIELD.search(each))]))
+    return plainer
+
+
+def group_labels(card: DiagnosticCard) -> tuple[str, str]:
+    """A score's cases and its controls in the trial's own words, to head a column."""
+    name = event_name(card.spec)
+    return (f"with {name}", f"without {name}") if name else (f"with {event(card)}", "the others")
+
+
+def groups(card: DiagnosticCard) -> tuple[str, str]:
+    """The same for a sentence."""
+    return f"patients with {event(card)}", "those without" if event_name(card.spec) else "the others"
+
+
+def score_evidence(card: DiagnosticCard) -> str:
+    """What a score's verdict rests on."""
+    found = card.evaluation
+    assert found is not None
+    if not (found.sensitivity and found.false_positive_rate):
+        return found.statement
+    cases, others = groups(card)
+    return (
+        f"{found.statement.partition('; its cut-off')[0]}. Its cut-off found {percent(found.sensitivity.estimate)} of "
+        f"{cases} (95% interval {interval(found.sensitivity, percent)}), and wrongly flagged "
+        f"{percent(found.false_positive_rate.estimate)} of {others} ({interval(found.false_positive_rate, percent)})."
+    )
 
 
 def event(card: AnyCard) -> str:
@@ -108,6 +143,18 @@ def difference(card: Card, value: float) -> str:
     """A benefit or a gain, in `unit`."""
     scale = card.data.outcome
     return scale.family.notation.difference(value, scale.unit)
+
+
+def ratio(value: float) -> str:
+    """To two places, or more where that would hide which side of 1, or of 0, it lies on."""
+    return number(value, next((places for places in (2, 3, 4) if round(value, places) not in (0, 1)), 2))
+
+
+def p_value(p: float) -> str:
+    """Never rounded across 0.05."""
+    if p < 0.001:
+        return "p < 0.001"
+    return f"p = {number(min(p, 0.049) if p < 0.05 else p, 3 if p < 0.1 else 2)}"
 
 
 def interval(figure: Estimate, write: Callable[[float], str]) -> str:

@@ -7,7 +7,7 @@ from rxrule.fitting.compare import Comparison, Pair
 from rxrule.http.pages import labels
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.tables import NOTHING, Cell, Table, TableRow, estimate
+from rxrule.report.cells import NOTHING, Cell, Table, TableRow, estimate
 
 
 def side_by_side(comparison: Comparison, cards: Sequence[Card], names: dict[str, str]) -> Table:

@@ -13,7 +13,7 @@ from rxrule.http.pages import labels, stored
 from rxrule.http.pages.forms import Form
 from rxrule.http.pages.rendering import page, redirect
 from rxrule.http.paging import Offset
-from rxrule.report.figures import charts_by_section
+from rxrule.report.charts import charts_by_section
 from rxrule.service.errors import NotFoundError
 from rxrule.service.operations import fits, models
 from rxrule.service.state import Service

@@ -9,7 +9,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rxrule.http.pages import labels
-from rxrule.report import benefit_text, marker_text, tables, wording
+from rxrule.report import benefit_text, marker_text, wording
+from rxrule.report import text_tables as tables
 from rxrule.trial import words
 
 HEADERS = {

@@ -1,7 +1,6 @@
-"""The report's tables, as plain text."""
+"""The tables of who was analysed, and of how well a rule or a score does."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from pydantic_core import to_json
@@ -10,12 +9,12 @@ from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
+from rxrule.report.cells import NOTHING, Cell, Table, TableRow, difference, estimate, headings, level, plain
 from rxrule.report.marker_text import with_scale
 from rxrule.report.wording import AnyCard, number, percent
 from rxrule.trial import words
 from rxrule.trial.baseline import Baseline
 
-NOTHING = "–"
 MOST_BALANCE_ROWS = 12
 REASONS = frozendict(
     {
@@ -27,54 +26,25 @@ REASONS = frozendict(
 )
 
 
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    # An interval, a spread or a share, which is set in brackets and may drop to a second line.
-    aside: str = ""
-
-
-@dataclass(frozen=True)
-class TableRow:
-    label: str
-    cells: list[Cell]
-    indented: bool = False
-
-
-@dataclass(frozen=True)
-class Table:
-    headings: list[Cell]
-    rows: list[TableRow]
-    note: str = ""
-
-
-def estimate(figure: Estimate | None, write: Callable[[float], str]) -> Cell:
-    return Cell(write(figure.estimate), wording.interval(figure, write)) if figure else Cell(NOTHING)
-
-
 def _count(count: int, among: int) -> Cell:
-    return Cell(f"{count:,}", percent(count / among) if among else "")
-
-
-def _headings(*texts: str) -> list[Cell]:
-    return [Cell(text) for text in texts]
+    share = count / among if among else None
+    return Cell(f"{count:,}", "" if share is None else percent(share), {"count": count, "share": share})
 
 
 def policies(card: Card) -> Table | None:
     found = card.evaluation
     if not (found and found.gain and found.value_by_arm):
         return None
-    level, difference = partial(wording.level, card), partial(wording.difference, card)
     net_by_arm = found.net_value_by_arm or {}
 
     def values(value: Estimate | None, net_value: Estimate | None) -> list[Cell]:
-        return [estimate(value, level), *([estimate(net_value, level)] if net_value else [])]
+        return [level(card, value), *([level(card, net_value)] if net_value else [])]
 
     rows = [TableRow("Follow the rule", [*values(found.value, found.net_value), Cell(NOTHING)])]
     for arm, value in found.value_by_arm.items():
-        cells = [*values(value, net_by_arm.get(arm)), estimate(found.gain[arm], difference)]
+        cells = [*values(value, net_by_arm.get(arm)), difference(card, found.gain[arm])]
         rows.append(TableRow(f"Everyone gets {wording.arm(card, arm)}", cells))
-    headings = [
+    columns = [
         Cell("Policy"),
         Cell(wording.capitalised(wording.short_outcome(card)), wording.direction(card)),
         *([Cell("The same, with the threshold charged")] if found.net_value else []),
@@ -85,7 +55,7 @@ def policies(card: Card) -> Table | None:
         note += (
             f" Gains are net of the threshold of {wording.amount(card, card.spec.threshold)} for each patient treated."
         )
-    return Table(headings, rows, note)
+    return Table(columns, rows, note)
 
 
 def flow(card: AnyCard) -> str:
@@ -103,18 +73,19 @@ def selection(card: AnyCard) -> str:
 
 def arms(card: Card) -> Table:
     groups, timed = card.data.arms.values(), bool(card.spec.time)
-    rows = [TableRow("Analysed", [Cell(f"{arm.patients:,}") for arm in groups])]
+    rows = [TableRow("Analysed", [plain(arm.patients) for arm in groups])]
     counts: dict[str, list[int | None]] = {
+        "Clusters": [arm.clusters for arm in groups],
         "Left out for having no outcome": [arm.left_out for arm in groups],
         "Events by the horizon" if timed else "Events": [arm.events for arm in groups],
         "Competing events by the horizon": [arm.competing for arm in groups],
         "Censored before the horizon": [arm.censored for arm in groups],
     }
-    rows += [TableRow(label, [Cell(f"{n or 0:,}") for n in found]) for label, found in counts.items() if any(found)]
-    means = [Cell(wording.level(card, arm.mean)) for arm in groups]
+    rows += [TableRow(label, [plain(n or 0) for n in found]) for label, found in counts.items() if any(found)]
+    means = [plain(arm.mean, partial(wording.level, card)) for arm in groups]
     rows.append(TableRow(f"{wording.capitalised(wording.short_outcome(card))}, unadjusted", means))
-    headings = [Cell(wording.arm(card, arm), "" if place else "control") for place, arm in enumerate(card.data.arms)]
-    return Table([Cell("Arm"), *headings], rows)
+    columns = [Cell(wording.arm(card, arm), "" if place else "control") for place, arm in enumerate(card.data.arms)]
+    return Table([Cell("Arm"), *columns], rows)
 
 
 def balance(card: Card) -> Table | None:
@@ -123,7 +94,8 @@ def balance(card: Card) -> Table | None:
         return None
     rows = [
         TableRow(
-            words.term_in_words(card.spec, gap.column), [Cell(number(gap.unweighted, 2)), Cell(number(gap.weighted, 2))]
+            words.term_in_words(card.spec, gap.column),
+            [plain(size, partial(number, decimals=2)) for size in (gap.unweighted, gap.weighted)],
         )
         for gap in gaps
     ]
@@ -131,14 +103,15 @@ def balance(card: Card) -> Table | None:
     note += "shown first; under 0.1 is usually taken as balanced."
     if poor := card.data.assignment.poor_overlap:
         note += f" {percent(poor)} of patients had almost no chance of some arm."
-    return Table(_headings("Column", "Before weighting", "After weighting"), rows[:MOST_BALANCE_ROWS], note)
+    return Table(headings("Column", "Before weighting", "After weighting"), rows[:MOST_BALANCE_ROWS], note)
 
 
 def baseline(card: AnyCard) -> Table | None:
     if not card.baseline:
         return None
     if isinstance(card, DiagnosticCard):
-        groups = [("Controls", card.data.controls), ("Cases", card.data.cases)]
+        cases, others = wording.group_labels(card)
+        groups = [(wording.capitalised(others), card.data.controls), (wording.capitalised(cases), card.data.cases)]
     else:
         groups = [(wording.arm(card, name), arm.patients) for name, arm in card.data.arms.items()]
     sizes = [size for _, size in groups]
@@ -163,21 +136,27 @@ def _baseline_rows(card: AnyCard, marker: Baseline, sizes: list[int]) -> Iterato
         widest = max(spread or 0.0 for spread in spreads)
         write = partial(number, decimals=wording.decimals_for(3 * widest) if widest else None)
         pairs = zip(means, spreads, strict=True)
-        cells = [Cell(NOTHING if mean is None else write(mean), "" if sd is None else write(sd)) for mean, sd in pairs]
+        cells = [
+            Cell(NOTHING if mean is None else write(mean), "" if sd is None else write(sd), {"mean": mean, "sd": sd})
+            for mean, sd in pairs
+        ]
         yield TableRow(with_scale(card, marker.marker), cells)
     elif not marker.counts:
         yield TableRow(name, [Cell(NOTHING)] * len(sizes))
     elif len(marker.counts) == 1:
-        [(level, counts)] = marker.counts.items()
-        yield TableRow(f"{name}{' =' if levels[level] == level else ':'} {levels[level]}", counted(counts))
+        [(code, counts)] = marker.counts.items()
+        yield TableRow(f"{name}{' =' if levels[code] == code else ':'} {levels[code]}", counted(counts))
     else:
         yield TableRow(name, [Cell("")] * len(sizes))
-        yield from (TableRow(text, counted(marker.counts[level]), indented=True) for level, text in levels.items())
+        yield from (TableRow(text, counted(marker.counts[code]), indented=True) for code, text in levels.items())
         rest = [known - sum(shown) for known, *shown in zip(marker.known, *marker.counts.values(), strict=True)]
         if any(rest):
             yield TableRow("All other levels", counted(rest), indented=True)
     if marker.known != sizes:
-        gaps = [Cell(f"{size - known:,}") for size, known in zip(sizes, marker.known, strict=True)]
+        gaps = [
+            Cell(f"{size - known:,}", numbers={"count": size - known})
+            for size, known in zip(sizes, marker.known, strict=True)
+        ]
         yield TableRow("Missing", gaps, indented=True)
 
 
@@ -193,14 +172,13 @@ def bootstrap(card: Card) -> Table | None:
         "benefit_negative": f"Benefit of {control} to those recommended it",
         "benefit_positive": f"Benefit of {treated} to those recommended it",
     }
-    write = partial(wording.difference, card)
     rows = [
-        TableRow(label, [estimate(found.apparent[name], write), estimate(found.corrected.get(name), write)])
+        TableRow(label, [difference(card, found.apparent[name]), difference(card, found.corrected.get(name))])
         for name, label in measures.items()
         if found.apparent.get(name)
     ]
     note = f"In {wording.unit(card)}, with 95% intervals{', and not net of the threshold' * bool(card.spec.threshold)}."
-    return Table(_headings("Measure", "Apparent", "Corrected for optimism"), rows, note) if rows else None
+    return Table(headings("Measure", "Apparent", "Corrected for optimism"), rows, note) if rows else None
 
 
 def accuracy(card: DiagnosticCard) -> Table:
@@ -216,13 +194,13 @@ def accuracy(card: DiagnosticCard) -> Table:
     rows = []
     for name, (label, write) in measures.items():
         held_out = [estimate(getattr(found, name), write)] if found.auc else []
-        rows.append(TableRow(label, [*held_out, Cell(write(getattr(found.apparent, name)))]))
-    headings = [Cell("Measure"), *([Cell("Held out", "95% interval")] if found.auc else []), Cell("Apparent")]
+        rows.append(TableRow(label, [*held_out, plain(getattr(found.apparent, name), write)]))
+    columns = [Cell("Measure"), *([Cell("Held out", "95% interval")] if found.auc else []), Cell("Apparent")]
     note = (
         f"By chance the pAUC would be {found.chance_pauc:.3g} and the AUC 0.5; a perfect score has {high - low:.3g} "
         "and 1. Apparent figures are from the patients that the score was fitted to, and tend to flatter it."
     )
-    return Table(headings, rows, note)
+    return Table(columns, rows, note)
 
 
 def provenance(card: AnyCard, model_id: str | None) -> dict[str, str]:

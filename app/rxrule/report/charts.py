@@ -21,18 +21,18 @@ def charts_by_section(card: AnyCard) -> dict[str, list[Chart]]:
     }
 
 
-def _charts(card: AnyCard) -> dict[str, Chart]:
+def charts_by_name(card: AnyCard) -> dict[str, Chart]:
     return {chart.name: chart for section in charts_by_section(card).values() for chart in section}
 
 
 def figure_names(card: AnyCard) -> list[str]:
     """In the report's order. They hold only lower-case letters, digits and hyphens."""
-    return list(_charts(card))
+    return list(charts_by_name(card))
 
 
 def figure_svg(card: AnyCard, name: str) -> str:
     """One figure, fit both to be a file and to stand inline in HTML."""
-    charts = _charts(card)
+    charts = charts_by_name(card)
     if name not in charts:
         remedy = f"Choose from: {', '.join(charts)}." if charts else "Fit it with an evaluation to get figures."
         raise InputError(f'This model has no figure "{name[:60]}". {remedy}', field="figure")

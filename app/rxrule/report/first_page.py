@@ -1,0 +1,102 @@
+"""What a clinician reads first: the question, the effect, the advice, and for whom. All of it is plain text."""
+
+from dataclasses import dataclass
+
+from rxrule.diagnostic.model import DiagnosticCard
+from rxrule.model.card import Card
+from rxrule.model.reasons import unlike_anyone
+from rxrule.report import effect_text, text_tables, wording
+from rxrule.report.wording import AnyCard, listed, percent
+
+
+@dataclass(frozen=True)
+class FirstPage:
+    title: str
+    question: str
+    effect: list[str]
+    # What to do, in a few words, and then why.
+    action: str
+    reasons: list[str]
+    for_whom: list[str]
+
+
+def first_page(card: AnyCard) -> FirstPage:
+    return _of_score(card) if isinstance(card, DiagnosticCard) else _of_rule(card)
+
+
+def _of_rule(card: Card) -> FirstPage:
+    found, arms = card.evaluation, wording.arms(card)
+    assert found is not None
+    best = ("high" if card.data.outcome.slope > 0 else "low") + ("er" if len(arms) == 2 else "est")
+    # The statement of an inconclusive verdict is its evidence, and already ends with the caveat.
+    evidence = wording.evidence(card)
+    reasons = [
+        f"{wording.heading(card)}. {evidence} {wording.advice(card)}",
+        "" if found.caveat in evidence else found.caveat,
+        wording.overruled(card),
+        wording.confounding(card),
+    ]
+    return FirstPage(
+        title=wording.titled(card, f"choosing between {listed(arms, most=5)}"),
+        question=f"Does {listed(arms, 'or')} give the {best} {wording.outcome(card)}? And is it better still to "
+        f"choose for each patient, by a rule that uses {_markers(card, card.spec.markers)}?",
+        effect=effect_text.effects(card),
+        action=action(card),
+        reasons=[" ".join(reason.split()) for reason in reasons if reason],
+        for_whom=list(filter(None, [_patients(card), *unsupported(card), effect_text.notable_trend(card)])),
+    )
+
+
+def action(card: Card) -> str:
+    found = card.evaluation
+    assert found is not None
+    best = wording.arm(card, found.best_overall)
+    where = ", where the data can speak" if card.data.assignment.unsupported else ""
+    if found.verdict == "rule_helps":
+        return f"Choose for each patient by the rule{where}"
+    if found.verdict == "one_arm_for_all":
+        return f"Give {best}{where}"
+    if found.verdict == "not_evaluated":
+        return "Do not rely on this rule yet"
+    return f"Nothing is proven; the better bet is {'to follow the rule' if found.basis == 'rule' else best}"
+
+
+def shares(card: Card) -> str:
+    assert card.evaluation is not None
+    parts = [f"{wording.arm(card, arm)} for {percent(share)}" for arm, share in card.evaluation.share.items()]
+    return f"The rule chooses {listed(parts)} of the patients analysed."
+
+
+def unsupported(card: Card) -> list[str]:
+    """The kinds of patient of whom the data cannot speak."""
+    return [
+        f"{wording.capitalised(unlike_anyone(card, group))}. The data cannot say how they would fare on it, so it is "
+        "not advised for them."
+        for group in card.data.assignment.unsupported
+    ]
+
+
+def _of_score(card: DiagnosticCard) -> FirstPage:
+    assert card.cut_off is not None
+    cases, others = wording.groups(card)
+    used = [marker.name for marker in card.markers]
+    return FirstPage(
+        title=wording.titled(card, f"a score for {wording.event(card)}"),
+        question=f"Can a score made from {_markers(card, card.spec.markers)} tell {cases} from {others}?",
+        effect=[],
+        action=wording.heading(card),
+        reasons=[
+            f"{wording.score_evidence(card)} {wording.advice(card)}",
+            f"A patient is positive if their score is above {wording.number(card.cut_off.score)}. "
+            f"The score uses {_markers(card, used) or 'no marker'}.",
+        ],
+        for_whom=[_patients(card)],
+    )
+
+
+def _markers(card: AnyCard, names: list[str]) -> str:
+    return listed([wording.column(card, name) for name in names], most=8)
+
+
+def _patients(card: AnyCard) -> str:
+    return f"Patients like the {card.data.used:,} who were analysed. {text_tables.selection(card)}".strip()
