@@ -89,7 +89,7 @@ def test_patient_intervals_cover_and_narrow_with_more_patients(binary):
         *data, truth = simulate(size, 5, lambda y: 0.2 + 0.5 * y[0] - 0.6 * (y[1] > 0), seed, binary)
         trial = make_trial(*data)
         rule = fit(trial).rule
-        reach = rule.predict_with_half_width(trial.markers)[1][:, 0] * trial.unit
+        reach = rule.predict_with_uncertainty(trial.markers)[1].half_width[:, 0] * trial.unit
         covered.append(np.mean(np.abs(benefit_of(trial, rule) - truth) < reach))
         widths[size].append(reach.mean())
     assert np.mean(covered) > 0.9
@@ -108,8 +108,8 @@ def test_larger_weights_and_copies_of_patients_are_not_more_information():
     plain = fit(trial).rule
     for same in (replace(trial, adjustment=trial.weight * 50), trial.take(np.repeat(np.arange(300), 2))):
         np.testing.assert_allclose(
-            fit(same).rule.predict_with_half_width(trial.markers)[1],
-            plain.predict_with_half_width(trial.markers)[1],
+            fit(same).rule.predict_with_uncertainty(trial.markers)[1].half_width,
+            plain.predict_with_uncertainty(trial.markers)[1].half_width,
             atol=1e-8,
         )
 
@@ -135,7 +135,7 @@ def test_each_of_four_arms_is_recommended_where_it_is_best():
     trial = make_trial(markers, arm, rng.normal(truth[np.arange(3000), arm] + markers[:, 2]))
     rule = fit(trial).rule
     assert np.mean(rule.predict(trial.markers).argmax(axis=1) == truth.argmax(axis=1)) > 0.88
-    assert rule.predict_with_half_width(trial.markers)[1].shape == (3000, 3)
+    assert rule.predict_with_uncertainty(trial.markers)[1].half_width.shape == (3000, 3)
 
 
 def test_one_modifier_is_found_among_2000_markers():
@@ -177,7 +177,7 @@ def test_awkward_trials_give_finite_answers_and_risks_within_bounds(name):
     rule.check(trial.markers.shape[1], 2)
     markers = np.vstack([trial.markers, 1e6 * trial.markers])
     expected = rule.predict(markers)
-    assert np.isfinite(expected).all() and np.isfinite(rule.predict_with_half_width(markers)[1]).all()
+    assert np.isfinite(expected).all() and np.isfinite(rule.predict_with_uncertainty(markers)[1].half_width).all()
     assert not trial.link.logistic or ((expected >= 0) & (expected <= 1)).all()
 
 

@@ -147,16 +147,23 @@ class Preparation:
             outcome[own] = augmented_outcome(follow_up.take(own), baseline[own], censoring, expected[own])
         return scale.standard(at_baseline), scale.standard(outcome)
 
-    def trial(self, cohort: Cohort) -> Trial:
-        """The rows as a method sees them, weighted by one over their chance of their arm and of being seen."""
-        scale, follow_up, outcome = self.design.scale, cohort.follow_up, cohort.outcome
-        weight, kind = self.inverse_chance(cohort, self.share[cohort.arm]), Trial
-        if follow_up is not None and not scale.family.imputes_censored:
+    def weight_of_seen(self, cohort: Cohort) -> Floats:
+        """Makes the patients whose outcome is seen stand for all, as if they had been randomised; 0 for the others."""
+        weight = self.inverse_chance(cohort, self.share[cohort.arm])
+        if cohort.follow_up is not None:
             baseline = self.baseline(cohort)
             for arm, censoring in enumerate(self.censoring):
                 rows = cohort.arm == arm
-                weight[rows] *= censoring_weights(follow_up.take(rows), baseline[rows], censoring)
-        elif follow_up is not None:
+                weight[rows] *= censoring_weights(cohort.follow_up.take(rows), baseline[rows], censoring)
+        return weight
+
+    def trial(self, cohort: Cohort) -> Trial:
+        """The rows as a method sees them, weighted by one over their chance of their arm and of being seen."""
+        scale, follow_up, outcome = self.design.scale, cohort.follow_up, cohort.outcome
+        if follow_up is None or not scale.family.imputes_censored:
+            weight, kind = self.weight_of_seen(cohort), Trial
+        else:
+            weight = self.inverse_chance(cohort, self.share[cohort.arm])
             outcome, kind = self.through_censoring(cohort, follow_up)[1], AugmentedTrial
         return kind(
             markers=self.markers(cohort),

@@ -23,6 +23,7 @@ from rxrule.evaluation.importance import Importance
 from rxrule.evaluation.in_words import InWords
 from rxrule.evaluation.measures import Apparent
 from rxrule.evaluation.policy import Policy, judge
+from rxrule.evaluation.prediction.accuracy import accuracy
 from rxrule.evaluation.prediction.results import Prediction
 from rxrule.evaluation.ranking import Ranking, rank
 from rxrule.evaluation.sensitivity import UnevenLoss
@@ -77,6 +78,7 @@ def assess(
         judge(cohort, contest, choice, recommended, overlapping, new_patients=new_patients, observational=observational)
     )
     fields["ranking"] = {arms[arm]: rank(sample, arm, contest) for arm in range(1, len(arms))}
+    fields["prediction"] = accuracy(cohort, preparation, sample)
     fields["strata"] = leave_each_stratum_out(cohort, reading.strata, learner, contest, choice)
     if fields["verdict"] != "rule_helps" and recommended.min() < recommended.max():
         fields["patients_needed"] = patients_needed(contest, choice)

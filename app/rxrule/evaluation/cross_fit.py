@@ -37,6 +37,8 @@ class OutOfSample:
     # share below, and the share below or tied. The arms here are those other than control.
     below: Floats
     through: Floats
+    # Repeats by patients: equal for those that the same rule judged.
+    fold: Ints
     gives_outcomes: bool
     # False for a rule that was settled before these patients were seen.
     refitted: bool
@@ -95,7 +97,10 @@ def cross_fit(
     for done, gives in enumerate(in_threads(run, folds, cells=cohort.values.size), 1):
         gives_outcomes &= gives
         progress(done / len(folds))
-    return OutOfSample(scores, utility, below, through, gives_outcomes, refitted=True)
+    fold = np.empty(shape[:2], np.int8)
+    for number, (repeat, _, rows) in enumerate(folds):
+        fold[repeat, rows] = number % FOLDS
+    return OutOfSample(scores, utility, below, through, fold, gives_outcomes, refitted=True)
 
 
 def judge_fixed_rule(cohort: Cohort, utility: Floats, *, gives_outcomes: bool, repeats: int, seed: int) -> OutOfSample:
@@ -113,4 +118,5 @@ def judge_fixed_rule(cohort: Cohort, utility: Floats, *, gives_outcomes: bool, r
     utility, below, through = (
         np.broadcast_to(part, (repeats, *part.shape)) for part in (utility, *standing(utility, cohort.sampling.weight))
     )
-    return OutOfSample(scores, utility, below, through, gives_outcomes, refitted=False)
+    fold = np.zeros(scores.shape[:2], np.int8)
+    return OutOfSample(scores, utility, below, through, fold, gives_outcomes, refitted=False)

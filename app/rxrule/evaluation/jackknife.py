@@ -1,4 +1,4 @@
-"""The uncertainty of one patient's benefit, from how much it varies between the cross-fit's refits."""
+"""The uncertainty of one patient's benefit and outcomes, from how much they vary between the cross-fit's refits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from rxrule.evaluation.cross_fit import Refit
 from rxrule.kernels.arrays import Floats
 from rxrule.kernels.patients import jackknife_spread
 from rxrule.rules.linear import LinearRule
-from rxrule.rules.rule import Rule
+from rxrule.rules.rule import Rule, Uncertainty
 
 PATIENTS_AT_ONCE = 4096
 
@@ -29,20 +29,19 @@ class Jackknife(Stored):
     stretch: Floats
     shift: Floats
 
-    def half_width(self, markers: Floats) -> Floats:
-        """Half the width of the 95% interval, patients by arms other than control, in the units of `Trial.outcome`."""
+    def uncertainty(self, markers: Floats, expected: Floats, link: int) -> Uncertainty:
+        """Around the final rule's `expected` outcomes. `link` is the outcome's `Link.code`."""
         if len(markers) > PATIENTS_AT_ONCE:
-            return np.vstack(
-                [self.half_width(part) for part in np.array_split(markers, len(markers) // PATIENTS_AT_ONCE + 1)]
-            )
+            parts = [slice(start, start + PATIENTS_AT_ONCE) for start in range(0, len(markers), PATIENTS_AT_ONCE)]
+            found = [self.uncertainty(markers[part], expected[part], link) for part in parts]
+            return Uncertainty(*map(np.concatenate, zip(*found, strict=True)))
         if self._side_by_side is not None:
-            expected = self._side_by_side.predict(markers)
+            refitted = self._side_by_side.predict(markers)
         else:
             moves = zip(self.rules, self.stretch, self.shift, strict=True)
-            expected = np.hstack([rule.predict(markers * stretch + shift) for rule, stretch, shift in moves])
-        return jackknife_spread(
-            expected.reshape(len(markers), len(self.rules) // self.folds, self.folds, -1), self._multiplier
-        )
+            refitted = np.hstack([rule.predict(markers * stretch + shift) for rule, stretch, shift in moves])
+        refitted = refitted.reshape(len(markers), len(self.rules) // self.folds, self.folds, -1)
+        return Uncertainty(*jackknife_spread(refitted, expected, self._multiplier, link))
 
     def check(self, columns: int, arms: int) -> None:
         require(self.folds > 1 and self.rules and len(self.rules) % self.folds == 0, "the refits do not fill the folds")

@@ -20,7 +20,7 @@ from rxrule.evaluation.jackknife import Jackknife
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.choosing import TIE, best_arms
 from rxrule.kernels.encoding import GAP
-from rxrule.kernels.patients import interval_of_benefit
+from rxrule.kernels.patients import interval_of_benefit, interval_of_outcome
 from rxrule.model.base import FittedModel
 from rxrule.model.card import Card
 from rxrule.model.patients import Patients, PatientSchema
@@ -28,7 +28,7 @@ from rxrule.model.predictor import Predictor
 from rxrule.model.reasons import reason
 from rxrule.model.support import overrule_unsupported
 from rxrule.rules.levels import LevelChances
-from rxrule.rules.rule import Rule
+from rxrule.rules.rule import Rule, Uncertainty
 from rxrule.trial.files import Source, load_table
 from rxrule.trial.spec import Follow
 
@@ -50,6 +50,8 @@ class Advice(NamedTuple):
     nnt: Floats | None
     # Patients by arms by an ordinal outcome's levels.
     chances: Floats | None = None
+    # Patients by arms by (low, high).
+    expected_interval: Floats | None = None
 
 
 def _number_needed_to_treat(benefit: Floats, lower: Floats) -> Floats:
@@ -125,7 +127,7 @@ class StoredModel(FittedModel):
 
         Args:
             patients: a DataFrame, a file's path or a list of rows. Columns that are not markers are ignored.
-            intervals: whether to give each benefit's interval.
+            intervals: whether to give the intervals of benefits and of expected outcomes.
             extrapolate: accept values far outside the trial's range.
             allow_missing: accept a gap in a marker that the trial always had.
             follow: `evidence` or `rule`, in place of the spec's.
@@ -157,6 +159,9 @@ class StoredModel(FittedModel):
         if advice.chances is not None:
             names = [f"chance_{arm}_{level}" for arm in self.arms for level in self.levels]
             columns |= dict(zip(names, advice.chances.reshape(size, len(names)).T, strict=True))
+        ends = np.dstack([unknown, unknown]) if advice.expected_interval is None else advice.expected_interval
+        for arm, name in enumerate(self.arms):
+            columns[f"expected_lower_{name}"], columns[f"expected_upper_{name}"] = ends[:, arm].T
         for index, changed in changes.items():
             for name, value in changed.items():
                 columns[name][index] = value
@@ -169,7 +174,7 @@ class StoredModel(FittedModel):
         verdict, best_overall = self.evaluation.verdict, self.evaluation.best_overall
         parts = ([None] * len(patients.values) if part is None else part.tolist() for part in advice)
         answers = []
-        for choice, rival, score, expected, gains, low, high, nnt, chances, warnings in zip(
+        for choice, rival, score, expected, gains, low, high, nnt, chances, ends, warnings in zip(
             *parts, patients.warnings_by_row(), strict=True
         ):
             answer = {
@@ -180,6 +185,7 @@ class StoredModel(FittedModel):
                 "benefit": gains and gains[rival],
                 "interval": low and [low[rival], high[rival]],
                 "expected": expected and dict(zip(arms, expected, strict=True)),
+                "expected_interval": ends and dict(zip(arms, ends, strict=True)),
                 "score": score,
                 "nnt": nnt[rival] if nnt and nnt[rival] > 0 else None,
                 "verdict": verdict,
@@ -219,6 +225,10 @@ class StoredModel(FittedModel):
         predicted = self.predictor.utilities_expected(values)
         unit = self.card.data.outcome.unit if self.rule.gives_outcomes else 1.0
         return self.arms[1:], (predicted[:, 1:] - predicted[:, :1]) * unit
+
+    @cached_property
+    def _link_code(self) -> int:
+        return self.card.data.outcome.link.code
 
     @cached_property
     def _basis_of_evidence(self) -> Basis:
@@ -261,7 +271,7 @@ class StoredModel(FittedModel):
         if patients.warnings:
             markers = markers.clip(-1e12, 1e12)
         # The number needed to treat rests on the interval, whether or not that is shown.
-        predicted, half_width = self._predict(markers, intervals=intervals or scale.family.has_nnt)
+        predicted, uncertainty = self._predict(markers, intervals=intervals or scale.family.has_nnt)
         if patients.warnings:
             predicted = self.predictor.within_known_levels(values, predicted)
         utility = self.predictor.decision.utility(self.rule, predicted)
@@ -272,23 +282,27 @@ class StoredModel(FittedModel):
             return Advice(recommended, rival, score, None, None, None, None, None)
         expected = scale.family.within_limits(scale.natural(predicted), scale.bounds)
         benefit = (predicted[:, 1:] - predicted[:, :1]) * scale.unit
-        lower = upper = nnt = None
-        if half_width is not None:
-            lower, upper = interval_of_benefit(benefit, half_width, scale.unit, scale.family.largest_difference)
+        lower = upper = nnt = ends = None
+        if uncertainty is not None:
+            limit = scale.family.largest_difference
+            lower, upper = interval_of_benefit(benefit, uncertainty.half_width, scale.unit, limit)
+            if intervals:
+                low, high = scale.bounds or (-np.inf, np.inf)
+                ends = interval_of_outcome(expected, uncertainty.ends, scale.offset, scale.slope, low, high)
         if scale.family.has_nnt:
             nnt = _number_needed_to_treat(benefit, benefit if lower is None else lower)
         if not intervals:
             lower = upper = None
         chances = None if self.level_chances is None else self.level_chances.predict(predicted)
-        return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper, nnt, chances)
+        return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper, nnt, chances, ends)
 
-    def _predict(self, markers: Floats, *, intervals: bool) -> tuple[Floats, Floats | None]:
-        """The rule's predictions, and half the width of each benefit's interval."""
+    def _predict(self, markers: Floats, *, intervals: bool) -> tuple[Floats, Uncertainty | None]:
         if not (intervals and len(markers) and self.rule.gives_outcomes):
             return self.rule.predict(markers), None
         if self.jackknife:
-            return self.rule.predict(markers), self.jackknife.half_width(markers)
-        return self.rule.predict_with_half_width(markers)
+            predicted = self.rule.predict(markers)
+            return predicted, self.jackknife.uncertainty(markers, predicted, self._link_code)
+        return self.rule.predict_with_uncertainty(markers)
 
     def _overruled(
         self, patients: Patients, advice: Advice, basis: Basis, follow: str | None

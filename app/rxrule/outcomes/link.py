@@ -8,11 +8,14 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 lazy from statsmodels.genmod.families import Binomial, Gaussian, Poisson
 
 from rxrule.kernels.arrays import Floats
 from rxrule.kernels.links import LARGEST_EXPONENT, link_code
+
+# A prediction of no chance, or of no events, is taken to be this.
+LEAST_MEAN = 1e-4
 
 
 class Link(ABC):
@@ -34,6 +37,10 @@ class Link(ABC):
     @abstractmethod
     def mean(self, predictor: Floats) -> Floats:
         """The inverse link."""
+
+    @abstractmethod
+    def predictor(self, mean: Floats) -> Floats:
+        """The link, kept finite."""
 
     @abstractmethod
     def variance(self, mean: Floats) -> Floats:
@@ -77,6 +84,9 @@ class Logit(Link):
     def mean(self, predictor: Floats) -> Floats:
         return np.asarray(expit(predictor))
 
+    def predictor(self, mean: Floats) -> Floats:
+        return np.asarray(logit(np.clip(mean, LEAST_MEAN, 1 - LEAST_MEAN)))
+
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
 
@@ -99,6 +109,9 @@ class Identity(Link):
 
     def mean(self, predictor: Floats) -> Floats:
         return predictor
+
+    def predictor(self, mean: Floats) -> Floats:
+        return np.array(mean)
 
     def variance(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
@@ -133,6 +146,9 @@ class Log(Link):
 
     def mean(self, predictor: Floats) -> Floats:
         return np.asarray(self.log_sign * np.exp(np.minimum(self.log_sign * predictor, LARGEST_EXPONENT)))
+
+    def predictor(self, mean: Floats) -> Floats:
+        return np.asarray(self.log_sign * np.log(np.maximum(self.log_sign * mean, LEAST_MEAN)))
 
     def variance(self, mean: Floats) -> Floats:
         return np.abs(mean)

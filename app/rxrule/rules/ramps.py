@@ -9,7 +9,7 @@ from rxrule.cohort.stored import require
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.links import link_code
 from rxrule.kernels.terms.ramps import BEND, MOST_RAMPS, RAMP_FIELDS, add_terms
-from rxrule.rules.rule import Rule
+from rxrule.rules.rule import Rule, Uncertainty
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,8 @@ class RampRule(Rule):
     def predict(self, markers: Floats) -> Floats:
         return self._evaluate(markers, 0)[0]
 
-    def predict_with_half_width(self, markers: Floats) -> tuple[Floats, Floats]:
-        expected, deviation = self._evaluate(markers, len(self.draw_starts) - 1)
-        return expected, self.deviations * deviation
+    def predict_with_uncertainty(self, markers: Floats) -> tuple[Floats, Uncertainty]:
+        return self._evaluate(markers, len(self.draw_starts) - 1)
 
     def check(self, columns: int, arms: int) -> None:
         lists = (self.column, self.draw_starts, self.draw_terms)
@@ -63,12 +62,15 @@ class RampRule(Rule):
     def _last_column(self) -> int:
         return int(self.column.max())
 
-    def _evaluate(self, markers: Floats, draws: int) -> tuple[Floats, Floats]:
+    def _evaluate(self, markers: Floats, draws: int) -> tuple[Floats, Uncertainty]:
         require(markers.shape[1] > self._last_column, "the rule was fitted to more markers")
         arms = len(self.coefficients)
-        expected, deviation = np.empty((len(markers), arms)), np.zeros((len(markers), arms - 1))
+        expected, uncertain = np.empty((len(markers), arms)), len(markers) if draws else 0
+        half_width, ends = np.empty((uncertain, arms - 1)), np.empty((uncertain, arms, 2))
         mean = self.column, self.ramps, self.terms, self.coefficients
         drawn = self.draw_starts[: draws + 1], self.draw_terms, self.draw_coefficients
         link = link_code(self.logistic, self.log_sign)
-        add_terms(np.ascontiguousarray(markers), *mean, *drawn, link, expected, deviation)
-        return expected + self.shift if self.shift else expected, deviation
+        add_terms(np.ascontiguousarray(markers), *mean, *drawn, link, self.deviations, expected, half_width, ends)
+        if self.shift:
+            expected, ends = expected + self.shift, ends + self.shift
+        return expected, Uncertainty(half_width, ends)

@@ -1,10 +1,19 @@
 """What a method returns: plain arrays that can predict, and be stored without pickle."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 from rxrule.cohort.stored import Stored
 from rxrule.kernels.arrays import Floats
+
+
+class Uncertainty(NamedTuple):
+    """Patients' 95% intervals, in the units of `Trial.outcome`."""
+
+    # Patients by arms other than control: half the width of the benefit's.
+    half_width: Floats
+    # Patients by arms by (low, high): the expected outcome's.
+    ends: Floats
 
 
 class Rule(Stored, ABC):
@@ -19,11 +28,8 @@ class Rule(Stored, ABC):
     def check(self, columns: int, arms: int) -> None:
         """Raise ValueError unless the arrays are safe to predict from. A model file is not to be trusted."""
 
-    def predict_with_half_width(self, markers: Floats) -> tuple[Floats, Floats | None]:
-        """`predict`, and for each arm after control half the width of the 95% interval for the benefit.
-
-        That is None unless the rule carries its own uncertainty. The others get theirs from the jackknife.
-        """
+    def predict_with_uncertainty(self, markers: Floats) -> tuple[Floats, Uncertainty | None]:
+        """`predict`, and its uncertainty if the rule carries its own. The others get theirs from the jackknife."""
         return self.predict(markers), None
 
     def thinned(self) -> Self:

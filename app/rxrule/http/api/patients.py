@@ -84,6 +84,9 @@ class Recommendation(ArmBenefit, AnswerLabels):
     benefit_by_arm: dict[str, ArmBenefit] = Field({}, description="With more than two arms: each one's, over control.")
     nnt: float | None = Field(description="The number needed to treat, unless the benefit's interval reaches 0.")
     expected: dict[str, float] | None = Field(description="The expected outcome under each arm.")
+    expected_interval: dict[str, tuple[float, float]] | None = Field(
+        description="The 95% interval of each, wherever the benefit has one."
+    )
     chances: dict[str, dict[str, float]] = Field(
         {}, description="For an ordinal outcome: each level's, under each arm."
     )

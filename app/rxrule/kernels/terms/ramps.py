@@ -37,10 +37,16 @@ def add_terms(
     draw_terms: Ints,
     draw_coefficients: Floats,
     link: int,
+    deviations: float,
     expected: Floats,
-    deviation: Floats,
+    half_width: Floats,
+    ends: Floats,
 ) -> None:
-    """Fill in the expected outcomes, and the root mean square of the draws' benefits about the expected ones."""
+    """Fill in the expected outcomes and, if there are draws, the two parts of an `Uncertainty`.
+
+    An interval reaches `deviations` times the root mean square of the draws about the estimate. For an arm's outcome
+    that is on the scale of the linear predictor.
+    """
     arms, draws = len(coefficients), len(draw_starts) - 1
     height, product, drawn = np.empty(len(column)), np.empty(terms.shape[1]), np.empty((arms, draws))
     for i in range(len(markers)):
@@ -57,14 +63,19 @@ def add_terms(
             total = 0.0
             for term in range(len(product)):
                 total += coefficients[arm, term] * product[term]
-            expected[i, arm] = mean_at(link, total)
+            centre, squares = total, 0.0
+            expected[i, arm] = mean_at(link, centre)
             for draw in range(draws):
                 total = 0.0
                 for at in range(np.uint64(draw_starts[draw]), np.uint64(draw_starts[draw + 1])):
                     total += draw_coefficients[arm, at] * product[np.uint64(draw_terms[at])]
                 drawn[arm, draw] = mean_at(link, total) - expected[i, arm]
-        for arm in range(1, arms):
+                squares += (total - centre) ** 2
+            if draws:
+                reach = deviations * np.sqrt(squares / draws)
+                ends[i, arm, 0], ends[i, arm, 1] = mean_at(link, centre - reach), mean_at(link, centre + reach)
+        for arm in range(1, arms if draws else 0):
             total = 0.0
             for draw in range(draws):
                 total += (drawn[arm, draw] - drawn[0, draw]) ** 2 / draws
-            deviation[i, arm - 1] = np.sqrt(total)
+            half_width[i, arm - 1] = deviations * np.sqrt(total)
