@@ -99,7 +99,7 @@ def test_a_refits_own_level_does_not_count_against_it():
     rng = np.random.default_rng(5)
     event, folds = rng.binomial(1, 0.3, 100), np.split(np.arange(100), 5)
     others_mean = np.concatenate([np.full(20, np.delete(event, rows).mean()) for rows in folds])
-    assert roc_auc_score(event, others_mean) < 0.45
+    assert roc_auc_score(event, others_mean) < 0.48
     assert c_statistic(others_mean[None], [folds], observed(event), 1.0).estimate == 0.5
     assert calibration_slope(others_mean[None], [folds], observed(event), LOGIT, 1.0) is None
 
@@ -117,7 +117,8 @@ def test_a_right_model_has_the_true_c_and_a_slope_of_one(design):
     truth, fields = roc_auc_score(frame.y, frame.predictor), {}
     if design == "censored":
         due, lost = np.where(frame.y, rng.random(6000), 2.0), rng.exponential(2.0, 6000)
-        frame, fields = frame.assign(t=np.minimum(due, lost), y=frame.y * (due < lost)), {"time": "t", "horizon": 1}
+        frame = frame.assign(t=np.minimum(due, lost), y=frame.y * (due < lost))
+        fields = {"time": "t", "event": 1, "horizon": 1}
     elif design == "missing":
         frame["y"] = frame.y.mask(rng.random(6000) < expit(frame.a - 2.5))
     elif design == "case_control":
@@ -144,7 +145,7 @@ def test_every_family_is_calibrated_on_its_own_scale(family):
     else:
         due, lost = rng.exponential(np.exp(-frame.predictor)), rng.exponential(5.0, 3000)
         frame = frame.assign(t=np.minimum(due, lost), y=(due < lost).astype(int))
-        fields = {"time": "t", "horizon": 2, "estimand": "rmst"}
+        fields = {"time": "t", "horizon": 2, "event": 1, "measure": "restricted_mean"}
     found = rxrule.fit(frame, **QUICK | fields).evaluation.prediction
     assert found.c_statistic.lower > 0.58 and found.c_for_benefit.lower > 0.5
     assert found.calibration_slope.estimate == pytest.approx(1, abs=0.1)

@@ -23,7 +23,7 @@ def fit(trial, method="auto"):
 
 
 def benefit_and_half_width(trial):
-    expected, half_width = fit(trial).predict_with_half_width(trial.markers)
+    expected, (half_width, _) = fit(trial).predict_with_uncertainty(trial.markers)
     return (expected[:, 1] - expected[:, 0]) * trial.unit, half_width[:, 0] * trial.unit
 
 

@@ -160,8 +160,9 @@ class StoredModel(FittedModel):
             names = [f"chance_{arm}_{level}" for arm in self.arms for level in self.levels]
             columns |= dict(zip(names, advice.chances.reshape(size, len(names)).T, strict=True))
         ends = np.dstack([unknown, unknown]) if advice.expected_interval is None else advice.expected_interval
+        # Not "expected_...": programs find the arms by that prefix.
         for arm, name in enumerate(self.arms):
-            columns[f"expected_lower_{name}"], columns[f"expected_upper_{name}"] = ends[:, arm].T
+            columns[f"outcome_lower_{name}"], columns[f"outcome_upper_{name}"] = ends[:, arm].T
         for index, changed in changes.items():
             for name, value in changed.items():
                 columns[name][index] = value
@@ -280,15 +281,19 @@ class StoredModel(FittedModel):
             self._warn_of_deciding_gaps(patients, recommended)
         if not self.rule.gives_outcomes:
             return Advice(recommended, rival, score, None, None, None, None, None)
-        expected = scale.family.within_limits(scale.natural(predicted), scale.bounds)
+        unbounded = scale.natural(predicted)
+        expected = scale.family.within_limits(unbounded, scale.bounds)
         benefit = (predicted[:, 1:] - predicted[:, :1]) * scale.unit
         lower = upper = nnt = ends = None
         if uncertainty is not None:
             limit = scale.family.largest_difference
             lower, upper = interval_of_benefit(benefit, uncertainty.half_width, scale.unit, limit)
             if intervals:
-                low, high = scale.bounds or (-np.inf, np.inf)
-                ends = interval_of_outcome(expected, uncertainty.ends, scale.offset, scale.slope, low, high)
+                ends, (low, high) = uncertainty.ends, scale.bounds or (-np.inf, np.inf)
+                if expected is not unbounded:
+                    # An outcome that was moved within its limits takes its interval along, or that would shrink to 0.
+                    ends = ends + ((expected - unbounded) / scale.slope)[:, :, None]
+                ends = interval_of_outcome(expected, ends, scale.offset, scale.slope, low, high)
         if scale.family.has_nnt:
             nnt = _number_needed_to_treat(benefit, benefit if lower is None else lower)
         if not intervals:
