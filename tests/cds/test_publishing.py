@@ -96,11 +96,11 @@ def test_a_service_follows_its_alias_while_the_binding_fits(client):
     assert client.post(path, json=demo_call()).status_code == 409
 
 
-def test_a_service_whose_model_is_deleted_gives_no_card(client, engine, fitted):
+def test_a_published_model_cannot_be_deleted(client, engine, fitted):
     store(engine, "doomed", fitted["demo"])
     path = publish(client, model="doomed")
-    assert client.delete("/models/doomed").status_code == 204
-    assert client.post(path, json=demo_call()).status_code == 409
+    assert client.delete("/models/doomed").status_code == 409
+    assert client.post(path, json=demo_call()).status_code == 200
 
 
 def test_a_prefetch_key_changes_with_its_query_and_codes_cannot_alter_the_query(client):

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from starlette.exceptions import HTTPException
 
+from rxrule.service.grants import Grant, current_grant, require_service
 from rxrule.service.operations import callers
 from rxrule.service.settings import is_loopback
 from rxrule.service.state import Service
@@ -19,8 +20,9 @@ RawHeaders = Mapping[bytes, bytes]
 
 HEALTH = ("/health", "/health/live")
 # These check their callers themselves, since a health record signs a token of its own.
-_CDS_HOOKS = re.compile(r"/cds-services(/.*)?")
+_CDS_HOOKS = re.compile(r"/cds-services(?:/(?P<service>[^/]*).*)?")
 _FOR_RECOMMENDING = re.compile(r"/recommend|/score|/models/[^/]+/schema|/ui/static/.+|/ui/models/[^/]+/calculator")
+_LOCAL_USER = Grant("admin")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d*)?")
 _FORWARDED = (b"forwarded", b"x-forwarded-for", b"x-forwarded-host", b"x-real-ip")
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="rxrule: give your key as the password", Bearer realm="rxrule"'}
@@ -32,7 +34,7 @@ class Access:
         self._needs_key = settings.needs_key
         self._trusts_proxy = settings.require_key is False
         self._hosts = frozenset(settings.allowed_hosts)
-        self._roles: tuple[float, dict[str, Role]] = 0.0, {}
+        self._grants: tuple[float, dict[str, Grant]] = 0.0, {}
 
     async def admit(self, method: str, path: str, headers: RawHeaders) -> Role | None:
         """The caller's role, or None on a path that needs none. Raises HTTPException if they may not make this call."""
@@ -44,7 +46,11 @@ class Access:
             raise HTTPException(403, "A page on another site may not call rxrule. Call it from a program instead.")
         # A browser adds a password that it remembers to any site's request, but never a bearer token.
         key = _key_in(headers, basic=not cross_site)
-        role = await self._role_of(key) if key else None if cross_site else self._role_without_key(headers)
+        grant = await self._grant_of(key) if key else None if cross_site else self._grant_without_key(headers)
+        current_grant.set(grant)
+        role = grant.role if grant else None
+        if for_hooks and for_hooks["service"]:
+            require_service(for_hooks["service"])
         if for_hooks or path in HEALTH:
             return role
         if role is None:
@@ -63,17 +69,17 @@ class Access:
         if name not in self._hosts and not is_loopback(name):
             raise HTTPException(403, "The Host is not this service's. Use localhost, or set RXRULE_ALLOWED_HOSTS.")
 
-    def _role_without_key(self, headers: RawHeaders) -> Role | None:
+    def _grant_without_key(self, headers: RawHeaders) -> Grant | None:
         # What a local proxy passes on comes from loopback, but its sender may be anywhere.
         proxied = not self._trusts_proxy and not headers.keys().isdisjoint(_FORWARDED)
-        return None if self._needs_key or proxied else "admin"
+        return None if self._needs_key or proxied else _LOCAL_USER
 
-    async def _role_of(self, key: str) -> Role | None:
-        now, (expiry, roles) = time.monotonic(), self._roles
+    async def _grant_of(self, key: str) -> Grant | None:
+        now, (expiry, grants) = time.monotonic(), self._grants
         if now >= expiry:
-            roles = await asyncio.to_thread(callers.roles, self._service)
-            self._roles = now + keys.LEASE_SECONDS, roles
-        return roles.get(keys.digest(key))
+            grants = await asyncio.to_thread(callers.grants, self._service)
+            self._grants = now + keys.LEASE_SECONDS, grants
+        return grants.get(keys.digest(key))
 
 
 @lru_cache(maxsize=64)

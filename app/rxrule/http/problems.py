@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from rxrule.errors import InputError
-from rxrule.service.errors import ConflictError, NotFoundError, NotReadyError, QueueFullError
+from rxrule.service.errors import ConflictError, ForbiddenError, NotFoundError, NotReadyError, QueueFullError
 from rxrule.service.fields import as_input_error
 from rxrule.service.jobs.child import ChildDiedError
 from rxrule.service.store.database import UNAVAILABLE
@@ -23,6 +23,7 @@ EXPECTED_ERRORS = (
     InputError,
     RequestValidationError,
     NotFoundError,
+    ForbiddenError,
     ConflictError,
     QueueFullError,
     HTTPException,
@@ -63,6 +64,8 @@ def problem_for(error: Exception, method: str) -> tuple[Problem, Mapping[str, st
             return problem_of(as_input_error([(fault["loc"][1:], fault["msg"]) for fault in error.errors()])), {}
         case NotFoundError():
             return problem(404, str(error), field=error.kind), {}
+        case ForbiddenError():
+            return problem(403, str(error)), {}
         case NotReadyError():
             return problem(409, str(error)), {"Retry-After": "1"}
         case ConflictError():

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from rxrule.fitting.loading import AnyModel, from_bytes
+from rxrule.service.grants import require_model
 from rxrule.service.store import aliases, models
 
 # A model is served for this long after the database last confirmed it. Deleting it or moving an alias waits as long
@@ -29,11 +30,13 @@ class ModelCache:
         self._leases: dict[str, tuple[float, LoadedModel]] = {}
 
     def get(self, name: str) -> LoadedModel:
-        """The model with this id or alias. Raises NotFoundError, or ConflictError unless it is ready."""
+        """The model with this id or alias. Raises NotFoundError, ForbiddenError, or ConflictError unless it is ready."""
+        require_model(name)
         return self._leased(name) or self._renew_lease(name)
 
     async def get_async(self, name: str) -> LoadedModel:
         """As `get`, for an event loop."""
+        require_model(name)
         # asyncio's threads, not the web framework's, which uploads and batches can fill.
         return self._leased(name) or await asyncio.to_thread(self._renew_lease, name)
 

@@ -9,6 +9,10 @@ class NotFoundError(Exception):
         self.kind = kind
 
 
+class ForbiddenError(Exception):
+    """The caller's key is limited to other aliases or services."""
+
+
 class ConflictError(Exception):
     """What is stored does not allow this, as when a model that is to be deleted has an alias."""
 
@@ -18,4 +22,4 @@ class NotReadyError(ConflictError):
 
 
 class QueueFullError(Exception):
-    """As many fits are unfinished as the settings allow."""
+    """As many fits are unfinished, or as many heavy requests are waiting, as the settings allow."""

@@ -40,6 +40,8 @@ class ModelSummary(BaseModel):
     method: str
     status: Status
     progress: float = Field(ge=0, le=1)
+    queue_place: int | None = Field(description="While queued: 1 if it is next among fits of its size.")
+    expected_seconds: float | None = Field(description="Roughly, until it ends. Null once it has, or with no worker.")
     error: str | None = Field(description="Why the fit failed, and what to do.")
 
 

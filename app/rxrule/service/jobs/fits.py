@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from rxrule.errors import InputError
 from rxrule.service.errors import NotFoundError
 from rxrule.service.jobs.child import OUT_OF_MEMORY, ChildDiedError, FitStoppedError, TaskFailedError, run_in_child
+from rxrule.service.jobs.forecast import early_progress
 from rxrule.service.jobs.queue import RESTARTS, Queue
 from rxrule.service.settings import Settings
 from rxrule.service.store import datasets, models
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 KEEPS_DYING = (
     f"The process that ran this fit died {RESTARTS + 1} times, most likely killed for want of memory. {OUT_OF_MEMORY}"
 )
+SHORTER = "Ask for fewer resamples, repeats or markers, choose a quicker method, or raise RXRULE_MAX_FIT_SECONDS."
 _FAULT = "The worker met a fault in rxrule itself, not in your request. Report it with the worker's log."
 _DATASET_DELETED = "The dataset was deleted before the fit ended. Upload it and fit again."
 
@@ -32,20 +34,28 @@ class Fits:
     queue: Queue
 
     def submit(
-        self, connection: sa.Connection, model: str, *, dataset: str, method: str, card: str, chunks: int
+        self,
+        connection: sa.Connection,
+        model: str,
+        *,
+        dataset: str,
+        method: str,
+        card: str,
+        chunks: int,
+        cost: float = 0,
     ) -> None:
         """Store the model and its jobs in one transaction, so that neither can exist without the other."""
-        models.add_queued(connection, model, dataset=dataset, method=method, card=card, chunk_count=chunks)
+        models.add_queued(connection, model, dataset=dataset, method=method, card=card, chunk_count=chunks, cost=cost)
         for chunk in range(chunks) or [None]:
-            self.queue.add(connection, model, chunk)
+            self.queue.add(connection, model, chunk, cost)
 
     def stop(self, model: str, status: Literal["failed", "cancelled"], reason: str | None = None) -> None:
         """End a fit, unless it has ended. Workers notice within a moment and kill its children."""
         with self.engine.begin() as connection:
-            stopped = models.stop(connection, model, status, reason)
+            if stopped := models.stop(connection, model, status, reason):
+                self.queue.withdraw(connection, model)
         if stopped:
             logger.info("Model %s: %s", model, status)
-            self.queue.withdraw(model)
 
     def stop_all_on(self, dataset: str) -> None:
         with self.engine.connect() as connection:
@@ -85,7 +95,8 @@ class Fits:
             if not models.advance(connection, model):
                 raise FitStoppedError
         with self.engine.connect() as connection:
-            if models.summary(connection, model)["seconds"] > settings.max_fit_seconds:
+            summary = models.summary(connection, model)
+            if summary["seconds"] > settings.max_fit_seconds:
                 raise _too_long(settings.max_fit_seconds)
             row = models.describe(connection, model)
             upload = datasets.upload_of(connection, row["dataset"] or "")
@@ -99,9 +110,10 @@ class Fits:
         if chunk is not None:
             arguments["number"] = chunk
             content = run_in_child("run_chunk", arguments, lambda _: still_wanted(0), settings.max_fit_bytes)
+            seconds = time.monotonic() - started
             with self.engine.begin() as connection:
-                if models.add_chunk(connection, model, chunk, content, time.monotonic() - started):
-                    self.queue.add(connection, model)
+                if models.add_chunk(connection, model, chunk, content, seconds):
+                    self.queue.add(connection, model, None, summary["cost"] / summary["chunks"])
             return
 
         start = models.CHUNKS_SHARE if finished_chunks else 0
@@ -119,8 +131,9 @@ class Fits:
         try:
             with self.engine.begin() as connection:
                 row = models.summary(connection, model)
-                if round(progress, 2) > row["progress"]:
-                    models.advance(connection, model, round(progress, 2))
+                progress = max(round(progress, 2), round(early_progress(seconds, row["cost"]), 3))
+                if progress > row["progress"]:
+                    models.advance(connection, model, progress)
         except NotFoundError:
             return False
         except UNAVAILABLE:
@@ -132,5 +145,4 @@ class Fits:
 
 
 def _too_long(most_seconds: float) -> TaskFailedError:
-    remedy = "Ask for fewer resamples, repeats or markers, or raise RXRULE_MAX_FIT_SECONDS."
-    return TaskFailedError(f"The fit took more than {most_seconds:g} seconds of work. {remedy}")
+    return TaskFailedError(f"The fit took more than {most_seconds:g} seconds of work. {SHORTER}")

@@ -1,10 +1,13 @@
 """The job engine, DBOS, behind one module. A job holds ids and never data.
 
-A fit is one job. Where it has long resampling, each chunk is a job on a second queue, so that small fits are not held
-up, and the last chunk to end enqueues the fit. No job waits for another's result.
+A fit is one job. Where it has a long evaluation, each chunk of that is a job too, and the last chunk to end enqueues
+the fit. No job waits for another's result. Each of the `lanes` is a queue.
 """
 
+import math
 import secrets
+import threading
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
@@ -12,10 +15,10 @@ from typing import Any
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus, error
 
+from rxrule.service.jobs.lanes import LANES, lane_of, priority_of
 from rxrule.service.jobs.turns import Turns
 from rxrule.service.store import database
 
-FITS, CHUNKS = "fits", "chunks"
 # How often a job is started again after the process that ran it has died.
 RESTARTS = 3
 # A job that has lost this many workers runs alone, so that it neither causes nor shares another job's further losses.
@@ -27,7 +30,10 @@ _APPLICATION = "rxrule"
 # Fixed, or an upgrade would strand the queued jobs. Change it only if a job's arguments change.
 _VERSION = "1"
 _TOO_MANY_DEATHS = "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
-_POLL_SECONDS = {FITS: 0.05, CHUNKS: 0.1}
+# How often a worker looks for jobs, when none was waiting at its last look and when some were.
+_IDLE_SECONDS, _BUSY_SECONDS = 0.2, 0.05
+# DBOS's own polls cost many times as much as those, so they are only a safety net.
+_POLL_SECONDS = 10
 
 
 def migrate(engine: sa.Engine) -> None:
@@ -43,6 +49,9 @@ class Queue:
 
     def __init__(self, engine: sa.Engine):
         self._engine = engine
+        # DBOS documents this table. It is used directly only where the client's calls would be too slow, or race.
+        columns = map(sa.column, ("workflow_uuid", "status", "queue_name"))
+        self._table = sa.table("workflow_status", *columns, schema=None if engine.dialect.name == "sqlite" else "dbos")
         self._client = DBOSClient(
             system_database_engine=engine,
             serializer=DBOSPortableJSONSerializer(),
@@ -52,26 +61,42 @@ class Queue:
         )
 
     def declare(self) -> None:
-        for name, seconds in _POLL_SECONDS.items():
+        for lane in LANES:
             self._client.register_queue(
-                name, worker_concurrency=1, polling_interval_sec=seconds, on_conflict="always_update"
+                lane, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS, on_conflict="always_update"
             )
 
-    def add(self, connection: sa.Connection, model: str, chunk: int | None = None) -> None:
+    def add(self, connection: sa.Connection, model: str, chunk: int | None = None, cost: float = math.inf) -> None:
         """Enqueue a fit or one of its chunks, if and when the caller's transaction commits."""
+        self._enqueue(connection, model, chunk, lane_of(cost, chunk=chunk is not None), priority_of(cost))
+
+    def _enqueue(self, connection: sa.Connection, model: str, chunk: int | None, lane: str, priority: int) -> None:
         options: EnqueueOptions = {
             "workflow_name": "job",
-            "queue_name": FITS if chunk is None else CHUNKS,
+            "queue_name": lane,
+            "priority": priority,
             "app_version": _VERSION,
             "workflow_id": f"{model}/{'' if chunk is None else chunk}/{secrets.token_hex(8)}",
         }
         self._client.enqueue_in_transaction(connection, options, model, chunk)
 
-    def withdraw(self, model: str) -> None:
-        """Drop a stopped fit's waiting jobs, which would each take a turn only to find nothing to do."""
-        waiting = self._jobs(status="ENQUEUED", workflow_id_prefix=f"{model}/")
-        if waiting:
-            self._client.cancel_workflows([job.workflow_id for job in waiting])
+    def withdraw(self, connection: sa.Connection, model: str) -> None:
+        """Drop a stopped fit's waiting jobs, which would each take a turn only to find nothing to do.
+
+        DBOS's own call would also cancel one that a worker has just taken, and that worker would log an error.
+        """
+        jobs = self._table.c
+        waiting = self._table.update().where(jobs.status == "ENQUEUED", jobs.workflow_uuid.startswith(f"{model}/"))
+        connection.execute(waiting.values(status="CANCELLED"))
+
+    def waiting_lanes(self) -> list[str]:
+        query = f"SELECT DISTINCT queue_name FROM {self._table.fullname} WHERE status = 'ENQUEUED'"
+        with self._engine.connect() as connection:
+            return list(connection.exec_driver_sql(query).scalars())
+
+    def is_empty(self) -> bool:
+        with self._engine.connect() as connection:
+            return connection.exec_driver_sql(f"SELECT 1 FROM {self._table.fullname} LIMIT 1").first() is None
 
     def busy_workers(self) -> list[str]:
         """The owner of each running job."""
@@ -108,7 +133,8 @@ class Queue:
             elif job.status == "ERROR":
                 # A job deals with its own faults, so the engine's own records failed, as on a full disk.
                 with self._engine.begin() as connection:
-                    self.add(connection, model, int(chunk) if chunk else None)
+                    lane, priority = job.queue_name or LANES[0], job.priority or 1
+                    self._enqueue(connection, model, int(chunk) if chunk else None, lane, priority)
         if ended:
             self._client.delete_workflows([job.workflow_id for job in ended])
 
@@ -165,7 +191,18 @@ def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], Non
             running.discard(identifier)
 
     DBOS.launch()
+    threading.Thread(target=_wake_for_jobs, args=(queue,), daemon=True).start()
     return running
+
+
+def _wake_for_jobs(queue: Queue) -> None:
+    while True:
+        lanes = []
+        with suppress(sa.exc.SQLAlchemyError):
+            lanes = queue.waiting_lanes()
+        for lane in lanes:
+            DBOS.wake_queue(lane)
+        time.sleep(_BUSY_SECONDS if lanes else _IDLE_SECONDS)
 
 
 def take_over(dead_workers: Collection[str]) -> None:

@@ -8,10 +8,14 @@ import sqlalchemy as sa
 from rxrule.errors import InputError
 from rxrule.service import demo
 from rxrule.service.cache import LEASE_SECONDS
+from rxrule.service.operations.models import require_unpublished
 from rxrule.service.state import Service
-from rxrule.service.store import aliases, models
+from rxrule.service.store import aliases, keys, models
+from rxrule.service.store.database import begin_exclusive
 
 _MODEL_ID = re.compile(r"[0-9a-f]{16}")
+# A key that is limited to an alias follows it too.
+_FOLLOWED_SECONDS = max(LEASE_SECONDS, keys.LEASE_SECONDS)
 
 
 def point(service: Service, alias: str, model: str) -> sa.RowMapping:
@@ -22,7 +26,7 @@ def point(service: Service, alias: str, model: str) -> sa.RowMapping:
         models.require_ready(connection, model)
         aliases.point(connection, alias, model)
         row = aliases.read(connection, alias)
-    time.sleep(LEASE_SECONDS)
+    time.sleep(_FOLLOWED_SECONDS)
     return row
 
 
@@ -39,7 +43,8 @@ def page(service: Service, *, limit: int, offset: int) -> tuple[list[sa.RowMappi
 
 
 def delete(service: Service, alias: str) -> None:
-    """Delete the name and keep its model. On return, no API process knows the name."""
-    with service.engine.begin() as connection:
+    """Delete the name, unless a service asks it, and keep its model. On return, no API process knows the name."""
+    with begin_exclusive(service.engine) as connection:
+        require_unpublished(connection, aliases.read(connection, alias)["id"])
         aliases.delete(connection, alias)
-    time.sleep(LEASE_SECONDS)
+    time.sleep(_FOLLOWED_SECONDS)

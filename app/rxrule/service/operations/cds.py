@@ -11,14 +11,18 @@ from rxrule.service.cds.binding import Binding
 from rxrule.service.cds.cards import HookCard, cards_for
 from rxrule.service.cds.record import read_record
 from rxrule.service.errors import ConflictError, NotFoundError
+from rxrule.service.grants import opens_service
 from rxrule.service.state import Service
-from rxrule.service.store import cds
+from rxrule.service.store import aliases, cds, models
+from rxrule.service.store.database import begin_exclusive
 
 
 def publish(service: Service, name: str, binding: Binding) -> tuple[sa.RowMapping, bool]:
     """Check a binding against its model's markers and store it. Returns its row, and whether the name is new."""
     binding.for_model(service.cache.get(binding.model).model)
-    with service.engine.begin() as connection:
+    with begin_exclusive(service.engine) as connection:
+        # Again, where no deletion can come between the check and the write.
+        models.require_ready(connection, aliases.resolve(connection, binding.model))
         is_new = cds.publish(connection, name, binding.model_dump(mode="json"))
         return cds.read(connection, name), is_new
 
@@ -42,9 +46,10 @@ def withdraw(service: Service, name: str) -> None:
 
 
 def discover(service: Service) -> dict[str, Binding]:
-    """Every published service's binding, by name."""
+    """The binding of every published service that the caller may use, by name."""
     with service.engine.connect() as connection:
-        return {row["id"]: Binding.model_validate(row["binding"]) for row in cds.every(connection)}
+        rows = cds.every(connection)
+    return {row["id"]: Binding.model_validate(row["binding"]) for row in rows if opens_service(row["id"])}
 
 
 def binding_of(service: Service, name: str) -> Binding:
@@ -66,7 +71,7 @@ def cards(
 
     A card's links start with `base_url`. Raises PrefetchError if part of the record is absent.
     """
-    # The model may have been deleted since, or its alias moved to one with other markers.
+    # The alias may have moved to a model with other markers.
     try:
         model_id, model = service.cache.get(published.model)
         binding = published.for_model(model)

@@ -7,7 +7,7 @@ from rxrule.service.demo import DATASET, SECOND_DATASET, SPECS
 from rxrule.service.errors import NotFoundError
 from rxrule.service.operations import datasets, fits
 from rxrule.service.state import Service
-from rxrule.service.store import aliases, models
+from rxrule.service.store import aliases, cds, models
 from rxrule.service.upload import Upload
 from rxrule.simulation.demo import demo_trial
 
@@ -23,7 +23,8 @@ def add(service: Service, *, wait: bool) -> None:
     for model, spec in SPECS.items():
         with suppress(NotFoundError), service.engine.begin() as connection:
             row = models.summary(connection, model)
-            if aliases.of_model(connection, model) or (row["dataset"] and row["status"] not in ("failed", "cancelled")):
+            in_use = aliases.of_model(connection, model) or cds.services_on(connection, model)
+            if in_use or (row["dataset"] and row["status"] not in ("failed", "cancelled")):
                 continue
             models.delete(connection, model)
         fits.submit(service, DATASET, spec, model=model)

@@ -9,10 +9,13 @@ from typing import Any
 import sqlalchemy as sa
 from pandas import DataFrame
 
+from rxrule.errors import InputError
 from rxrule.fitting.analysis import prepare
+from rxrule.fitting.cost import MARGIN, refit_seconds, refits
 from rxrule.fitting.specs import Spec, parse_spec
 from rxrule.service.errors import QueueFullError
 from rxrule.service.idempotency import Receipt
+from rxrule.service.jobs.fits import SHORTER
 from rxrule.service.operations.datasets import apply, profile_of
 from rxrule.service.state import Service
 from rxrule.service.store import datasets, models
@@ -42,14 +45,15 @@ def submit(
     with service.engine.connect() as connection:
         if earlier := _admit(service, connection, receipt):
             return earlier
-    card, chunks, profile = apply(service, source, _check, spec, isinstance(source, Upload))
+    card, chunks, cost, profile = apply(service, source, _check, spec, isinstance(source, Upload))
+    _require_time(spec, cost, service.settings.max_fit_seconds)
     dataset = source if isinstance(source, str) else new_id()
     with begin_exclusive(service.engine) as connection:
         if earlier := _admit(service, connection, receipt):
             return earlier
         if isinstance(source, Upload):
             datasets.add(connection, dataset, source, kept=False, **profile)
-        service.fits.submit(connection, model, dataset=dataset, method=spec.method, card=card, chunks=chunks)
+        service.fits.submit(connection, model, dataset=dataset, method=spec.method, card=card, chunks=chunks, cost=cost)
         if receipt:
             models.add_receipt(connection, receipt.key, receipt.request, model)
     logger.info("Model %s: queued", model)
@@ -88,7 +92,17 @@ def _admit(service: Service, connection: sa.Connection, receipt: Receipt | None)
     return None
 
 
-def _check(table: DataFrame, spec: Spec, is_new: bool) -> tuple[str, int, dict[str, Any]]:
-    """The card, the number of chunks of resamples and, for a table that is not stored yet, its profile."""
+def _require_time(spec: Spec, cost: float, most_seconds: float) -> None:
+    """Refuse a fit that would pass the limit even if its estimate is several times too high."""
+    if cost > MARGIN * most_seconds:
+        field = "resamples" if "bootstrap" in spec.evaluation else "method"
+        message = f"This fit would take about {cost:,.0f} seconds of work, and the limit is {most_seconds:,g}."
+        raise InputError(f"{message} {SHORTER}", field=field)
+
+
+def _check(table: DataFrame, spec: Spec, is_new: bool) -> tuple[str, int, float, dict[str, Any]]:
+    """The card, the number of chunks, the expected seconds and, for a table that is not stored yet, its profile."""
     analysis = prepare(table, spec)
-    return analysis.card.model_dump_json(), analysis.chunks, profile_of(table) if is_new else {}
+    card = analysis.card
+    cost = refits(spec) * refit_seconds(spec, analysis.options, card.data.used, len(card.markers))
+    return card.model_dump_json(), analysis.chunks, cost, profile_of(table) if is_new else {}

@@ -70,6 +70,16 @@ def every(connection: sa.Connection) -> list[sa.RowMapping]:
     return list(connection.execute(bindings.select().order_by(bindings.c.id)).mappings())
 
 
+def models_by_service(connection: sa.Connection) -> dict[str, str]:
+    """The id or alias that each service asks."""
+    return {row["id"]: row["binding"]["model"] for row in every(connection)}
+
+
+def services_on(connection: sa.Connection, name: str) -> list[str]:
+    """The services that were published with this id or alias."""
+    return [service for service, model in models_by_service(connection).items() if model == name]
+
+
 def page(connection: sa.Connection, *, limit: int, offset: int) -> tuple[list[sa.RowMapping], int]:
     return newest_first(connection, bindings.select(), limit=limit, offset=offset)
 

@@ -94,9 +94,9 @@ def erase_deleted(engine: sa.Engine) -> None:
 
 @contextmanager
 def begin_erasing(engine: sa.Engine) -> Iterator[sa.Connection]:
-    """A transaction whose deleted rows are then erased from the disk."""
+    """A transaction whose deleted rows are then erased from the disk. It is exclusive too."""
     try:
-        with engine.begin() as connection:
+        with begin_exclusive(engine) as connection:
             yield connection
     finally:
         # Even where nothing was found: this may be the retry of a call that deleted but could not erase.

@@ -1,6 +1,7 @@
 """API keys. A key is 256 random bits, so a plain hash of it cannot be reversed and a slow one would add nothing."""
 
 import secrets
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Literal
 
@@ -18,10 +19,13 @@ def digest(key: str) -> str:
     return sha256(key.encode()).hexdigest()
 
 
-def create(connection: sa.Connection, name: str, role: Role) -> tuple[str, str]:
+def create(
+    connection: sa.Connection, name: str, role: Role, *, aliases: Sequence[str] = (), services: Sequence[str] = ()
+) -> tuple[str, str]:
     """The key's id, and the key itself, which is not kept."""
     identifier, key = new_id(), PREFIX + secrets.token_hex(32)
-    connection.execute(api_keys.insert().values(id=identifier, name=name, role=role, digest=digest(key)))
+    limits = {"aliases": list(aliases), "services": list(services)}
+    connection.execute(api_keys.insert().values(id=identifier, name=name, role=role, digest=digest(key), **limits))
     return identifier, key
 
 

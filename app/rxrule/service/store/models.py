@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from rxrule.service.errors import ConflictError, NotReadyError
 from rxrule.service.store.database import find, newest_first
-from rxrule.service.store.tables import chunks, datasets, held_out, models, receipts
+from rxrule.service.store.tables import UtcTime, chunks, datasets, held_out, models, receipts
 
 Status = Literal["queued", "running", "ready", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
@@ -30,9 +30,9 @@ class FitResult:
 
 
 def add_queued(
-    connection: sa.Connection, model: str, *, dataset: str, method: str, card: str, chunk_count: int
+    connection: sa.Connection, model: str, *, dataset: str, method: str, card: str, chunk_count: int, cost: float = 0
 ) -> None:
-    values = {"dataset": dataset, "method": method, "card": card, "chunks": chunk_count}
+    values = {"dataset": dataset, "method": method, "card": card, "chunks": chunk_count, "cost": cost}
     connection.execute(models.insert().values(id=model, status="queued", progress=0, **values))
 
 
@@ -42,7 +42,7 @@ def add_ready(connection: sa.Connection, model: str, *, method: str, card: str, 
 
 
 def summary(connection: sa.Connection, model: str) -> sa.RowMapping:
-    return find(connection, models, model, *_SUMMARY, models.c.chunks, models.c.seconds)
+    return find(connection, models, model, *_SUMMARY, models.c.chunks, models.c.seconds, models.c.cost)
 
 
 def require_ready(connection: sa.Connection, model: str) -> sa.RowMapping:
@@ -81,6 +81,11 @@ def page(
     return newest_first(connection, sa.select(*_SUMMARY).filter_by(**filters), limit=limit, offset=offset)
 
 
+def unfinished(connection: sa.Connection) -> list[sa.RowMapping]:
+    query = sa.select(*_SUMMARY, models.c.chunks, models.c.cost, models.c.started_at)
+    return list(connection.execute(query.where(models.c.status.in_(UNFINISHED))).mappings())
+
+
 def unfinished_on(connection: sa.Connection, dataset: str) -> list[str]:
     query = sa.select(models.c.id).where(models.c.dataset == dataset, models.c.status.in_(UNFINISHED))
     return list(connection.scalars(query))
@@ -114,7 +119,8 @@ def _update_unfinished(connection: sa.Connection, model: str, **values: Any) -> 
 def advance(connection: sa.Connection, model: str, progress: float = 0) -> bool:
     """Mark the fit as running and never move its progress back. False if it has ended or is gone."""
     furthest = sa.case((models.c.progress < progress, progress), else_=models.c.progress)
-    return _update_unfinished(connection, model, status="running", progress=furthest)
+    started_at = sa.func.coalesce(models.c.started_at, sa.literal(datetime.now(UTC), UtcTime))
+    return _update_unfinished(connection, model, status="running", progress=furthest, started_at=started_at)
 
 
 def add_chunk(connection: sa.Connection, model: str, number: int, content: bytes, seconds: float = 0) -> bool:

@@ -25,9 +25,9 @@ class UtcTime(sa.TypeDecorator[datetime]):
     impl = sa.DateTime(timezone=True)
     cache_ok = True
 
-    def process_result_value(self, value: Any, dialect: sa.Dialect) -> datetime:
-        moment: datetime = value
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> datetime | None:
+        moment: datetime | None = value
+        return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
 
 
 def not_found(kind: str, identifier: str, plural: str = "") -> NotFoundError:
@@ -86,6 +86,9 @@ models = sa.Table(
     sa.Column("chunks", sa.Integer, nullable=False),
     # The time that its finished chunks took.
     sa.Column("seconds", sa.Double, nullable=False, default=0),
+    # The seconds of one core that the whole fit was expected to take.
+    sa.Column("cost", sa.Double, nullable=False, server_default="0"),
+    sa.Column("started_at", UtcTime),
     # JSON, as the API serves it.
     sa.Column("card", sa.Text, nullable=False),
     # The model file, once the status is "ready".
@@ -117,6 +120,9 @@ api_keys = sa.Table(
     sa.Column("name", SafeText, nullable=False),
     sa.Column("role", SafeText, nullable=False),
     sa.Column("digest", SafeText, nullable=False),
+    # The names that the key is limited to. With none of either, it opens every model.
+    sa.Column("aliases", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("services", sa.JSON, nullable=False, server_default="[]"),
 )
 
 # Per-patient scores, which outlive neither their dataset nor their model.
