@@ -51,7 +51,7 @@ def test_byar_restricted_means_match_and_younger_men_with_bone_metastases_benefi
 
 
 def test_colon_is_refused_with_two_rows_a_patient(fit):
-    with pytest.raises(InputError, match=r'`where`, as in \{"etype"'):
+    with pytest.raises(InputError, match='`where` on "etype"'):
         fit("colon.csv", COLON)
 
 

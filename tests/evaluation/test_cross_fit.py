@@ -51,7 +51,7 @@ def test_nothing_about_a_patient_reaches_the_fit_that_judges_them():
     frame, spec = scenario_trial(size=100)
     frame.loc[:9, "Y1"] = np.nan
     changed = frame.copy()
-    changed.loc[50, ["Y1", "D"]] = 40.0, 1 - frame["D"][50]
+    changed.loc[50, ["Y1", "D"]] = 8.0, 1 - frame["D"][50]
 
     def fold_mates(data):
         kept, cohort = [], prepare(data, parse_spec(spec)).cohort

@@ -1,6 +1,7 @@
 """Whether data that are taken to be randomised look it. The baseline columns should not predict the arm."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
@@ -9,14 +10,18 @@ from rxrule.cohort.design_columns import allocation_within
 from rxrule.cohort.sampling import Sampling
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.glm.regression import principal_axes
+from rxrule.outcomes.labels import OBVIOUS_CODINGS
+from rxrule.trial.cells import keys
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import TreatmentSpec
 
 # A randomised trial beats all of these on either of two statistics at most 2 times in 5,001.
 SHUFFLES = 5000
 MOST_SHUFFLED_PATIENTS = 20_000
+# Only words that place it before randomisation may come first: "died_in_hospital" and "relapse_site" are outcomes.
 STRATUM = re.compile(
-    r"(.*[ _.-])?(period|phase|era|year|strat(um|a)|cent(re|er)|site|hospital|clinic|country|trial|study|cohort)"
+    r"((rand|enrol|recruit|alloc|inclu)[a-z]*[ _.-]|(study|trial|entry|calendar|clinical)[ _.-])?"
+    r"(period|phase|era|year|strat(um|a)|cent(re|er)|site|hospital|clinic|country|trial|study|cohort)"
     r"([ _.-]?(id|no|nr|num|number|code|name|ref))?",
     re.I,
 )
@@ -72,18 +77,23 @@ def imbalance_in_standard_errors(columns: Floats, arm: Ints, sampling: Sampling)
 
 def undeclared_strata(rows: Rows, spec: TreatmentSpec, arm: Ints) -> list[str]:
     """The column, named like a centre, period or trial, whose values most clearly have allocations of their own."""
-    if spec.strata or spec.cluster or spec.weights or isinstance(spec.propensity, str):
+    if spec.strata or spec.cluster or spec.weights or spec.propensity is not None:
         return []
     share, chances = np.bincount(arm) / len(arm), {}
     for name in filter(STRATUM.fullmatch, set(rows.places) - {spec.treatment, spec.outcome, spec.time}):
         stratum, values = rows.column(rows.places[name][0]).iloc[rows.kept].astype(str).factorize()
-        if len(values) < 2 or (stratum < 0).any():
+        if len(values) < 2 or (stratum < 0).any() or _may_be_an_event(name, values):
             continue
         allocation = allocation_within(stratum, arm, np.ones(len(arm)))
         # With an arm in only some of its groups, the column more likely names the arms.
         if (allocation > 0).all(axis=1).mean() > 0.5:
             chances[name] = chdtrc((len(values) - 1) * (len(share) - 1), ((allocation - share) ** 2 / share).sum())
     return [name for name in sorted(chances, key=lambda name: (chances[name], name))[:1] if chances[name] < 1e-4]
+
+
+def _may_be_an_event(name: str, values: Iterable[str]) -> bool:
+    """A yes or no under "hospital" says who was admitted. To compare arms within that would hide the effect."""
+    return name.casefold() in ("hospital", "clinic") and any(keys(values) <= set(coding) for coding in OBVIOUS_CODINGS)
 
 
 def _means(columns: Floats, group: Ints, weight: Floats | None = None) -> Floats:

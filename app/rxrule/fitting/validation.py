@@ -157,7 +157,19 @@ def _check_direction(first: TreatmentSpec, second: TreatmentSpec) -> None:
         return keys(spec.event or ()) - {yes for _, yes in OBVIOUS_CODINGS}
 
     same_outcome = key(first.outcome) == key(second.outcome) and event(first) == event(second)
-    if same_outcome and first.outcome_is != second.outcome_is:
+    shared = [
+        [key(level) for level in one.order or () if key(level) in keys(other.order or ())]
+        for one, other in ((first, second), (second, first))
+    ]
+    turned = len(shared[0]) > 1 and shared[0] == shared[1][::-1]
+    if same_outcome and turned and first.outcome_is == second.outcome_is:
+        raise InputError(
+            f'This `order` is the model\'s turned round, so the best level of "{second.outcome}" would count as the '
+            "worst. Leave out `order`; or, if this column means something else, rename it.",
+            field="order",
+            column=second.outcome,
+        )
+    if same_outcome and not turned and first.outcome_is != second.outcome_is:
         raise InputError(
             f'The model takes "{event_in_words(first)}" to be {first.outcome_is}, and the same outcome cannot be '
             f"{second.outcome_is} here. Leave out `outcome_is`; or, if this column means something else, rename it.",

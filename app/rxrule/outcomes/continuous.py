@@ -7,7 +7,7 @@ import numpy as np
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Floats
 from rxrule.outcomes.family import Family, Outcome, Standardisation
-from rxrule.outcomes.labels import if_ordered
+from rxrule.outcomes.labels import if_ordered, read_amounts
 from rxrule.trial.cells import NUMBER, USUAL_CODES, quoted
 from rxrule.trial.checks.slips import is_declared, refuse_wild_values
 from rxrule.trial.rows import Rows
@@ -48,7 +48,7 @@ def _read_measurement(rows: Rows, spec: TreatmentSpec) -> Outcome | None:
         levels = rows.labels(spec.outcome, "outcome").levels
         if sum(bool(NUMBER.fullmatch(level)) for level in levels) <= 2:
             return None
-    values = rows.numbers(spec.outcome, "outcome")
+    values = read_amounts(rows, spec)
     distinct = np.unique(values[~np.isnan(values)])
     if len(distinct) <= 2 and not spec.outcome_type:
         return None

@@ -8,6 +8,7 @@ from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats
 from rxrule.outcomes.family import Family, Outcome, Standardisation
 from rxrule.outcomes.follow_up import FollowUp
+from rxrule.outcomes.labels import read_amounts
 from rxrule.outcomes.link import LOG
 from rxrule.outcomes.notation import Rates
 from rxrule.trial.checks.slips import refuse_wild_values
@@ -27,7 +28,7 @@ class Count(Family):
     def read(self, rows: Rows, spec: TreatmentSpec) -> Outcome | None:
         if spec.outcome_type != self.name:
             return None
-        counts = rows.numbers(spec.outcome, "outcome")
+        counts = read_amounts(rows, spec)
         _refuse(rows, counts < 0, spec.outcome, "missing", "a negative count", "list it under `missing`")
         amount = "set `outcome_type` to `continuous` if these are amounts or rates"
         _refuse(rows, counts % 1 > 0, spec.outcome, "outcome_type", "a count that is not a whole number", amount)

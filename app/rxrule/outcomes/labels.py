@@ -5,9 +5,11 @@ import re
 import numpy as np
 
 from rxrule.errors import InputError
+from rxrule.kernels.arrays import Floats
 from rxrule.outcomes.family import Outcome
 from rxrule.trial.cells import key, keys, quoted, slip_of
-from rxrule.trial.rows import Labelled, Rows
+from rxrule.trial.markers import mostly_numbers
+from rxrule.trial.rows import FEW_LABELS, Labelled, Rows
 from rxrule.trial.spec import BaseSpec, TreatmentSpec
 
 # (no event, event)
@@ -29,6 +31,21 @@ def read_events(rows: Rows, spec: BaseSpec) -> Outcome:
             "If one of them means unknown, list it under `missing`."
         )
     return Outcome(np.where(column.codes < 0, np.nan, column.among(event)), warnings=tuple(warnings))
+
+
+def read_amounts(rows: Rows, spec: TreatmentSpec) -> Floats:
+    """An outcome of numbers. If it holds labels instead, `outcome_type` is at fault and not the file."""
+    if spec.outcome_type and rows.cells(spec.outcome, "outcome").dtype.kind not in "iuf":
+        column = rows.labels(spec.outcome, "outcome")
+        if len(column.levels) <= FEW_LABELS and not mostly_numbers(column):
+            raise InputError(
+                f'Column "{spec.outcome}" holds the labels {quoted(column.levels)}, so its `outcome_type` cannot be '
+                f"`{spec.outcome_type}`. Leave that out, and say which label is the event with `event`."
+                f"{if_ordered(spec, len(column.levels))}",
+                field="outcome_type",
+                column=spec.outcome,
+            )
+    return rows.numbers(spec.outcome, "outcome")
 
 
 def refuse_slips(rows: Rows, column: Labelled, name: str, others: list[str], known: list[str], fate: str) -> None:

@@ -12,9 +12,13 @@ from rxrule.outcomes.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 from rxrule.outcomes.labels import event_labels, other_levels, refuse_slips
 from rxrule.trial.cells import quoted
 from rxrule.trial.checks.slips import refuse_wild_values
-from rxrule.trial.rows import Labelled, Rows
+from rxrule.trial.markers import mostly_numbers
+from rxrule.trial.rows import FEW_LABELS, Labelled, Rows
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import column_in_words, event_as_noun, horizon_in_words, unit_of_time
+
+# The event, censoring and a few competing events.
+MOST_STATUSES = 5
 
 
 class Risk(Binary):
@@ -106,8 +110,22 @@ def _refuse_no_censoring(column: Labelled, time: Floats, spec: TreatmentSpec) ->
     )
 
 
+def _refuse_swapped_columns(rows: Rows, column: Labelled, spec: TreatmentSpec, time_column: str) -> None:
+    if len(column.levels) <= FEW_LABELS or not mostly_numbers(column):
+        return
+    if len(statuses := rows.labels(time_column, "time").levels) <= MOST_STATUSES:
+        raise InputError(
+            f'`outcome` and `time` look swapped: column "{spec.outcome}" holds {len(column.levels):,} numbers, '
+            f'and "{time_column}" only {quoted(statuses)}. `outcome` says whether the event came, and `time` when, so '
+            f'set `outcome` to "{time_column}" and `time` to "{spec.outcome}".',
+            field="outcome",
+            column=spec.outcome,
+        )
+
+
 def _read_follow_up(rows: Rows, spec: TreatmentSpec, time_column: str) -> Outcome:
     column = rows.labels(spec.outcome, "outcome")
+    _refuse_swapped_columns(rows, column, spec, time_column)
     event = event_labels(rows, column, spec)
     others = other_levels(column, event)
     if spec.censored is None and len(column.levels) > 2:

@@ -68,7 +68,11 @@ def slip_of(text: str, counts: Mapping[str, int], meant: Iterable[str]) -> str |
 
 def _misspells(text: str, other: str) -> bool:
     """Whether they differ by one edit or swap inside a word, unlike "Arm A" and "Arm B", or "Dose 1" and "Dose 2"."""
-    words = zip_longest(WORD.findall(text.casefold()), WORD.findall(other.casefold()), fillvalue="")
+    # Full-width letters, and a full stop or the like at the end, make no other word.
+    plain = [unicodedata.normalize("NFKC", each).casefold().rstrip(".,;: ") for each in (text, other)]
+    if plain[0] == plain[1]:
+        return text.casefold() != other.casefold()
+    words = zip_longest(WORD.findall(plain[0]), WORD.findall(plain[1]), fillvalue="")
     differing = [(first, second) for first, second in words if first != second]
     if len(differing) != 1 or max(map(len, differing[0])) < FEWEST_LETTERS:
         return False

@@ -27,6 +27,9 @@ OTHER_MARK = frozendict({".": ",", ",": "."})
 # For each exponent e of a float32, whose steps are 2^(e - 150): ten to the number of decimals that it keeps.
 _DECIMAL_SCALES = 10.0 ** np.clip(np.floor((150 - np.arange(256)) * np.log10(2)), 0, 22)
 THREE_DIGITS = re.compile(r"[1-9]\d\d")
+_NUMBER_THEN_UNIT = re.compile(
+    rf"(?P<number>[+\-−]?[\d.,]+({_GROUP}[\d.,]+)*) ?(?P<unit>(?![eE][+-]?\d)([^\W\d_]|[%°/]).{{0,20}})?"
+)
 
 
 def readings(text: str) -> dict[str, str]:
@@ -103,6 +106,18 @@ def as_typed(singles: Any) -> Floats:
         rounded = np.multiply(singles, scale)
         np.divide(np.rint(rounded, out=rounded), scale, out=rounded)
         return np.asarray(np.where(rounded.astype(np.float32) == singles, rounded, singles))
+
+
+def hint_for(text: str) -> str:
+    """To follow the refusal of a number such as "24,5" or "24 mm": how to write it. Empty if there is no telling."""
+    if not (found := _NUMBER_THEN_UNIT.fullmatch(text.strip())):
+        return ""
+    numbers = list(dict.fromkeys(readings(found["number"]).values()))
+    if not numbers or numbers == [text.strip()]:
+        return ""
+    if found["unit"]:
+        return f" Write only the number, {' or '.join(numbers)}, after checking that the trial used the same unit."
+    return f" Write {' or '.join(numbers)}, with a point for decimals and no mark for thousands."
 
 
 def doubt_about(text: str) -> str:

@@ -17,7 +17,7 @@ from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.trial.cells import GAPS, NA, NUMBER, key, keys, label, quoted
 from rxrule.trial.notes import notes_of
-from rxrule.trial.numerals import doubt_about
+from rxrule.trial.numerals import doubt_about, hint_for
 from rxrule.trial.spec import BaseSpec, TreatmentSpec
 
 LARGEST_NUMBER = 1e100
@@ -206,7 +206,7 @@ class Rows:
         except ValidationError as error:
             bad = np.isin(column.codes, [problem["loc"][0] for problem in error.errors()])
         row, text = self.row_number(bad), column.levels[column.codes[np.argmax(bad)]]
-        message = f'Column "{name}" should hold numbers, but row {row} has {quoted([text])}. {remedy}'
+        message = f'Column "{name}" should hold numbers, but row {row} has {quoted([text])}. {remedy}{hint_for(text)}'
         raise InputError(message, field=field, column=name, row=row)
 
     def require_labels(self, column: Labelled, wanted: Sequence[str], name: str, field: str) -> None:
@@ -283,7 +283,9 @@ def _check_patients(rows: Rows, spec: BaseSpec) -> None:
             repeats.append((name, rows.row_number(codes == codes[np.argmax(repeated)]), rows.row_number(repeated)))
     for name, first, second in repeats:
         _refuse_rows_for_events(rows, spec, name)
-        remedy = f'Choose one row for each patient with `where`, as in {{"{_parting(rows, spec, name)}": [VALUE]}}'
+        _refuse_row_in_each_arm(rows, spec, name)
+        parting = _parting(rows, spec, name)
+        remedy = "Choose one row for each patient with `where`" + (f' on "{parting}"' if parting else "")
         remedy += "." if spec.id else ", or name the real patient column under `id`."
         if isinstance(spec, TreatmentSpec):
             remedy += f' If a patient has a row for each eye or the like, set `cluster` to "{name}".'
@@ -316,7 +318,23 @@ def _refuse_rows_for_events(rows: Rows, spec: BaseSpec, patient_column: str) -> 
                 )
 
 
-def _parting(rows: Rows, spec: BaseSpec, patient_column: str) -> str:
+def _refuse_row_in_each_arm(rows: Rows, spec: BaseSpec, patient_column: str) -> None:
+    """Two eyes, or the periods of a crossover: to keep one row for each patient would throw the comparison away."""
+    if not isinstance(spec, TreatmentSpec) or spec.cluster:
+        return
+    patient, arm = rows.patients(patient_column), rows.labels(spec.treatment, "treatment").codes
+    known = (patient >= 0) & (arm >= 0)
+    pairs = pd.DataFrame({"patient": patient[known], "arm": arm[known]})
+    if not pairs.duplicated().any() and pairs["patient"].duplicated(keep=False).mean() > 0.5:
+        raise InputError(
+            f'The patients of column "{patient_column}" have a row in each arm, as with two eyes. Set `cluster` to '
+            f'"{patient_column}"; or, if each arm numbers its own patients, set `independent`, and no `id`.',
+            field="cluster",
+            column=patient_column,
+        )
+
+
+def _parting(rows: Rows, spec: BaseSpec, patient_column: str) -> str | None:
     """A column of a few labels that tells each patient's rows apart, such as the endpoint or the visit."""
     patient = rows.patients(patient_column)
     # To choose rows by the arm or the outcome would leave no trial.
@@ -325,4 +343,4 @@ def _parting(rows: Rows, spec: BaseSpec, patient_column: str) -> str:
         codes, labels = pd.factorize(rows.column(place).iloc[rows.kept].astype(str), use_na_sentinel=False)
         if name not in taken and len(labels) <= FEW_LABELS and pd.Index(patient * FEW_LABELS + codes).is_unique:
             return name
-    return "COLUMN"
+    return None

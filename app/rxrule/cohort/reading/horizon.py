@@ -10,12 +10,31 @@ from rxrule.cohort.encoding import Layout
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.outcomes.family import Family
-from rxrule.outcomes.follow_up import COMPETING, FollowUp
+from rxrule.outcomes.follow_up import COMPETING, EVENT, FollowUp
 from rxrule.trial.spec import TreatmentSpec
 
 # Where some kind of patient is never followed so long, only their events are seen, which looks like a risk of 100%.
 # That is taken to be so if over this share of patients had under this chance of it.
 MOST_UNSUPPORTED, NO_CHANCE = 0.05, 0.01
+# Fewer events by the horizon than both of these allow no claim, and suggest a slip of its unit.
+FEWEST_EARLY, EARLY_SHARE = 10, 0.02
+PER_YEAR = frozendict({"days": 365.25, "months": 12.0})
+
+
+def refuse_early_horizon(follow_up: FollowUp, spec: TreatmentSpec) -> None:
+    """A horizon before almost every event is most likely in years, where the times are in days."""
+    times, early = follow_up.time[follow_up.status == EVENT], int(follow_up.had_event.sum())
+    horizon, longest = follow_up.horizon, follow_up.time.max()
+    units = [(unit, round(horizon * year)) for unit, year in PER_YEAR.items() if 1 <= horizon * year <= longest]
+    in_days = horizon * PER_YEAR["days"] <= longest
+    if not len(times) or (early and not (in_days and early < min(FEWEST_EARLY, EARLY_SHARE * len(times)))):
+        return
+    example = "".join(f" If that is {unit} and you mean years, write {count}." for unit, count in units[:1])
+    raise InputError(
+        f"{f'Only {early}' if early else 'None'} of the {len(times):,} events came by a `horizon` of {horizon:g}. "
+        f'The horizon is in the unit of column "{spec.time}".{example or " Choose a later one."}',
+        field="horizon",
+    )
 
 
 def check_horizon(family: Family, follow_up: FollowUp, arm: Ints, layout: Layout, values: Floats) -> None:
@@ -28,9 +47,10 @@ def check_horizon(family: Family, follow_up: FollowUp, arm: Ints, layout: Layout
             lost[rows] = censoring.steps[-1] * censoring.ratio(baseline[rows]) > -np.log(NO_CHANCE)
         return lost
 
-    usable, who = _usable_for_the_arms(family, follow_up, arm), "patients"
+    usable, who, doubt = _usable_for_the_arms(family, follow_up, arm), "patients", ""
     if (lost := unsupported(usable)).mean() > MOST_UNSUPPORTED:
         who = f'patients with certain values of "{layout.names[int(np.abs(baseline[lost].mean(axis=0)).argmax())]}"'
+        doubt = " If that column was measured after treatment began, remove it instead."
         usable, too_long = 0.0, usable
         for _ in range(8):
             middle = float(f"{(usable + too_long) / 2:.3g}")
@@ -38,7 +58,7 @@ def check_horizon(family: Family, follow_up: FollowUp, arm: Ints, layout: Layout
     if usable < follow_up.horizon:
         raise InputError(
             f"Too few {who} were followed to a `horizon` of {follow_up.horizon:g}. "
-            f"The longest that the data support is {repr(usable).removesuffix('.0')}.",
+            f"The longest that the data support is {repr(usable).removesuffix('.0')}.{doubt}",
             field="horizon",
         )
 

@@ -12,7 +12,7 @@ from rxrule.cohort.gaps import with_gap_flags
 from rxrule.cohort.propensity import read_propensity
 from rxrule.cohort.reading.columns import BaselineColumns, read_baseline
 from rxrule.cohort.reading.description import data_warnings, summarise
-from rxrule.cohort.reading.horizon import check_competing, check_horizon
+from rxrule.cohort.reading.horizon import check_competing, check_horizon, refuse_early_horizon
 from rxrule.cohort.reading.result import Reading
 from rxrule.cohort.reading.selection import Selection, select_patients
 from rxrule.cohort.sampling import Sampling
@@ -27,6 +27,11 @@ from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.value_labels import with_labels
 from rxrule.trial.words import value_in_words
 
+NOTICED_STRATA = (
+    'Allocation differs by "{}", so it was taken as `strata` and arms compared within it. If that column was recorded '
+    "after treatment began, give the trial's allocation under `propensity` instead."
+)
+
 
 def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     patients = select_patients(table, with_labels(spec, table))
@@ -39,6 +44,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     refuse_leaks(rows.take(observed), spec, spec.baseline_columns(), known)
     if patients.outcome.follow_up is not None:
         follow_up = patients.outcome.follow_up.take(observed)
+        refuse_early_horizon(follow_up, spec)
         check_horizon(patients.family, follow_up, arm[observed], columns.baseline_layout, columns.values[observed])
         check_competing(follow_up, arm[observed], sampling.weight[observed], spec)
     cohort = _assemble(patients, columns, sampling)
@@ -50,7 +56,6 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     if any(marker.missing for marker in markers):
         markers = with_gap_flags(markers, columns.values[observed], arm[observed], summary)
         cohort = replace(cohort, design=replace(cohort.design, layout=lay_out(markers, spec.interactions)))
-    noticed = 'Allocation differs by "{}", so it was taken as `strata` and arms compared within it.'
     id_column = spec.id or next(iter(rows.identifiers()), None)
     return Reading(
         cohort=cohort,
@@ -62,7 +67,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
             *notes_of(table).warnings,
             *patients.outcome.warnings,
             *columns.warnings,
-            *map(noticed.format, patients.noticed),
+            *map(NOTICED_STRATA.format, patients.noticed),
             *data_warnings(summary, markers),
         ],
         recorded=np.nan_to_num(patients.outcome.values) if cohort.follow_up is None else cohort.follow_up.time,

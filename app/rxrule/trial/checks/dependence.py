@@ -40,7 +40,7 @@ def refuse_dependent_rows(rows: Rows, spec: TreatmentSpec, arm: Ints) -> None:
         if _numbers_repeats(rows, spec, name, code, arm):
             raise InputError(
                 f'Column "{name}" seems to number visits, imputations or other repeats, so each patient has several '
-                f'rows. Choose one with `where`, as in {{"{name}": [VALUE]}}, or name the patient column under '
+                "rows. Choose one of its values with `where`, or name the patient column under "
                 f"`cluster`. {vouch}",
                 field="where",
                 column=name,

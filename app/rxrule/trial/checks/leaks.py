@@ -1,4 +1,4 @@
-"""Columns that must not be markers: an identifier, or the outcome or arm under another name."""
+"""Columns that must not be markers: an identifier, the outcome or arm under another name, or a later measurement."""
 
 import math
 import re
@@ -15,6 +15,15 @@ from rxrule.trial.spec import BaseSpec
 
 # What this package, pandas and R call a column that has no heading.
 ROW_NAMES = re.compile(r"column 1|Unnamed: 0|\.\.\.1|row\.?names?|__index_level_0__")
+# CDISC's ADaM defines these by what happened after randomisation.
+AFTER_BASELINE = re.compile(
+    r"TRTDUR[DMY]?|TR\d\dDUR[DMY]|CUMDOSE|AVGDD|COMP(L|\d+)FL|DISCONFL|DSRAEFL|DTH(FL|CAUS)|EO[ST]STT|"
+    r"DC(DECOD|REASCD|[ST]REAS)|VISNUMEN|PPROTFL|P?CHG",
+    re.I,
+)
+# A column ends with follow-up if it equals the time in this share of the patients, at this many different times, and
+# this many times as often as it equals other patients' times.
+LEAST_SHARE_ENDING, FEWEST_TIMES, TIMES_CHANCE = 0.1, 8, 5
 # A measurement that should show this many ties shows none once in e^10, or 22,000, times.
 TIES_EXPECTED = 10
 # Below this, a run of whole numbers may well be doses or visits.
@@ -59,11 +68,21 @@ def refuse_leaks(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Float
             refuse(_copies(values, numbers), cause)
             if role == "outcome":
                 refuse(_finer_copies(rows, spec, names, values, numbers), cause)
+
+    def doubt(found: Bools, cause: str, unless: str) -> None:
+        for place in np.flatnonzero(found).tolist():
+            found[place] = not is_declared(spec, names[place])
+        refuse(found, cause, f"; or, if {unless}, give it its `type` under `columns`")
+
+    later, unless = "so it was measured after treatment began", "it really was known before"
+    if time := getattr(spec, "time", None):
+        ending = _ends_with_follow_up(values, rows.numbers(time, "time"))
+        doubt(ending, f'equals the follow-up time "{time}" in many patients, {later}', unless)
+    if hasattr(spec, "treatment"):
+        named = np.array([bool(AFTER_BASELINE.fullmatch(name)) for name in names], bool)
+        doubt(named, f"has a name that CDISC gives to the course of a trial, {later}", unless)
     cause = "numbers the rows one by one, so it looks like an identifier"
-    running = running_numbers(values, names)
-    for place in np.flatnonzero(running).tolist():
-        running[place] = not is_declared(spec, names[place])
-    refuse(running, cause, "; or, if it is a rank, give it the `type` `number` under `columns`")
+    doubt(running_numbers(values, names), cause, "it is a rank")
 
 
 def refuse_repeated_rows(rows: Rows, spec: BaseSpec, values: Floats, arm: Ints) -> None:
@@ -106,6 +125,18 @@ def _copies(values: Floats, source: Floats) -> Bools:
         if len(column) >= FEWEST_TO_MATCH + np.log2(len(found)) and evidence > 2:
             found[place] = (_constant_within(column, against) if grouped else _correlation(column, against) > 0.9999)[0]
     return found
+
+
+def _ends_with_follow_up(values: Floats, time: Floats) -> Bools:
+    """Which columns are a duration, such as days on treatment, that often lasts just as long as follow-up does."""
+    equal = values == time[:, None]
+    found = equal.mean(axis=0) >= LEAST_SHARE_ENDING
+    for place in np.flatnonzero(found).tolist():
+        times, counts = np.unique(time, return_counts=True)
+        by_chance = counts[np.searchsorted(times, values[np.isin(values[:, place], times), place])].sum() / len(time)
+        matched = time[equal[:, place]]
+        found[place] = len(np.unique(matched)) >= FEWEST_TIMES and len(matched) > TIMES_CHANCE * by_chance
+    return np.asarray(found)
 
 
 def _finer_copies(rows: Rows, spec: BaseSpec, names: Sequence[str], values: Floats, outcome: Floats) -> Bools:

@@ -254,7 +254,7 @@ def _ragged(row: int, cells: int, header: Sequence[str], delimiter: str) -> Inpu
     cause = f'it runs past column "{column}". Put any cell that holds {separator} in quotation marks'
     if cells < len(header):
         cause = f'it ends before column "{column}". Write every cell, even an empty one, or remove the row'
-    message = f"Row {row} has {cells} cells where the header has {len(header)}, so {cause}."
+    message = f"Row {row} has {cells} cell{'s' * (cells != 1)} where the header has {len(header)}, so {cause}."
     if row == 1:
         message += " If the header or the separator was mistaken, give `header_row` or `delimiter`."
     return InputError(message, field="data", column=column, row=row)
