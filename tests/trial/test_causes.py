@@ -148,3 +148,17 @@ def test_an_order_turned_round_needs_the_direction_turned_too():
         model.validate(second, order=[2, 1, 0])
     turned, same = model.validate(second, order=[2, 1, 0], outcome_is="good"), model.validate(second)
     assert turned.evaluation.gain["0"].estimate == pytest.approx(same.evaluation.gain["0"].estimate)
+
+
+def test_one_wild_weight_is_refused_until_its_limits_allow_it():
+    trial = TRIAL.assign(w=[999, *np.ones(399)])
+    assert refusal(trial, weights="w")[0] == "weights"
+    assert "outside its `limits`" in refusal(trial, weights="w", columns={"w": {"limits": [0, 50]}})[1]
+    assert read(trial, weights="w", columns={"w": {"limits": [0, 1000]}}).data.used == 400
+
+
+def test_a_second_trial_that_lacks_a_column_of_the_design_is_told_so():
+    trial = TRIAL.assign(w=1 + TRIAL["days"] / 3000)
+    model = rxrule.fit(trial[:200], **SPEC, weights="w", method="logistic_mle", evaluation="none")
+    assert "fitted with `weights`" in " ".join(model.validate(TRIAL[200:]).warnings)
+    assert "fitted with" not in " ".join(model.validate(trial[200:]).warnings)

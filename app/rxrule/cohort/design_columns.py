@@ -8,11 +8,14 @@ from scipy.special import chdtrc
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.trial.cells import quoted
+from rxrule.trial.checks.slips import is_declared, refuse_wild_values
 from rxrule.trial.rows import Labelled, Rows
 from rxrule.trial.spec import TreatmentSpec
 
 # With more than this chance of it, a stratum is taken to lack an arm only because it is small.
 MISSED_BY_CHANCE = 1e-3
+# A weight is taken for a slip if it is this share of them all, and this many times their 95th percentile.
+HEAVY_SHARE, HEAVY_TIMES = 0.05, 10
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,22 @@ def read_weights(rows: Rows, spec: TreatmentSpec) -> Floats:
     weight = rows.numbers(spec.weights, "weights", "Correct it.")
     if (bad := ~(weight > 0)).any():
         row = rows.row_number(bad)
-        message = f'Column "{spec.weights}" needs a weight above 0 in every row, and row {row} has none.'
+        message = f'Column "{spec.weights}" needs a weight above 0 in every row, which row {row} lacks.'
         raise InputError(
             f"{message} Correct it, or leave it out with `where`.", field="weights", column=spec.weights, row=row
+        )
+    if is_declared(spec, spec.weights):
+        refuse_wild_values(rows, spec, spec.weights, weight)
+    elif (
+        heavy := weight > max(HEAVY_SHARE * weight.sum(), HEAVY_TIMES * np.quantile(weight, 0.95, method="lower"))
+    ).any():
+        row = rows.row_number(heavy)
+        raise InputError(
+            f'The weight in row {row} of column "{spec.weights}" is {weight[heavy][0] / weight.sum():.0%} of them all, '
+            "so one patient would steer the rule. Correct it; or, if it is real, give its `limits` under `columns`.",
+            field="weights",
+            column=spec.weights,
+            row=row,
         )
     return weight / weight.mean()
 

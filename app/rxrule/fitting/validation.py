@@ -71,6 +71,12 @@ def validate(model: StoredModel, table: pd.DataFrame, changes: Mapping[str, Any]
     known = None if model.held_out is None else model.held_out.fingerprints
     checked = check_patients_are_new(first, known, reading, patients.values, places[reading.cohort.arm])
     notes = [] if checked else [UNCHECKED]
+    notes += [
+        f"The model was fitted with `{name}`, but these data lack that column, so the figures make no allowance for "
+        f"it. If it has another name here, give that under `{name}`."
+        for name in ("cluster", "strata", "weights")
+        if getattr(first.spec, name) and not getattr(spec, name) and name not in changes
+    ]
     if patients.warnings:
         notes.append(f"Patients with a marker unknown or outside the first trial's range: {len(patients.warnings)}.")
     return _judge(

@@ -50,15 +50,15 @@ def check_horizon(family: Family, follow_up: FollowUp, arm: Ints, layout: Layout
     usable, who, doubt = _usable_for_the_arms(family, follow_up, arm), "patients", ""
     if (lost := unsupported(usable)).mean() > MOST_UNSUPPORTED:
         who = f'patients with certain values of "{layout.names[int(np.abs(baseline[lost].mean(axis=0)).argmax())]}"'
-        doubt = " If that column was measured after treatment began, remove it instead."
+        doubt = " If that column was measured after treatment began, remove it."
         usable, too_long = 0.0, usable
         for _ in range(8):
             middle = float(f"{(usable + too_long) / 2:.3g}")
             usable, too_long = (usable, middle) if unsupported(middle).mean() > MOST_UNSUPPORTED else (middle, too_long)
     if usable < follow_up.horizon:
         raise InputError(
-            f"Too few {who} were followed to a `horizon` of {follow_up.horizon:g}. "
-            f"The longest that the data support is {repr(usable).removesuffix('.0')}.{doubt}",
+            f"Too few {who} were followed to a `horizon` of {follow_up.horizon:g}.{doubt} "
+            f"The longest that the data support is {repr(usable).removesuffix('.0')}.",
             field="horizon",
         )
 
