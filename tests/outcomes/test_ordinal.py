@@ -44,7 +44,8 @@ def test_chances_sum_to_one_and_average_to_the_expected_outcome(method, utilitie
     rxrule.fit(trial, **SPEC, method=method, utilities=utilities).save(tmp_path / "model")
     model, patients = rxrule.load(tmp_path / "model"), pd.concat([trial, 30 * trial[["a", "b"]]], ignore_index=True)
     advice, answer = model.recommend(patients, extrapolate=True), model.answer(patients.loc[0, ["a", "b"]].to_dict())
-    assert np.mean((advice["rule_choice"] == "1") == (patients["b"] < 0.3)) > 0.7
+    # Here benefit does not follow baseline risk, which is all that `risk_model` sees.
+    assert np.mean((advice["rule_choice"] == "1") == (patients["b"] < 0.3)) > (0.5 if method == "risk_model" else 0.7)
     if not model.rule.gives_outcomes:
         assert "chances" not in answer and advice.filter(like="chance").empty
         return

@@ -175,7 +175,7 @@ def test_every_method_is_described_or_named_and_only_what_is_cited_is_referenced
     text = methods_text.paragraphs(card.model_copy(update={"spec": card.spec.model_copy(update={"method": method})}))
     assert (f"“{method}”" in text[0]) == (method not in METHODS)
     assert "logistic regression" not in text[0]
-    cited = set(re.findall(r"(Kang|Zhang|Zhao)[^.]*?(?:al\.)? \(20", text[0]))
+    cited = set(re.findall(r"(Athey|Kang|Kent|Zhang|Zhao)[^.]*?(?:al\.)? \(20", text[0]))
     assert {reference.split()[0] for reference in methods_text.references(text)} == cited | {"Kang", "Janes"}
 
 

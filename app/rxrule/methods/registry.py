@@ -5,13 +5,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from rxrule.methods import adaboost, aipwe, ipwe, logistic_boosting, logistic_mle, owl, tree, tree_boosting
+from rxrule.methods import adaboost, aipwe, ipwe, logistic_boosting, logistic_mle, owl, risk_model, tree, tree_boosting
 from rxrule.methods.auto import method as auto
 from rxrule.methods.method import Method, Options
 from rxrule.trial.spec import explain
 
 METHODS: dict[str, Method[Any]] = {
     "auto": auto.METHOD,
+    "risk_model": risk_model.METHOD,
     "logistic_mle": logistic_mle.METHOD,
     "logistic_boosting": logistic_boosting.METHOD,
     "tree": tree.METHOD,
