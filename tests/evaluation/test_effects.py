@@ -144,6 +144,24 @@ def test_subgroups_have_the_patients_that_their_labels_say_and_statsmodels_inter
     assert found["site"].groups[1].effect["1"].difference.estimate == pytest.approx(within, abs=0.02)
 
 
+def test_a_subgroup_that_is_no_marker_is_as_precise_as_its_own_regression():
+    trial = trial_with_one_benefit(np.random.default_rng(1), "continuous", 1000)
+    trial["y"] += 20 * (trial["site"] == "a")
+    group = fit(trial, subgroups="site").subgroups["site"].groups[0].effect["1"]
+    theirs = smf.ols("y ~ arm + x0", trial[trial["site"] == "a"]).fit()
+    assert figures(group.difference) == pytest.approx([theirs.params["arm"], *theirs.conf_int().loc["arm"]], abs=0.2)
+    # The outcome is negative in other groups.
+    assert group.ratio is None
+
+
+def test_a_subgroup_with_one_cluster_in_an_arm_has_no_effect():
+    trial = trial_with_one_benefit(np.random.default_rng(0), "continuous", 800)
+    clinic = trial.index // 20
+    trial = trial.assign(clinic=clinic, arm=clinic % 2, rural=1 * clinic.isin([0, 1, 3, 5]))
+    urban, rural = fit(trial, cluster="clinic", subgroups="rural").subgroups["rural"].groups
+    assert urban.effect and rural.effect is None
+
+
 @pytest.mark.parametrize(
     ("subgroups", "words"),
     [({"site": [1]}, "categories"), ({"x0": [99]}, "1 subgroups"), ("y", "outcome"), ("z", "not in")],

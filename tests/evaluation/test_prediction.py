@@ -92,7 +92,16 @@ def test_the_slope_and_its_error_are_statsmodels(link):
     theirs = sm.GLM(outcome, sm.add_constant(predictor), link.statsmodels_family()).fit(cov_type="HC0")
     ours = calibration_slope(link.mean(predictor)[None], one_fold(1000), observed(outcome), link, 1.0)
     assert ours.estimate == pytest.approx(theirs.params[1], rel=1e-6)
-    assert [ours.lower, ours.upper] == pytest.approx(theirs.conf_int()[1], abs=1e-3)
+    assert [ours.lower, ours.upper] == pytest.approx(theirs.conf_int()[1], abs=3e-3)
+
+
+def test_the_slopes_error_allows_for_an_extreme_prediction_as_hc3_does():
+    rng = np.random.default_rng(4)
+    predicted = np.append(rng.normal(size=199), 12)
+    outcome = rng.normal(predicted, 1 + np.abs(predicted))
+    theirs = sm.OLS(outcome, sm.add_constant(predicted)).fit(cov_type="HC3", use_t=True)
+    ours = calibration_slope(predicted[None], one_fold(200), observed(outcome), IDENTITY, 1.0)
+    assert [ours.lower, ours.upper] == pytest.approx(theirs.conf_int()[1], rel=0.02)
 
 
 def test_a_refits_own_level_does_not_count_against_it():

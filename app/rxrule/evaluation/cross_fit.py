@@ -97,7 +97,7 @@ def cross_fit(
     for done, gives in enumerate(in_threads(run, folds, cells=cohort.values.size), 1):
         gives_outcomes &= gives
         progress(done / len(folds))
-    fold = np.empty(shape[:2], np.int8)
+    fold = np.empty(shape[:2], np.int64)
     for number, (repeat, _, rows) in enumerate(folds):
         fold[repeat, rows] = number % FOLDS
     return OutOfSample(scores, utility, below, through, fold, gives_outcomes, refitted=True)
@@ -118,5 +118,5 @@ def judge_fixed_rule(cohort: Cohort, utility: Floats, *, gives_outcomes: bool, r
     utility, below, through = (
         np.broadcast_to(part, (repeats, *part.shape)) for part in (utility, *standing(utility, cohort.sampling.weight))
     )
-    fold = np.zeros(scores.shape[:2], np.int8)
+    fold = np.zeros(scores.shape[:2], np.int64)
     return OutOfSample(scores, utility, below, through, fold, gives_outcomes, refitted=False)

@@ -12,6 +12,7 @@ from pydantic import Field
 from scipy.special import expit, logit
 
 from rxrule.cohort.cohort import Cohort
+from rxrule.cohort.sampling import Sampling
 from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.effects.ranks import log_hazard_ratio, win_probability
 from rxrule.evaluation.estimates import Estimate, Result, mean_of
@@ -56,8 +57,14 @@ class Effects:
     # Each patient's held-out expected outcome, blind to arm, in the units of `Trial.outcome`.
     prognosis: Floats
 
-    def take(self, rows: Ints) -> Effects:
-        return Effects(self.cohort.take(rows), self.contest.take(rows), self.inverse_chance[rows], self.prognosis[rows])
+    def among(self, rows: Ints) -> Effects:
+        """For a subgroup, which must have patients in every arm."""
+        cohort, contest, inverse_chance = self.cohort.take(rows), self.contest.take(rows), self.inverse_chance[rows]
+        by_arm = [
+            _levelled(contest.scores[:, :, arm], inverse_chance * (cohort.arm == arm), cohort.sampling)
+            for arm in range(len(cohort.design.arms))
+        ]
+        return Effects(cohort, replace(contest, scores=np.dstack(by_arm)), inverse_chance, self.prognosis[rows])
 
     def of(self, arm: int) -> Effect:
         scale, follow_up = self.cohort.design.scale, self.cohort.follow_up
@@ -88,13 +95,17 @@ class Effects:
     def log_ratio(self, arm: int, name: str) -> Floats | None:
         """A term for each patient, whose mean is the log of that ratio and has its variance (the delta method)."""
         cohort, scale = self.cohort, self.cohort.design.scale
+        # An outcome that can be negative has no true zero, even in a subgroup where it never was.
+        if scale.bounds is None or scale.bounds[0] < 0:
+            return None
         observed = [scale.natural(cohort.outcome[cohort.seen & (cohort.arm == side)]) for side in (arm, 0)]
         scores = scale.natural(self.contest.scores[:, :, [arm, 0]].mean(axis=0).T)
         means, ratio = cohort.sampling.mean(scores), RATIOS[name]
         with np.errstate(all="ignore"):
-            # An outcome that can be negative has no true zero, and an arm with no event gives no ratio.
-            ends = [ratio.of(mean) for mean in (*means, *(own.mean() if len(own) else np.nan for own in observed))]
-        if not np.isfinite(ends).all() or min(own.min() for own in observed) < -1e-9 * scale.unit:
+            # An arm with no event gives no ratio.
+            plain = [(own.mean() / scale.unit).round(9) * scale.unit if len(own) else np.nan for own in observed]
+            ends = [ratio.of(mean) for mean in (*means, *plain)]
+        if not np.isfinite(ends).all():
             return None
         one, other = (
             ratio.of(mean) + ratio.slope(mean) * (own - mean) for own, mean in zip(scores, means, strict=True)
@@ -126,6 +137,23 @@ class Effects:
         bounded, plain = (each.gain(arm, 0).scaled(sign) for each in (self.contest, replace(self.contest, loss=None)))
         stretch = (found.upper - found.lower) / max(plain.upper - plain.lower, 1e-300)
         return found.allowing_for(stretch * (plain.upper - bounded.upper), stretch * (plain.lower - bounded.lower))
+
+
+def _levelled(scores: Floats, inverse_chance: Floats, sampling: Sampling) -> Floats:
+    """One arm's scores in a subgroup, repeats by patients, as if the outcome model had that subgroup's own level.
+
+    A subgroup need not be a marker, so the model may miss its level by some μ. Each score then holds μ × (inverse
+    chance - 1), which is 0 on average but turns any imbalance of the arms into an effect. So the scores are regressed
+    on that excess and read off where it is 0, as in Lin (2013). The result has that mean, and its HC2 variance.
+    """
+    excess = float(sampling.mean(inverse_chance)) - 1
+    centred = inverse_chance - 1 - excess
+    per_variance = centred / max(float(sampling.mean(centred**2)), 1e-300)
+    mean, slope = sampling.mean(scores)[:, None], sampling.mean(scores * per_variance)[:, None]
+    cluster = np.unique(sampling.cluster, return_inverse=True)[1]
+    leverage = np.bincount(cluster, (1 + centred * per_variance) * sampling.weight / sampling.weight.sum())[cluster]
+    influence = (scores - mean - slope * centred) * (1 - excess * per_variance) / np.sqrt(np.maximum(1 - leverage, 0.1))
+    return np.asarray(mean - slope * excess + influence - sampling.mean(influence)[:, None])
 
 
 def _through(function: Callable[[Floats], Floats], found: Estimate) -> Estimate:

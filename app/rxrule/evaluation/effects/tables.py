@@ -23,7 +23,7 @@ UNKNOWN = "unknown"
 class Subgroup(Result):
     label: str
     patients: int
-    effect: dict[str, Effect] | None = Field(description="For each arm but control. Null with under five in an arm.")
+    effect: dict[str, Effect] | None = Field(description="For each arm but control. Null if an arm has too few.")
 
 
 class SubgroupTable(Result):
@@ -70,20 +70,22 @@ def held_out_prognosis(cohort: Cohort, seed: int) -> Floats:
 def subgroup_table(effects: Effects, groups: Groups) -> SubgroupTable:
     """Patients with a gap are shown, but take no part in the tests."""
     members = {code: np.flatnonzero(groups.code == code) for code in (*range(len(groups.labels)), -1)}
-    rows = {
-        code: Subgroup(label=[*groups.labels, UNKNOWN][code], patients=len(own), effect=_effects_among(effects, own))
-        for code, own in members.items()
-        if len(own)
-    }
-    tested = [members[code] for code, row in rows.items() if code >= 0 and row.effect]
-    arms, scores = range(1, len(effects.cohort.design.arms)), effects.contest.scores.mean(axis=0)
-    differences: list[list[Floats | None]] = [[scores[own, arm] - scores[own, 0] for arm in arms] for own in tested]
+    within = {code: _among(effects, own) for code, own in members.items() if len(own)}
+    rows = [
+        Subgroup(label=[*groups.labels, UNKNOWN][code], patients=len(members[code]), effect=_by_arm(among))
+        for code, among in within.items()
+    ]
+    tested = {code: among for code, among in within.items() if code >= 0 and among}
+    patients, arms = [members[code] for code in tested], range(1, len(effects.cohort.design.arms))
+    differences: list[list[Floats | None]] = [
+        [among.contest.gain_terms(arm, 0).mean(axis=0) for arm in arms] for among in tested.values()
+    ]
     has_ratio = "ratio" in effects.cohort.design.scale.family.effect_scales
-    ratios = [[effects.take(own).log_ratio(arm, "ratio") for arm in arms] for own in tested if has_ratio]
+    ratios = [[among.log_ratio(arm, "ratio") for arm in arms] for among in tested.values() if has_ratio]
     return SubgroupTable(
-        groups=list(rows.values()),
-        interaction_p=_interaction_p(differences, tested, effects.cohort.sampling),
-        ratio_interaction_p=_interaction_p(ratios, tested, effects.cohort.sampling),
+        groups=rows,
+        interaction_p=_interaction_p(differences, patients, effects.cohort.sampling),
+        ratio_interaction_p=_interaction_p(ratios, patients, effects.cohort.sampling),
     )
 
 
@@ -94,7 +96,7 @@ def by_risk(effects: Effects) -> ByRisk:
     place = (below + through)[:, 0] / 2
     members = (np.flatnonzero((place * QUARTERS).astype(int) == quarter) for quarter in range(QUARTERS))
     groups = [
-        RiskGroup(patients=len(own), risk=sampling.take(own).mean(risk[own]), effect=_effects_among(effects, own))
+        RiskGroup(patients=len(own), risk=sampling.take(own).mean(risk[own]), effect=_by_arm(_among(effects, own)))
         for own in members
         if len(own)
     ]
@@ -106,12 +108,20 @@ def by_risk(effects: Effects) -> ByRisk:
     return ByRisk(groups=groups, trend_p=trend_p)
 
 
-def _effects_among(effects: Effects, rows: Ints) -> dict[str, Effect] | None:
-    cohort, arms = effects.cohort, effects.cohort.design.arms
-    if np.bincount(cohort.arm[rows], cohort.seen[rows], len(arms)).min() < FEWEST_IN_GROUP:
+def _among(effects: Effects, rows: Ints) -> Effects | None:
+    """None if an arm has too few outcomes there, or has them from one cluster, whose own luck cannot be told apart."""
+    cohort = effects.cohort
+    for arm in range(len(cohort.design.arms)):
+        clusters = cohort.sampling.cluster[rows[(cohort.arm[rows] == arm) & cohort.seen[rows]]]
+        if len(clusters) < FEWEST_IN_GROUP or not np.ptp(clusters):
+            return None
+    return effects.among(rows)
+
+
+def _by_arm(effects: Effects | None) -> dict[str, Effect] | None:
+    if effects is None:
         return None
-    among = effects.take(rows)
-    return {arms[arm]: among.of(arm) for arm in range(1, len(arms))} if among.cohort.sampling.units > 2 else None
+    return {name: effects.of(arm) for arm, name in enumerate(effects.cohort.design.arms) if arm}
 
 
 def _interaction_p(terms: list[list[Floats | None]], members: list[Ints], sampling: Sampling) -> float | None:

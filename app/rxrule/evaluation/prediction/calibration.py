@@ -33,7 +33,7 @@ def calibration_slope(
         return None
     design = np.stack([np.ones_like(centred), centred / spread])
     flat = design.reshape(2, -1)
-    coefficients = np.append(link.predictor(np.average(observed.outcome, weights=weight)), 0.0)
+    coefficients = np.append(link.predictor(np.average(observed.outcome, weights=weight, keepdims=True)), 0.0)
     # Newton's method, since statsmodels' import alone takes longer than a small fit.
     for _ in range(MOST_STEPS):
         mean = link.mean(coefficients[0] + coefficients[1] * design[1])
@@ -45,7 +45,10 @@ def calibration_slope(
             break
     else:
         return None
-    variance = observed.variance(len(folds) * np.tensordot(inverse[1], scores, 1))
+    # HC3: a patient with an extreme prediction draws the line to their own outcome, and so hides their residual.
+    leverage = len(folds) * weight * link.variance(mean) * np.einsum("irp,ij,jrp->rp", design, inverse, design)
+    influence = len(folds) * np.tensordot(inverse[1], scores, 1) / np.maximum(1 - leverage, 0.1)
+    variance = observed.variance(influence)
     slope, half_width = coefficients[1], observed.half_width(inflation * variance)
     return Estimate(estimate=slope, lower=slope - half_width, upper=slope + half_width).scaled(1 / spread)
 

@@ -86,7 +86,7 @@ def match_by_rank(control: Ints, treated: Ints, benefit: Floats, weight: Floats)
 
 
 def _count_pairs(prediction: Floats, outcome: Floats, weight: Floats) -> Floats:
-    """Two rows: the weight of each patient's concordant pairs less the discordant; and of those whose outcomes differ."""
+    """Two rows of weights: each patient's concordant pairs less the discordant; and those with unequal outcomes."""
     level = np.unique(outcome, return_inverse=True)[1]
     rising, net = np.argsort(prediction), np.zeros(len(level))
     for order, sign in ((rising, 1), (rising[::-1], -1)):

@@ -54,6 +54,7 @@ def wilson(share: float, half_width: float, patients: float) -> Estimate:
     """
     share = min(max(share, 0.0), 1.0)
     spread = share * (1 - share)
-    pull = half_width**2 / spread if spread > 1e-9 else 1.96**2 / max(patients, FEWEST_IN_GROUP)
-    centre, reach = (share + pull / 2) / (1 + pull), np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
-    return Estimate(estimate=share, lower=max(centre - reach, 0.0), upper=min(centre + reach, 1.0)).around(share)
+    shrinkage = half_width**2 / spread if spread > 1e-9 else 1.96**2 / max(patients, FEWEST_IN_GROUP)
+    centre = (share + shrinkage / 2) / (1 + shrinkage)
+    margin = np.sqrt(shrinkage * spread + shrinkage**2 / 4) / (1 + shrinkage)
+    return Estimate(estimate=share, lower=max(centre - margin, 0.0), upper=min(centre + margin, 1.0)).around(share)
