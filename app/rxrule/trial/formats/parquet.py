@@ -41,7 +41,7 @@ def read_parquet(content: bytes, limits: Limits) -> pd.DataFrame:
     for place, field in enumerate(table.schema):
         if pa.types.is_dictionary(field.type) and not pa.types.is_dictionary(flat[place].type):
             # Only a column that was saved as a category is one: "<0.1" among numbers must still be refused.
-            frame.isetitem(place, frame.iloc[:, place].astype(object))
+            frame.isetitem(place, frame.iloc[:, place].astype(object))  # type: ignore[arg-type]
         if _is_binary(field.type):
             frame.isetitem(place, frame.iloc[:, place].map(_as_text, na_action="ignore").array)
     return frame
