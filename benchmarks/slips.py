@@ -15,8 +15,8 @@ import numpy as np
 
 from rxrule.kernels.arrays import Floats
 from rxrule.simulation.scenarios import SCENARIOS
-from rxrule.trial.checks.slips import find_wild
 from rxrule.trial.files import load_table
+from rxrule.trial.slips import find_wild
 
 type Draw = Callable[[np.random.Generator, tuple[int, int]], Floats]
 

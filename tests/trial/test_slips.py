@@ -7,9 +7,9 @@ from rxrule.cohort.reading import read_cohort
 from rxrule.errors import InputError
 from rxrule.fitting.specs import parse_spec
 from rxrule.simulation.scenarios import SCENARIOS
-from rxrule.trial.checks.slips import find_wild
 from rxrule.trial.columns import describe_columns
 from rxrule.trial.files import load_table
+from rxrule.trial.slips import find_wild
 
 SPEC = {"treatment": "arm", "control": 0, "outcome": "died", "outcome_is": "bad", "markers": ["age"]}
 QUICK = {"method": "logistic_mle", "evaluation": "none"}

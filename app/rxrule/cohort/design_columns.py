@@ -8,8 +8,8 @@ from scipy.special import chdtrc
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.trial.cells import quoted
-from rxrule.trial.checks.slips import is_declared, refuse_wild_values
 from rxrule.trial.rows import Labelled, Rows
+from rxrule.trial.slips import is_declared, refuse_wild_values
 from rxrule.trial.spec import TreatmentSpec
 
 # With more than this chance of it, a stratum is taken to lack an arm only because it is small.

@@ -9,8 +9,8 @@ from rxrule.kernels.arrays import Floats
 from rxrule.outcomes.family import Family, Outcome, Standardisation
 from rxrule.outcomes.labels import if_ordered, read_amounts
 from rxrule.trial.cells import NUMBER, USUAL_CODES, quoted
-from rxrule.trial.checks.slips import is_declared, refuse_wild_values
 from rxrule.trial.rows import Rows
+from rxrule.trial.slips import is_declared, refuse_wild_values
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import column_with_unit, unit_of_outcome
 

@@ -11,8 +11,8 @@ from rxrule.outcomes.follow_up import FollowUp
 from rxrule.outcomes.labels import read_amounts
 from rxrule.outcomes.link import LOG
 from rxrule.outcomes.notation import Rates
-from rxrule.trial.checks.slips import refuse_wild_values
 from rxrule.trial.rows import Rows
+from rxrule.trial.slips import refuse_wild_values
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import column_in_words, per_unit_of
 

@@ -11,9 +11,9 @@ from rxrule.outcomes.family import Family, Outcome, Standardisation
 from rxrule.outcomes.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 from rxrule.outcomes.labels import event_labels, other_levels, refuse_slips
 from rxrule.trial.cells import quoted
-from rxrule.trial.checks.slips import refuse_wild_values
 from rxrule.trial.markers import mostly_numbers
 from rxrule.trial.rows import FEW_LABELS, Labelled, Rows
+from rxrule.trial.slips import refuse_wild_values
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import column_in_words, event_as_noun, horizon_in_words, unit_of_time
 

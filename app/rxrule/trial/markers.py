@@ -13,10 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats
 from rxrule.trial.cells import NUMBER, UNKNOWN, quoted, slip_of
-from rxrule.trial.checks.slips import is_declared, refuse_wild_columns
 from rxrule.trial.disclosure import FEWEST_PATIENTS, shown_ranges
 from rxrule.trial.limits import Limits, variable
 from rxrule.trial.rows import LARGEST_NUMBER, Labelled, Number, Rows
+from rxrule.trial.slips import is_declared, refuse_wild_columns
 from rxrule.trial.spec import BaseSpec
 
 # A skewed marker's highest value is over this many times its mean.

@@ -1,1 +1,1 @@
-"""Checks that refuse data which would mislead a fit: wild values, leaks, and rows that are not independent."""
+"""Checks that refuse data which would mislead a fit: leaks, and rows that are not independent."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Bools, Floats, Ints
-from rxrule.trial.checks.slips import is_declared
 from rxrule.trial.markers import declared_categories, is_pandas_category, mostly_numbers
 from rxrule.trial.rows import Rows
+from rxrule.trial.slips import is_declared
 from rxrule.trial.spec import BaseSpec
 
 # What this package, pandas and R call a column that has no heading.
