@@ -8,6 +8,7 @@ import pandas as pd
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
+from rxrule.trial.writing import write_csv
 
 NOTHING = "–"
 
@@ -56,6 +57,10 @@ class Table:
             index=pd.Index(labels, name=names[0]),
             columns=[f"{names[place]}: {part}" if part else names[place] for place, part in keys],
         )
+
+    def csv(self) -> bytes:
+        """`frame` as a file in which no label can start a spreadsheet's formula."""
+        return write_csv(self.frame().reset_index(allow_duplicates=True))
 
 
 def headings(*texts: str) -> list[Cell]:

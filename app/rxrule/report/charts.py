@@ -2,6 +2,8 @@
 
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.errors import InputError
+from rxrule.report.effect_charts import by_risk_charts, prediction_charts, subgroup_charts
+from rxrule.report.effect_tables import treated_arms
 from rxrule.report.panel import Chart
 from rxrule.report.rule_charts import gain_charts, importance_charts, ranking_charts, survival_charts
 from rxrule.report.score_charts import roc_charts, score_charts
@@ -14,7 +16,10 @@ def charts_by_section(card: AnyCard) -> dict[str, list[Chart]]:
         return {"roc": roc_charts(card), "scores": score_charts(card)}
     rankings = {f"ranking {arm}": ranking_charts(card, arm) for arm in card.data.arms}
     return {
+        **{f"subgroups {arm}": subgroup_charts(card, arm) for arm in treated_arms(card)},
+        **{f"by risk {arm}": by_risk_charts(card, arm) for arm in treated_arms(card)},
         "gain": gain_charts(card),
+        "prediction": prediction_charts(card),
         **rankings,
         "importance": importance_charts(card),
         "survival": survival_charts(card),

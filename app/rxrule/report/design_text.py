@@ -8,10 +8,10 @@ from rxrule.report.cells import Table, TableRow, difference, headings, plain
 def methods(card: Card) -> list[str]:
     spec, arms = card.spec, card.data.arms.values()
     said = {
-        f"Rows with the same {spec.cluster} were one cluster: folds and resamples kept them together, and variances "
+        f"Rows with the same {wording.column(card, spec.cluster or '')} were one cluster: folds and resamples kept them together, and variances "
         "are the jackknife over clusters.": spec.cluster,
-        f"The strata were by {wording.listed(spec.strata)}.": spec.strata,
-        f"Every model, mean and variance used the sampling weights in {spec.weights}.": spec.weights,
+        f"The strata were by {wording.listed([wording.column(card, name) for name in spec.strata])}.": spec.strata,
+        f"Every model, mean and variance used the sampling weights in {wording.column(card, spec.weights or '')}.": spec.weights,
         "Patients with an outcome were weighted by the inverse of their chance of having one, from a ridge logistic "
         "model in each arm.": any(arm.left_out for arm in arms) and _weights_for_dropout(card),
         "A competing event was counted with the event.": spec.competing == spec.outcome_is == "bad",
@@ -52,7 +52,7 @@ def e_values(card: Card) -> Table | None:
     ]
     note = (
         "The risk ratio that a confounder which was not measured would need, with both the arm and the outcome, to "
-        "explain the difference away (VanderWeele and Ding 2017). At 1, none is needed."
+        "explain the difference away. At 1, none is needed."
     )
     return Table(headings("Comparison", "E-value", "For its interval"), rows, note)
 

@@ -6,7 +6,7 @@ from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.model.card import Card
 from rxrule.model.reasons import unlike_anyone
 from rxrule.report import effect_text, text_tables, wording
-from rxrule.report.wording import AnyCard, listed, percent
+from rxrule.report.wording import AnyCard, listed
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class FirstPage:
     action: str
     reasons: list[str]
     for_whom: list[str]
+    cautions: list[str]
 
 
 def first_page(card: AnyCard) -> FirstPage:
@@ -31,8 +32,10 @@ def _of_rule(card: Card) -> FirstPage:
     # The statement of an inconclusive verdict is its evidence, and already ends with the caveat.
     evidence = wording.evidence(card)
     reasons = [
-        f"{wording.heading(card)}. {evidence} {wording.advice(card)}",
+        f"{wording.best_arm(card) if found.basis == 'best_overall' else ''} {evidence or _finding(card)}",
         "" if found.caveat in evidence else found.caveat,
+        f"{wording.DID_WORSE}." if found.worse_than else "",
+        effect_text.next_trial(card),
         wording.overruled(card),
         wording.confounding(card),
     ]
@@ -44,6 +47,18 @@ def _of_rule(card: Card) -> FirstPage:
         action=action(card),
         reasons=[" ".join(reason.split()) for reason in reasons if reason],
         for_whom=list(filter(None, [_patients(card), *unsupported(card), effect_text.notable_trend(card)])),
+        cautions=_cautions(card),
+    )
+
+
+def _finding(card: Card) -> str:
+    """For the two verdicts that have no figures to give as evidence."""
+    assert card.evaluation is not None
+    if card.evaluation.verdict == "not_evaluated":
+        return f"{wording.heading(card)}."
+    return (
+        "It did best on average, and choosing by the rule was not shown to add to it. It may not suit every patient: "
+        "these data could not show whether some patients do better on another."
     )
 
 
@@ -58,13 +73,7 @@ def action(card: Card) -> str:
         return f"Give {best}{where}"
     if found.verdict == "not_evaluated":
         return "Do not rely on this rule yet"
-    return f"Nothing is proven; the better bet is {'to follow the rule' if found.basis == 'rule' else best}"
-
-
-def shares(card: Card) -> str:
-    assert card.evaluation is not None
-    parts = [f"{wording.arm(card, arm)} for {percent(share)}" for arm, share in card.evaluation.share.items()]
-    return f"The rule chooses {listed(parts)} of the patients analysed."
+    return f"The better bet, though unproven, is {'to follow the rule' if found.basis == 'rule' else best}{where}"
 
 
 def unsupported(card: Card) -> list[str]:
@@ -91,7 +100,13 @@ def _of_score(card: DiagnosticCard) -> FirstPage:
             f"The score uses {_markers(card, used) or 'no marker'}.",
         ],
         for_whom=[_patients(card)],
+        cautions=_cautions(card),
     )
+
+
+def _cautions(card: AnyCard) -> list[str]:
+    """Without the warning that heads the report."""
+    return [text for text in wording.plain_warnings(card) if text != wording.simulated(card)]
 
 
 def _markers(card: AnyCard, names: list[str]) -> str:

@@ -7,7 +7,7 @@ from rxrule.fitting.specs import find_method
 from rxrule.methods.references import KANG, Paper
 from rxrule.methods.registry import METHODS
 from rxrule.model.card import Card
-from rxrule.report import wording
+from rxrule.report import design_text, wording
 from rxrule.report.wording import AnyCard
 
 JANES = Paper(
@@ -15,17 +15,38 @@ JANES = Paper(
     "Janes H, Brown MD, Huang Y, Pepe MS (2014). An approach to evaluating and comparing biomarkers for patient "
     "treatment selection. International Journal of Biostatistics.",
 )
+KENT = Paper(
+    "Kent et al. (2020)",
+    "Kent DM, Paulus JK, van Klaveren D, et al. (2020). The Predictive Approaches to Treatment effect Heterogeneity "
+    "(PATH) Statement. Annals of Internal Medicine.",
+)
+VAN_KLAVEREN = Paper(
+    "van Klaveren et al. (2018)",
+    "van Klaveren D, Steyerberg EW, Serruys PW, Kent DM (2018). The proposed ‘concordance-statistic for benefit’ "
+    "provided a useful metric when modeling heterogeneous treatment effects. Journal of Clinical Epidemiology.",
+)
+VANDERWEELE = Paper(
+    "VanderWeele and Ding (2017)",
+    "VanderWeele TJ, Ding P (2017). Sensitivity analysis in observational research: introducing the E-value. Annals "
+    "of Internal Medicine.",
+)
 
 
 def paragraphs(card: AnyCard) -> list[str]:
-    parts = _score(card) if isinstance(card, DiagnosticCard) else [_fitting(card), _adjusting(card), _judging(card)]
+    parts = (
+        _score(card)
+        if isinstance(card, DiagnosticCard)
+        else [_fitting(card), _adjusting(card), _effects(card), _judging(card)]
+    )
     return [" ".join(filter(None, sentences)) for sentences in parts if any(sentences)]
 
 
 def references(text: list[str]) -> list[str]:
     """The entries of the papers that `text` cites, in alphabetical order."""
-    known = {KANG, JANES}.union(*(find_method(name).references for name in [*METHODS, *DIAGNOSTIC_METHODS]))
-    return sorted(paper.entry for paper in known if any(paper.citation in part for part in text))
+    known = {KANG, JANES, KENT, VAN_KLAVEREN, VANDERWEELE}.union(
+        *(find_method(name).references for name in [*METHODS, *DIAGNOSTIC_METHODS])
+    )
+    return sorted({paper.entry for paper in known if any(paper.citation in part for part in text)}, key=str.lower)
 
 
 def _candidates(card: AnyCard) -> str:
@@ -58,6 +79,7 @@ def _adjusting(card: Card) -> list[str]:
     censoring = card.data.outcome.family.censoring_in_words
     return [
         wording.assignment(card),
+        *design_text.methods(card),
         "Patients were weighted by the inverse of that chance for the arm received." if assignment.balance else "",
         f"The baseline columns were the markers and, for adjustment only, {wording.listed(further, most=30)}."
         if further
@@ -70,6 +92,21 @@ def _adjusting(card: Card) -> list[str]:
         if any(marker.missing for marker in card.markers)
         else "",
     ]
+
+
+def _effects(card: Card) -> list[str]:
+    found = card.evaluation
+    if found is None:
+        return []
+    said = {
+        "Each arm's effect compares giving it to everyone with giving everyone control, from held-out doubly robust "
+        "scores. So an odds or hazard ratio lies nearer to 1 than a regression's on the same columns.": found.effect,
+        "Subgroups were compared by Wald tests of interaction.": found.subgroups,
+        f"The quarters come from a held-out ridge model that is blind to arm, as {KENT} advise.": found.by_risk,
+        f"The c-for-benefit is that of {VAN_KLAVEREN}.": found.prediction and found.prediction.c_for_benefit,
+        f"E-values follow {VANDERWEELE}.": found.e_value,
+    }
+    return [sentence for sentence, applies in said.items() if applies]
 
 
 def _judging(card: Card) -> list[str]:
@@ -108,7 +145,7 @@ def _score(card: DiagnosticCard) -> list[list[str]]:
         if any(marker.missing for marker in card.markers)
         else "",
         "The cut-off was set by cross-validation, to hold a false-positive rate of "
-        f"{100 * card.cut_off.false_positive_rate:.3g}% on average in new controls. The filter, the tuning and the "
+        f"{100 * card.cut_off.false_positive_rate:.3g}% on average in new patients. The filter, the tuning and the "
         "cut-off are rxrule's own.",
     ]
     judging = (

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from datetime import date
 from functools import cache
 from importlib.resources import files
 from itertools import count
@@ -13,8 +14,9 @@ from markupsafe import Markup
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.errors import InputError
 from rxrule.fitting.loading import AnyModel
-from rxrule.report import marker_text, methods_text, text_tables, wording
+from rxrule.report import effect_tables, effect_text, marker_text, methods_text, text_tables, wording
 from rxrule.report.charts import charts_by_section
+from rxrule.report.contents import tables_by_name
 from rxrule.report.first_page import first_page
 from rxrule.report.rule_charts import FEWEST_IN_GROUP
 
@@ -25,8 +27,8 @@ _POLICY_IN_FILE = f"default-src 'none'; style-src 'sha256-{_STYLES_HASH}'; base-
 CONTENT_SECURITY_POLICY = f"{_POLICY_IN_FILE}; frame-ancestors 'none'"
 
 
-def render(card: wording.AnyCard, model_id: str | None = None) -> str:
-    """The same card gives the same text."""
+def render(card: wording.AnyCard, model_id: str | None = None, *, written: date | None = None) -> str:
+    """The same card gives the same text for one date, which is today unless `written` gives another."""
     if card.evaluation is None:
         raise InputError("This model has not been fitted yet, so it has no report. Wait until it is ready.")
     template = _templates().get_template("score.html" if isinstance(card, DiagnosticCard) else "rule.html")
@@ -34,6 +36,9 @@ def render(card: wording.AnyCard, model_id: str | None = None) -> str:
         card=card,
         evaluation=card.evaluation,
         model_id=model_id,
+        written=written or date.today(),
+        first=first_page(card),
+        tables=tables_by_name(card),
         charts=charts_by_section(card),
         fewest_in_group=FEWEST_IN_GROUP,
         figure_numbers=count(1),
@@ -47,8 +52,8 @@ def summary_html(model: AnyModel) -> str:
     return wording.printable(template.render(card=model.card, first=first_page(model.card)))
 
 
-def _data_link(svg: str) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+def _data_link(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 @cache
@@ -60,8 +65,13 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shared: dict[str, Any] = {"wording": wording, "tables": text_tables, "methods_text": methods_text, "next": next}
-    shared["marker_text"] = marker_text
+    shared: dict[str, Any] = {
+        "wording": wording,
+        "text_tables": text_tables,
+        "methods_text": methods_text,
+        "next": next,
+    }
+    shared |= {"marker_text": marker_text, "effect_text": effect_text, "effect_tables": effect_tables}
     templates.globals |= shared | {"styles": Markup(STYLES), "policy": Markup(_POLICY_IN_FILE)}
     templates.filters["data_link"] = _data_link
     return templates

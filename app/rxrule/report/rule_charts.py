@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 lazy from matplotlib.axes import Axes
@@ -11,18 +10,24 @@ lazy from matplotlib.axes import Axes
 from rxrule.evaluation.estimates import Estimate
 from rxrule.evaluation.ranking import Point, Ranking
 from rxrule.evaluation.survival_curves import POINTS, SurvivalCurve
-from rxrule.kernels.arrays import Floats
 from rxrule.model.card import Card
 from rxrule.report import wording
+from rxrule.report.marks import (
+    OBSERVED,
+    OBSERVED_MARK,
+    PREDICTED,
+    ForestRow,
+    as_arrays,
+    difference_ticks,
+    forest,
+    upright_intervals,
+)
 from rxrule.report.panel import ACCENT, INK, LINE, MARGIN, MUTED, WIDTH, Chart, Panel, Style, arm_style, number_ticks
 from rxrule.trial.words import event_as_noun, horizon_of
 
 MOST_IMPORTANT = 15
 # The curves of a smaller group are noise, and show single patients' times.
 FEWEST_IN_GROUP = 10
-OBSERVED: Style = {"color": ACCENT, "marker": "o"}
-OBSERVED_MARK: Style = OBSERVED | {"linestyle": "none"}
-PREDICTED: Style = {"color": INK, "linestyle": "--", "linewidth": 1.2}
 PREDICTED_MARK: Style = {"color": INK, "linestyle": "none", "marker": "D", "markerfacecolor": "white"}
 THRESHOLD: Style = {"color": "#c8500a", "linestyle": ":", "linewidth": 1.4}
 
@@ -30,9 +35,9 @@ THRESHOLD: Style = {"color": "#c8500a", "linestyle": ":", "linewidth": 1.4}
 def gain_charts(card: Card) -> list[Chart]:
     if not (card.evaluation and card.evaluation.gain):
         return []
-    rows = [(wording.arm(card, arm), gain) for arm, gain in card.evaluation.gain.items()]
+    rows = [ForestRow(wording.arm(card, arm), gain) for arm, gain in card.evaluation.gain.items()]
     caption = "The rule is shown to help only if every 95% interval lies wholly to the right of zero."
-    draw = partial(_forest, card, rows, _gain_axis(card))
+    draw = partial(forest, card, rows, _gain_axis(card))
     title = f"Gain over one arm{wording.net(card)}" if card.spec.threshold else "Gain over giving everyone one arm"
     return [Chart("gain", title, caption, draw)]
 
@@ -94,14 +99,17 @@ def ranking_charts(card: Card, arm: str) -> list[Chart]:
 def importance_charts(card: Card) -> list[Chart]:
     if not (card.evaluation and card.evaluation.importance):
         return []
-    rows = [(wording.column(card, row.marker), row.importance) for row in card.evaluation.importance[:MOST_IMPORTANT]]
+    rows = [
+        ForestRow(wording.column(card, row.marker), row.importance)
+        for row in card.evaluation.importance[:MOST_IMPORTANT]
+    ]
     caption = (
         "How much worse patients are ranked by benefit (the Qini coefficient) once a marker is shuffled, with 95% "
         "intervals. A marker that foretells the outcome, but not who benefits, lies near zero."
     )
     if len(rows) < len(card.markers):
         caption += f" These are the leading {len(rows)} of {len(card.markers):,} markers."
-    draw = partial(_forest, card, rows, f"Fall in Qini, in {wording.unit(card)}")
+    draw = partial(forest, card, rows, f"Fall in Qini, in {wording.unit(card)}")
     return [Chart("importance", "Marker importance", caption, draw)]
 
 
@@ -127,13 +135,8 @@ def _ranked_by(ranking: Ranking) -> str:
     return "predicted benefit" if _predicts(ranking) else "score"
 
 
-def _columns(figures: Sequence[Estimate | None]) -> Floats:
-    """Estimates, lower ends and upper ends, with NaN where a group was too small to measure."""
-    return np.array([(part.estimate, part.lower, part.upper) if part else (np.nan,) * 3 for part in figures]).T
-
-
 def _band(axes: Axes, x: Sequence[float], figures: Sequence[Estimate | None], style: Style) -> None:
-    estimate, lower, upper = _columns(figures)
+    estimate, lower, upper = as_arrays(figures)
     axes.fill_between(x, lower, upper, color=style["color"], alpha=0.14, linewidth=0)
     axes.plot(x, estimate, **style)
 
@@ -143,10 +146,6 @@ def _by_percentile(axes: Axes, points: Sequence[Point], style: Style) -> None:
     axes.set_xlim(0, 100)
 
 
-def _difference_ticks(card: Card, axis: Any, most: int = 7) -> None:
-    number_ticks(axis, card.data.outcome.family.notation.factor, grid=True, most=most)
-
-
 def _benefit_area(card: Card, panel: Panel, x_label: str, key: list[tuple[str, Style]]) -> Axes:
     threshold = card.spec.threshold
     key = [*key, ("Threshold", THRESHOLD)] if threshold else key
@@ -154,21 +153,8 @@ def _benefit_area(card: Card, panel: Panel, x_label: str, key: list[tuple[str, S
     axes.axhline(0, color=MUTED, linewidth=0.9)
     if threshold:
         axes.axhline(threshold, **THRESHOLD)
-    _difference_ticks(card, axes.yaxis)
+    difference_ticks(card, axes.yaxis)
     return axes
-
-
-def _forest(card: Card, rows: Sequence[tuple[str, Estimate]], x_label: str, panel: Panel) -> None:
-    left = min(130, max(48, 10 + 8 * max(len(label) for label, _ in rows)))
-    axes = panel.plot_area("", x_label, height=max(60, 21 * len(rows)), left=left)
-    estimate, lower, upper = _columns([figure for _, figure in rows])
-    places = np.arange(len(rows))
-    axes.axvline(0, color=MUTED, linewidth=0.9)
-    axes.hlines(places, lower, upper, color=ACCENT)
-    axes.plot(estimate, places, **OBSERVED_MARK)
-    axes.set_yticks(places, [panel.slot(label, left - 6) for label, _ in rows], color=INK)
-    axes.set_ylim(len(rows) - 0.4, -0.6)
-    _difference_ticks(card, axes.xaxis, most=5)
 
 
 def _risk_curves(card: Card, ranking: Ranking, place: int, panel: Panel) -> None:
@@ -197,10 +183,8 @@ def _calibration(card: Card, ranking: Ranking, panel: Panel) -> None:
     groups = ranking.calibration
     key = [("Observed", OBSERVED_MARK), ("Predicted", PREDICTED_MARK)][: 1 + _predicts(ranking)]
     axes = _benefit_area(card, panel, f"Fifth of {_ranked_by(ranking)}", key)
-    places = np.arange(len(groups))
-    estimate, lower, upper = _columns([group.observed for group in groups])
-    axes.vlines(places, lower, upper, color=ACCENT)
-    axes.plot(places, estimate, **OBSERVED_MARK)
+    places = np.arange(len(groups), dtype=float)
+    upright_intervals(axes, places, [group.observed for group in groups])
     axes.plot(places + 0.16, np.array([group.predicted for group in groups], float), **PREDICTED_MARK)
     axes.set_xticks(places, ["Lowest", *map(str, range(2, len(groups))), "Highest"])
     axes.set_xlim(-0.5, len(groups) - 0.5)
@@ -215,7 +199,7 @@ def _gain_by_share(card: Card, ranking: Ranking, panel: Panel) -> None:
     axes.plot([0, 1], [0, points[-1].gain.estimate], **PREDICTED)
     axes.set_xlim(0, 1)
     number_ticks(axes.xaxis, 100, "%")
-    _difference_ticks(card, axes.yaxis)
+    difference_ticks(card, axes.yaxis)
 
 
 def _survival(card: Card, curves: Sequence[SurvivalCurve], panel: Panel) -> None:

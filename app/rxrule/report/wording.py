@@ -77,6 +77,16 @@ def plain_warnings(card: AnyCard) -> list[str]:
     for warning in warnings(card):
         seen, *rest = re.split(r"(?<=\.) (?=[A-Z`])", warning)
         plainer.append(" ".join([FIELD.sub(r"\1", seen), *(each for each in rest if not FIELD.search(each))]))
+    if isinstance(card, DiagnosticCard):
+        cases, others = group_labels(card)
+        own = {
+            "case": f"patient {cases}",
+            "controls": "other patients" if others == "the others" else f"patients {others}",
+        }
+        # Not in quotes, where it would be a label.
+        return [
+            re.sub(r'"[^"]*"|\b(case|controls)\b', lambda word: own.get(word[0], word[0]), text) for text in plainer
+        ]
     return plainer
 
 
@@ -250,6 +260,12 @@ def conditions(card: Card, tests: Sequence[str]) -> str:
     flags = [row.marker for row in card.baseline if row.counts and list(row.counts) == ["1"]]
     plainer = {f"{name} {test} 0.5": f"{name} = {value}" for name in flags for value, test in enumerate("<≥")}
     return f"If {' and '.join(plainer.get(test, test) for test in tests)}" if tests else "For everyone"
+
+
+def shares(card: Card) -> str:
+    assert card.evaluation is not None
+    parts = [f"{arm(card, name)} for {percent(share)}" for name, share in card.evaluation.share.items()]
+    return f"The rule chooses {listed(parts)} of the patients analysed."
 
 
 def best_arm(card: Card) -> str:
