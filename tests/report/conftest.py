@@ -16,7 +16,7 @@ SPECS = {
     "inconclusive": RULE | TWO_ARMS | {"outcome": "coin", "outcome_is": "good"},
     "risk": RULE | TWO_ARMS | TIMED,
     "restricted_mean": RULE | TWO_ARMS | TIMED | {"measure": "restricted_mean"},
-    "three_arms": RULE | TIMED,
+    "three_arms": RULE | TIMED | {"subgroups": ["site", "smoker"]},
     "observational": RULE | TWO_ARMS | EVENT | {"propensity": "estimate"},
     "owl": RULE | TWO_ARMS | EVENT | {"method": "owl"},
     "unevaluated": RULE | TWO_ARMS | EVENT | {"evaluation": "none"},

@@ -8,7 +8,7 @@ from rxrule.report import figure_names, figure_svg, methods_text, render, wordin
 from rxrule.report import text_tables as tables
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 from rxrule.trial.simulated import SIMULATED
-from tests.report.conftest import SPECS
+from tests.report.conftest import RULE, SPECS, TIMED
 from tests.report.test_report import Page, texts_in
 
 
@@ -34,7 +34,7 @@ def test_data_that_may_be_observational_are_called_so(fitted, trial):
 def test_the_export_and_the_head_of_the_report_say_that_data_are_simulated(fitted):
     model = rxrule.fit(demo_trial(200), method="logistic_mle", evaluation="none", **DEMO_SPEC)
     text = Page(render(from_bytes(to_bytes(model)).card)).text
-    assert text.index(SIMULATED) < text.index("Verdict")
+    assert text.index(SIMULATED) < text.index("The question")
     assert SIMULATED not in fitted("binary").card.warnings
 
 
@@ -48,9 +48,7 @@ def test_a_gain_that_is_net_of_a_threshold_says_so_in_its_heading_title_and_axis
 
 def test_competing_events_are_counted_by_arm(fitted, trial):
     data = trial.assign(died=trial["died"].mask(trial.index % 7 == 0, 2))
-    card = rxrule.fit(
-        data, markers="level", censored=0, competing="neutral", evaluation="none", **SPECS["three_arms"]
-    ).card
+    card = rxrule.fit(data, markers="level", censored=0, competing="neutral", evaluation="none", **RULE | TIMED).card
     counts = data.query("died == 2 and months <= 12")["arm"].value_counts()
     [row] = [row for row in tables.arms(card).rows if row.label.startswith("Competing")]
     assert [int(cell.text) for cell in row.cells] == [counts[arm] for arm in card.data.arms]
@@ -62,7 +60,12 @@ def test_the_default_method_is_described_as_it_is_and_its_report_cites_its_measu
     paragraphs = methods_text.paragraphs(with_spec(fitted(name).card, method="auto"))
     assert f"terms on {scale}: lines, curves and steps" in paragraphs[0]
     assert "regression" not in paragraphs[0]
-    assert [reference.split()[0] for reference in methods_text.references(paragraphs)] == ["Janes", "Kang"]
+    assert [reference.split()[0] for reference in methods_text.references(paragraphs)] == [
+        "Janes",
+        "Kang",
+        "Kent",
+        "van",
+    ]
 
 
 @pytest.mark.parametrize(("patients", "drawn"), [(9, False), (10, True)])

@@ -18,17 +18,21 @@ from rxrule.report import text_tables as tables
 from rxrule.report.charts import charts_by_section
 from rxrule.report.panel import Panel, shortened
 
-RULE = ["verdict", "gain", "patients", "baseline", "benefit-1", "importance", "rule", "methods"]
-SCORE = ["verdict", "accuracy", "patients", "baseline", "scores", "methods"]
+FIRST = ["question", "finding", "verdict", "for-whom"]
+RULE = [*FIRST, "effect", "by-risk", "gain", "patients", "baseline", "prediction", "benefit-1", "importance"]
+SCORE = ["question", "verdict", "for-whom", "accuracy", "patients", "baseline", "scores"]
 SECTIONS = {
-    "risk": [*RULE[:-1], "survival", "methods"],
-    "restricted_mean": [*RULE[:-1], "survival", "methods"],
-    "three_arms": [*RULE[:5], "benefit-2", "importance", "rule", "survival", "methods"],
-    "bootstrap": [*RULE[:-1], "bootstrap", "methods"],
-    "unevaluated": ["verdict", "patients", "baseline", "rule", "methods"],
+    "one_arm": [*RULE, "rule"],
+    "inconclusive": [*RULE, "rule"],
+    "risk": [*RULE, "survival"],
+    "restricted_mean": [*RULE, "survival"],
+    "three_arms": [*RULE[:5], "subgroups", *RULE[5:-1], "benefit-2", "importance", "survival"],
+    "bootstrap": [*RULE, "bootstrap"],
+    "unevaluated": ["question", "verdict", "for-whom", "patients", "baseline"],
     "pauc": SCORE,
     "unevaluated_score": SCORE,
 }
+ALWAYS_CITED = {"Janes", "Kang", "Kent", "van"}
 
 
 class Page(HTMLParser):
@@ -48,6 +52,14 @@ class Page(HTMLParser):
     def values(self, attribute, tag=None):
         return [found[attribute] for name, found in self.elements if attribute in found and tag in (None, name)]
 
+    def downloads(self, suffix):
+        links = zip(self.values("download", "a"), self.values("href", "a"), strict=True)
+        return {
+            name.removesuffix(suffix): base64.b64decode(link.partition(",")[2]).decode("utf-8-sig")
+            for name, link in links
+            if name.endswith(suffix)
+        }
+
 
 def texts_in(svg):
     return [element.text for element in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
@@ -60,7 +72,10 @@ def assert_inert(html):
     ids = page.values("id")
     assert len(ids) == len(set(ids))
     assert {target[1:] for target in page.values("href", "use")} <= set(ids)
-    assert all(target.startswith(("#", "data:image/svg+xml;base64,")) for target in page.values("href"))
+    assert all(
+        target.startswith(("#", "data:image/svg+xml;base64,", "data:text/csv;base64,"))
+        for target in page.values("href")
+    )
     [styles] = re.findall("<style>(.*?)</style>", html, re.S)
     allowed = (
         f"default-src 'none'; style-src 'sha256-{base64.b64encode(hashlib.sha256(styles.encode()).digest()).decode()}';"
@@ -75,13 +90,16 @@ def test_every_kind_of_model_gets_its_sections_and_figures_in_a_file_that_obeys_
     html = render(card, "model-7")
     page = Page(html)
     assert_inert(html)
-    assert [name for name in page.values("id", "section") if name != "cautions"] == SECTIONS.get(kind, RULE)
-    assert page.values("download") == [f"{name}.svg" for name in figure_names(card)]
-    for link in page.values("href", "a"):
-        svg = base64.b64decode(link.partition(",")[2]).decode()
+    assert [name for name in page.values("id", "section") if name != "cautions"] == [
+        *SECTIONS.get(kind, RULE),
+        "methods",
+    ]
+    assert list(page.downloads(".svg")) == figure_names(card)
+    assert list(page.downloads(".csv")) == list(rxrule.report.tables(fitted(kind)))
+    for svg in page.downloads(".svg").values():
         assert svg in html
         assert not any(text.startswith("slot") for text in texts_in(svg))
-    assert not re.search(r"\b(None|nan|inf)\b", page.text)
+    assert not re.search(r"\b(None|nan|inf)\b|`", page.text)
     assert all(fact in page.text for fact in (wording.NOTICE, card.provenance.data_hash, "model-7", "numpy"))
 
 
@@ -92,9 +110,13 @@ def test_every_kind_of_model_gets_its_sections_and_figures_in_a_file_that_obeys_
 def test_a_rule_that_is_not_shown_to_help_leads_with_that_and_the_best_arm(fitted, name, verdict):
     model = fitted(name)
     assert model.evaluation.verdict == verdict
-    advice = f"Best arm overall: {model.evaluation.best_overall}"
-    lead = f"Verdict {wording.HEADINGS[verdict]} {wording.advice(model.card) if name == 'unevaluated' else advice}"
-    assert lead in Page(render(model.card)).text
+    best = model.evaluation.best_overall
+    lead = {
+        "one_arm": f"Give {best} Best arm overall: {best}.",
+        "inconclusive": f"The better bet, though unproven, is {best} Best arm overall: {best} (its lead may be chance)",
+        "unevaluated": "Do not rely on this rule yet",
+    }
+    assert f"The advice {lead[name]}" in Page(render(model.card)).text
 
 
 def test_a_rule_that_helps_leads_with_its_gain_over_the_best_arm(fitted):
@@ -113,8 +135,10 @@ def test_each_arm_has_its_own_outcome_and_gain_in_the_table(fitted):
     model = fitted("three_arms")
     for row, arm in zip(tables.policies(model.card).rows[1:], model.arms, strict=True):
         assert row.label == f"Everyone gets {arm}"
-        assert row.cells[0].text == f"{model.evaluation.value_by_arm[arm].estimate:.1%}"
-        assert row.cells[1].text == f"{100 * model.evaluation.gain[arm].estimate:.1f}"
+        assert float(row.cells[0].text[:-1]) == pytest.approx(
+            100 * model.evaluation.value_by_arm[arm].estimate, abs=0.05
+        )
+        assert float(row.cells[1].text) == pytest.approx(100 * model.evaluation.gain[arm].estimate, abs=0.05)
 
 
 def drawn(card, name):
@@ -176,7 +200,7 @@ def test_every_method_is_described_or_named_and_only_what_is_cited_is_referenced
     assert (f"“{method}”" in text[0]) == (method not in METHODS)
     assert "logistic regression" not in text[0]
     cited = set(re.findall(r"(Athey|Kang|Kent|Zhang|Zhao)[^.]*?(?:al\.)? \(20", text[0]))
-    assert {reference.split()[0] for reference in methods_text.references(text)} == cited | {"Kang", "Janes"}
+    assert {reference.split()[0] for reference in methods_text.references(text)} == cited | ALWAYS_CITED
 
 
 @pytest.mark.filterwarnings("error")
@@ -218,7 +242,7 @@ def test_a_saved_model_writes_the_same_report(fitted, name, tmp_path):
 
 def test_an_unknown_figure_and_an_unfitted_model_are_refused_with_the_remedy(fitted):
     card = fitted("binary").card
-    with pytest.raises(InputError, match="Choose from: gain, risk-curves-1"):
+    with pytest.raises(InputError, match="Choose from: by-risk-1, gain, prediction"):
         figure_svg(card, "roc")
     with pytest.raises(InputError, match="Wait until it is ready"):
         render(card.model_copy(update={"evaluation": None}))

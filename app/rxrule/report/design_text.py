@@ -7,11 +7,13 @@ from rxrule.report.cells import Table, TableRow, difference, headings, plain
 
 def methods(card: Card) -> list[str]:
     spec, arms = card.spec, card.data.arms.values()
+    cluster, weights = (wording.column(card, name or "") for name in (spec.cluster, spec.weights))
+    strata = wording.listed([wording.column(card, name) for name in spec.strata])
     said = {
-        f"Rows with the same {wording.column(card, spec.cluster or '')} were one cluster: folds and resamples kept them together, and variances "
-        "are the jackknife over clusters.": spec.cluster,
-        f"The strata were by {wording.listed([wording.column(card, name) for name in spec.strata])}.": spec.strata,
-        f"Every model, mean and variance used the sampling weights in {wording.column(card, spec.weights or '')}.": spec.weights,
+        f"Rows with the same {cluster} were one cluster: folds and resamples kept them together, and variances are "
+        "the jackknife over clusters.": spec.cluster,
+        f"The strata were by {strata}.": spec.strata,
+        f"Every model, mean and variance used the sampling weights in {weights}.": spec.weights,
         "Patients with an outcome were weighted by the inverse of their chance of having one, from a ridge logistic "
         "model in each arm.": any(arm.left_out for arm in arms) and _weights_for_dropout(card),
         "A competing event was counted with the event.": spec.competing == spec.outcome_is == "bad",

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from rxrule.evaluation.effects.effect import Effect
-from rxrule.evaluation.effects.tables import QUARTERS, ByRisk
+from rxrule.evaluation.effects.tables import ByRisk
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.cells import NOTHING, Cell, Table, TableRow, difference, estimate, headings, level, plain
+from rxrule.report.cells import NOTHING, Cell, Digits, Table, TableRow, difference, estimate, headings, plain
 
 BLANK = Cell("")
 TOO_FEW = "A group with under five patients in an arm has no figures."
@@ -33,6 +33,11 @@ def scales(card: Card, effects: Iterable[Effect]) -> dict[str, str]:
     return {field: name for field, name in names.items() if any(getattr(each, field) for each in found)}
 
 
+def main_scale(card: Card, effect: Effect) -> dict[str, str]:
+    """The first of them, if there is any: the one to show where there is room for only one."""
+    return dict(list(scales(card, [effect]).items())[:1])
+
+
 def is_risk(card: Card) -> bool:
     return card.data.outcome.family.has_nnt
 
@@ -47,14 +52,15 @@ def effect(card: Card) -> Table | None:
     if not (found and found.effect and found.value_by_arm):
         return None
     effects, (control, *others) = found.effect.values(), found.value_by_arm.values()
+    digits = Digits.that_subtract(card, control, others)
     rows = [
-        TableRow(wording.capitalised(wording.short_outcome(card)), [level(card, value) for value in others]),
-        TableRow(f"The same with {wording.arms(card)[0]}", [level(card, control)] * len(others)),
-        TableRow(f"Difference ({wording.unit(card)})", [difference(card, each.difference) for each in effects]),
+        TableRow(wording.capitalised(wording.short_outcome(card)), [digits.level(value) for value in others]),
+        TableRow(f"The same with {wording.arms(card)[0]}", [digits.level(control)] * len(others)),
+        TableRow(f"Difference ({wording.unit(card)})", [digits.difference(each.difference) for each in effects]),
     ]
     measures = scales(card, effects)
     rows += [TableRow(name, [relative(each, field) for each in effects]) for field, name in measures.items()]
-    note = "Adjusted for the baseline columns, with 95% intervals. Differences are taken before rounding."
+    note = f"Adjusted for the baseline columns, with 95% intervals.{digits.note}"
     if "hazard_ratio" in measures:
         note += " The hazard ratio covers all the follow-up."
     if "win_probability" in measures:
@@ -67,11 +73,11 @@ def subgroups(card: Card, arm: str) -> Table | None:
     found = card.evaluation
     if not (found and found.subgroups and found.effect):
         return None
-    measure = dict(list(scales(card, [found.effect[arm]]).items())[:1])
+    measure = main_scale(card, found.effect[arm])
     rows = []
     for column, table in found.subgroups.items():
-        tests = [table.interaction_p, *(table.ratio_interaction_p if field == "ratio" else None for field in measure)]
-        rows.append(TableRow(wording.column(card, column), [BLANK, *map(_test, tests)]))
+        relative_tests = [_test(table.ratio_interaction_p) if field == "ratio" else BLANK for field in measure]
+        rows.append(TableRow(wording.column(card, column), [BLANK, _test(table.interaction_p), *relative_tests]))
         rows += [
             TableRow(group.label, _group(card, group.patients, group.effect, arm, measure), indented=True)
             for group in table.groups
@@ -86,7 +92,7 @@ def by_risk(card: Card, arm: str) -> Table | None:
     found = card.evaluation
     if not (found and found.by_risk and found.effect and any(group.effect for group in found.by_risk.groups)):
         return None
-    measure = dict(list(scales(card, [found.effect[arm]]).items())[:1])
+    measure = main_scale(card, found.effect[arm])
     rows = []
     for label, group in zip(quarter_names(found.by_risk), found.by_risk.groups, strict=True):
         patients, *effects = _group(card, group.patients, group.effect, arm, measure)
@@ -106,7 +112,7 @@ def baseline_name(card: Card) -> str:
 def quarter_names(found: ByRisk) -> list[str]:
     """Tied risks can leave fewer than four groups."""
     count = len(found.groups)
-    return ["Lowest", *["Second", "Third"][: count - 2], "Highest"][:QUARTERS] if count > 1 else ["All"]
+    return ["Lowest", *["Second", "Third"][: count - 2], "Highest"] if count > 1 else ["All"]
 
 
 def prediction(card: Card) -> Table | None:

@@ -3,7 +3,7 @@
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.effect_tables import baseline_name, is_risk, relative, scales, treated_arms
+from rxrule.report.effect_tables import baseline_name, is_risk, main_scale, relative, treated_arms
 
 SIGNIFICANT = 0.05
 
@@ -17,8 +17,8 @@ def effects(card: Card) -> list[str]:
     paragraphs = []
     for arm, effect in found.effect.items():
         name, change = wording.arm(card, arm), effect.difference
-        measures = [(label, relative(effect, field)) for field, label in scales(card, [effect]).items()]
-        ratio = "".join(f" {label}: {cell.text} ({cell.aside})." for label, cell in measures[:1])
+        measures = [(label, relative(effect, field)) for field, label in main_scale(card, effect).items()]
+        ratio = "".join(f" {label}: {cell.text} ({cell.aside})." for label, cell in measures)
         paragraphs.append(
             f"With {name}, the {wording.short_outcome(card)} was {_change(card, change)} than with {control} "
             f"(95% interval {_limits(card, change)}).{_in_a_thousand(card, change)}{ratio} "
@@ -61,7 +61,9 @@ def _meaning(card: Card, arm: str, change: Estimate) -> str:
     if not _is_shown(card, change):
         return "The trial is too small for that interval to be trusted."
     better = wording.arm(card, arm) if change.estimate * card.data.outcome.slope > 0 else wording.arms(card)[0]
-    return f"This favours {better}{', if nothing unmeasured explains it' if wording.confounding(card) else ''}."
+    doubt = ", if nothing unmeasured explains it" if wording.confounding(card) else ""
+    guess = " It rests partly on a guess for patients who almost never had one of the arms."
+    return f"This favours {better}{doubt}.{guess if card.data.assignment.unsupported else ''}"
 
 
 def multiplicity(card: Card) -> str:
@@ -103,7 +105,8 @@ def notable_trend(card: Card) -> str:
         return ""
     ends = [
         f"With {wording.arm(card, arm)}, the {wording.short_outcome(card)} was {_change(card, low[arm].difference)} in "
-        f"the lowest quarter, and {_change(card, high[arm].difference)} in the highest."
+        f"the lowest quarter ({_limits(card, low[arm].difference)}), and {_change(card, high[arm].difference)} in the "
+        f"highest ({_limits(card, high[arm].difference)})."
         for arm in treated_arms(card)
     ]
     return " ".join([trend(card), *ends])

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.model.card import Card
 from rxrule.model.reasons import unlike_anyone
-from rxrule.report import effect_text, text_tables, wording
+from rxrule.report import effect_text, wording
 from rxrule.report.wording import AnyCard, listed
+from rxrule.trial.words import condition_in_words
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,12 @@ def _of_rule(card: Card) -> FirstPage:
     return FirstPage(
         title=wording.titled(card, f"choosing between {listed(arms, most=5)}"),
         question=f"Does {listed(arms, 'or')} give the {best} {wording.outcome(card)}? And is it better still to "
-        f"choose for each patient, by a rule that uses {_markers(card, card.spec.markers)}?",
+        f"choose for each patient, by a rule that uses {_markers(card, card.spec.markers)}? "
+        f"{wording.threshold(card)}".strip(),
         effect=effect_text.effects(card),
         action=action(card),
         reasons=[" ".join(reason.split()) for reason in reasons if reason],
-        for_whom=list(filter(None, [_patients(card), *unsupported(card), effect_text.notable_trend(card)])),
+        for_whom=list(filter(None, [_patients(card), *_unsupported(card), effect_text.notable_trend(card)])),
         cautions=_cautions(card),
     )
 
@@ -65,22 +67,21 @@ def _finding(card: Card) -> str:
 def action(card: Card) -> str:
     found = card.evaluation
     assert found is not None
-    best = wording.arm(card, found.best_overall)
-    where = ", where the data can speak" if card.data.assignment.unsupported else ""
-    if found.verdict == "rule_helps":
-        return f"Choose for each patient by the rule{where}"
-    if found.verdict == "one_arm_for_all":
-        return f"Give {best}{where}"
     if found.verdict == "not_evaluated":
         return "Do not rely on this rule yet"
-    return f"The better bet, though unproven, is {'to follow the rule' if found.basis == 'rule' else best}{where}"
+    advised = [arm for arm, share in found.share.items() if share] if found.basis == "rule" else [found.best_overall]
+    but = ", with the exceptions below" * any(group.arm in advised for group in card.data.assignment.unsupported)
+    one = wording.arm(card, advised[0]) if len(advised) == 1 else ""
+    if found.verdict == "inconclusive":
+        return f"The better bet, though unproven, is {one or 'to follow the rule'}{but}"
+    return f"Give {one}{but}" if one else f"Choose for each patient by the rule{but}"
 
 
-def unsupported(card: Card) -> list[str]:
+def _unsupported(card: Card) -> list[str]:
     """The kinds of patient of whom the data cannot speak."""
     return [
-        f"{wording.capitalised(unlike_anyone(card, group))}. The data cannot say how they would fare on it, so it is "
-        "not advised for them."
+        f"{wording.capitalised(unlike_anyone(card, group))}. The data cannot say how they would fare on it, and so "
+        "do not support giving it to them."
         for group in card.data.assignment.unsupported
     ]
 
@@ -114,4 +115,7 @@ def _markers(card: AnyCard, names: list[str]) -> str:
 
 
 def _patients(card: AnyCard) -> str:
-    return f"Patients like the {card.data.used:,} who were analysed. {text_tables.selection(card)}".strip()
+    # A choice among the arms says nothing of who the patients were.
+    arms = card.spec.treatment if isinstance(card, Card) else None
+    chosen = [condition_in_words(card.spec, name, wanted) for name, wanted in card.spec.where.items() if name != arms]
+    return f"Patients like the {card.data.used:,} who were analysed{f', in whom {listed(chosen)}' if chosen else ''}."

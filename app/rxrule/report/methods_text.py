@@ -46,7 +46,7 @@ def references(text: list[str]) -> list[str]:
     known = {KANG, JANES, KENT, VAN_KLAVEREN, VANDERWEELE}.union(
         *(find_method(name).references for name in [*METHODS, *DIAGNOSTIC_METHODS])
     )
-    return sorted({paper.entry for paper in known if any(paper.citation in part for part in text)}, key=str.lower)
+    return sorted((paper.entry for paper in known if any(paper.citation in part for part in text)), key=str.lower)
 
 
 def _candidates(card: AnyCard) -> str:
@@ -67,9 +67,7 @@ def _fitting(card: Card) -> list[str]:
         *remarks,
         _candidates(card),
         f"The outcome was the {wording.outcome(card)}; {wording.direction(card)}.",
-        f"An arm other than control had to beat it by a threshold of {wording.amount(card, spec.threshold)}."
-        if spec.threshold
-        else "",
+        wording.threshold(card),
     ]
 
 

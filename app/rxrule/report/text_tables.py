@@ -9,7 +9,7 @@ from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.cells import NOTHING, Cell, Table, TableRow, difference, estimate, headings, level, plain
+from rxrule.report.cells import NOTHING, Cell, Digits, Table, TableRow, difference, estimate, headings, plain
 from rxrule.report.marker_text import with_scale
 from rxrule.report.wording import AnyCard, number, percent
 from rxrule.trial import words
@@ -33,16 +33,17 @@ def _count(count: int, among: int) -> Cell:
 
 def policies(card: Card) -> Table | None:
     found = card.evaluation
-    if not (found and found.gain and found.value_by_arm):
+    if not (found and found.gain and found.value and found.value_by_arm):
         return None
     net_by_arm = found.net_value_by_arm or {}
+    digits = Digits.that_subtract(card, found.net_value or found.value, (net_by_arm or found.value_by_arm).values())
 
     def values(value: Estimate | None, net_value: Estimate | None) -> list[Cell]:
-        return [level(card, value), *([level(card, net_value)] if net_value else [])]
+        return [digits.level(value), *([digits.level(net_value)] if net_value else [])]
 
     rows = [TableRow("Follow the rule", [*values(found.value, found.net_value), Cell(NOTHING)])]
     for arm, value in found.value_by_arm.items():
-        cells = [*values(value, net_by_arm.get(arm)), difference(card, found.gain[arm])]
+        cells = [*values(value, net_by_arm.get(arm)), digits.difference(found.gain[arm])]
         rows.append(TableRow(f"Everyone gets {wording.arm(card, arm)}", cells))
     columns = [
         Cell("Policy"),
@@ -50,7 +51,7 @@ def policies(card: Card) -> Table | None:
         *([Cell("The same, with the threshold charged")] if found.net_value else []),
         Cell(f"The rule's gain over it{wording.net(card)}", wording.unit(card)),
     ]
-    note = "Brackets hold 95% intervals. A gain above zero favours the rule."
+    note = f"Brackets hold 95% intervals. A gain above zero favours the rule.{digits.note}"
     if card.spec.threshold:
         note += (
             f" Gains are net of the threshold of {wording.amount(card, card.spec.threshold)} for each patient treated."
@@ -94,7 +95,7 @@ def balance(card: Card) -> Table | None:
         return None
     rows = [
         TableRow(
-            words.term_in_words(card.spec, gap.column),
+            wording.unbracketed(card, words.term_in_words(card.spec, gap.column)),
             [plain(size, partial(number, decimals=2)) for size in (gap.unweighted, gap.weighted)],
         )
         for gap in gaps

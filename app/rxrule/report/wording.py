@@ -71,11 +71,19 @@ def warnings(card: AnyCard, messages: Sequence[str] | None = None) -> list[str]:
     return [relabelled(card.spec, message) for message in (card.warnings if messages is None else messages)]
 
 
+def unbracketed(card: AnyCard, text: str) -> str:
+    """With each encoded level, such as "site[north]", as "site (north)"."""
+    for marker in card.markers:
+        for code in marker.levels if marker.type == "categorical" and f"{marker.name}[" in text else ():
+            text = text.replace(f"{marker.name}[{code}]", f"{marker.name} ({code})")
+    return text
+
+
 def plain_warnings(card: AnyCard) -> list[str]:
     """The same for a reader who cannot refit. A warning says what was seen, and then which `field` answers it."""
     plainer = []
     for warning in warnings(card):
-        seen, *rest = re.split(r"(?<=\.) (?=[A-Z`])", warning)
+        seen, *rest = re.split(r"(?<=\.) (?=[A-Z`])", unbracketed(card, warning))
         plainer.append(" ".join([FIELD.sub(r"\1", seen), *(each for each in rest if not FIELD.search(each))]))
     if isinstance(card, DiagnosticCard):
         cases, others = group_labels(card)
@@ -141,6 +149,11 @@ def unit(card: Card) -> str:
 def net(card: Card) -> str:
     """What follows the name of a gain."""
     return ", net of the threshold" if card.spec.threshold else ""
+
+
+def threshold(card: Card) -> str:
+    margin = card.spec.threshold
+    return f"An arm other than control had to beat it by a threshold of {amount(card, margin)}." if margin else ""
 
 
 def level(card: Card, value: float) -> str:
@@ -229,7 +242,7 @@ def assignment(card: Card) -> str:
     """How patients came to their arms."""
     found = card.data.assignment
     # Format 1 said that the baseline columns agree, whatever the differences short of a refusal.
-    return found.statement.replace(" The baseline columns agree, but cannot prove it.", "")
+    return unbracketed(card, found.statement.replace(" The baseline columns agree, but cannot prove it.", ""))
 
 
 def confounding(card: AnyCard) -> str:
