@@ -80,8 +80,7 @@ def action(card: Card) -> str:
 def _unsupported(card: Card) -> list[str]:
     """The kinds of patient of whom the data cannot speak."""
     return [
-        f"{wording.capitalised(unlike_anyone(card, group))}. The data cannot say how they would fare on it, and so "
-        "do not support giving it to them."
+        f"The data cannot support {wording.arm(card, group.arm)} for some patients: {unlike_anyone(card, group)}."
         for group in card.data.assignment.unsupported
     ]
 
