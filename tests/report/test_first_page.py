@@ -9,11 +9,12 @@ import pytest
 
 import rxrule
 from rxrule.evaluation.estimates import Estimate
-from rxrule.report import effect_text, render, summary_html, tables, wording
+from rxrule.report import effect_tables, effect_text, figure_svg, render, summary_html, tables, wording
 from rxrule.report.cells import Digits
 from rxrule.report.first_page import action, first_page
+from rxrule.trial.spec import ColumnSpec
 from tests.report.conftest import SPECS
-from tests.report.test_report import Page, drawn
+from tests.report.test_report import Page, drawn, texts_in
 
 
 def with_evaluation(card, **changes):
@@ -101,6 +102,14 @@ def test_subgroups_have_their_tests_a_word_on_multiplicity_and_a_plot_of_the_tab
     assert "among 2 characteristics, chance alone gives at least one a p under 0.05 in about 10%" in render(model.card)
     plotted = drawn(model.card, "subgroups-2").figure.axes[0].lines[-1].get_xdata()[1:]
     assert 100 * plotted == pytest.approx(frame["Difference (percentage points)"].to_numpy(), nan_ok=True)
+
+
+def test_a_coded_subgroup_takes_the_dictionarys_words(fitted):
+    card = fitted("three_arms").card
+    spec = card.spec.model_copy(update={"columns": {"smoker": ColumnSpec(values={"0": "never", "1": "ever"})}})
+    card = card.model_copy(update={"spec": spec})
+    assert [row.label for row in effect_tables.subgroups(card, "drug").rows[-2:]] == ["never", "ever"]
+    assert "never" in texts_in(figure_svg(card, "subgroups-1"))
 
 
 def test_a_table_downloads_with_its_numbers_and_no_label_can_start_a_formula(trial):

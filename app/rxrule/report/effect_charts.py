@@ -8,7 +8,7 @@ from rxrule.evaluation.effects.tables import ByRisk
 from rxrule.evaluation.prediction.results import CalibrationPoint
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.effect_tables import baseline_name, quarter_names, versus
+from rxrule.report.effect_tables import baseline_name, group_name, quarter_names, versus
 from rxrule.report.marks import OBSERVED_MARK, PREDICTED, ForestRow, difference_ticks, forest, upright_intervals
 from rxrule.report.panel import MUTED, Chart, Panel, number_ticks
 
@@ -21,7 +21,10 @@ def subgroup_charts(card: Card, arm: str) -> list[Chart]:
     rows = [ForestRow("All patients", overall, heads=True)]
     for column, table in found.subgroups.items():
         rows.append(ForestRow(wording.column(card, column), None, heads=True))
-        rows += [ForestRow(each.label, each.effect[arm].difference if each.effect else None) for each in table.groups]
+        rows += [
+            ForestRow(group_name(card, column, each.label), each.effect[arm].difference if each.effect else None)
+            for each in table.groups
+        ]
     caption = (
         f"The difference in {wording.short_outcome(card)}, with 95% intervals. "
         f"{'Right' if card.data.outcome.slope > 0 else 'Left'} of zero favours {wording.arm(card, arm)}. "

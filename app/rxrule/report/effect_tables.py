@@ -7,6 +7,7 @@ from rxrule.evaluation.effects.tables import ByRisk
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.cells import NOTHING, Cell, Digits, Table, TableRow, difference, estimate, headings, plain
+from rxrule.trial.words import value_in_words
 
 BLANK = Cell("")
 TOO_FEW = "A group with under five patients in an arm has no figures."
@@ -18,6 +19,11 @@ def treated_arms(card: Card) -> list[str]:
 
 def versus(card: Card, arm: str) -> str:
     return f"{wording.arm(card, arm)} against {wording.arms(card)[0]}"
+
+
+def group_name(card: Card, column: str, label: str) -> str:
+    """A subgroup that is one coded value takes the dictionary's words for it."""
+    return value_in_words(card.spec, column, label)
 
 
 def scales(card: Card, effects: Iterable[Effect]) -> dict[str, str]:
@@ -63,6 +69,8 @@ def effect(card: Card) -> Table | None:
     note = f"Adjusted for the baseline columns, with 95% intervals.{digits.note}"
     if "hazard_ratio" in measures:
         note += " The hazard ratio covers all the follow-up."
+        if card.data.assignment.unsupported:
+            note += " Do not rely on it here: it needs patients of every kind on both arms."
     if "win_probability" in measures:
         note += " The chance of faring better than a control patient counts a tie as half; 50% is no effect."
     return Table(headings("Measure", *wording.arms(card)[1:]), rows, note)
@@ -79,7 +87,11 @@ def subgroups(card: Card, arm: str) -> Table | None:
         relative_tests = [_test(table.ratio_interaction_p) if field == "ratio" else BLANK for field in measure]
         rows.append(TableRow(wording.column(card, column), [BLANK, _test(table.interaction_p), *relative_tests]))
         rows += [
-            TableRow(group.label, _group(card, group.patients, group.effect, arm, measure), indented=True)
+            TableRow(
+                group_name(card, column, group.label),
+                _group(card, group.patients, group.effect, arm, measure),
+                indented=True,
+            )
             for group in table.groups
         ]
     note = f"{_reading(card, arm)} Each p tests whether that measure differs between the groups{_over_arms(card)}."

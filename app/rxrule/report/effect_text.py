@@ -13,14 +13,14 @@ def effects(card: Card) -> list[str]:
     found = card.evaluation
     if not (found and found.effect and found.value_by_arm):
         return []
-    control = wording.arms(card)[0]
+    control, usual = wording.arms(card)[0], wording.level(card, next(iter(found.value_by_arm.values())).estimate)
     paragraphs = []
     for arm, effect in found.effect.items():
         name, change = wording.arm(card, arm), effect.difference
         measures = [(label, relative(effect, field)) for field, label in main_scale(card, effect).items()]
         ratio = "".join(f" {label}: {cell.text} ({cell.aside})." for label, cell in measures)
         paragraphs.append(
-            f"With {name}, the {wording.short_outcome(card)} was {_change(card, change)} than with {control} "
+            f"With {name}, the {wording.short_outcome(card)} was {_change(card, change)} than the {usual} with {control} "
             f"(95% interval {_limits(card, change)}).{_in_a_thousand(card, change)}{ratio} "
             f"{_meaning(card, arm, change)}"
         )

@@ -4,7 +4,7 @@ from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.evaluation.cross_fit import FOLDS
 from rxrule.fitting.specs import find_method
-from rxrule.methods.references import KANG, Paper
+from rxrule.methods.references import KANG, KENT, Paper
 from rxrule.methods.registry import METHODS
 from rxrule.model.card import Card
 from rxrule.report import design_text, wording
@@ -14,11 +14,6 @@ JANES = Paper(
     "Janes et al. (2014)",
     "Janes H, Brown MD, Huang Y, Pepe MS (2014). An approach to evaluating and comparing biomarkers for patient "
     "treatment selection. International Journal of Biostatistics.",
-)
-KENT = Paper(
-    "Kent et al. (2020)",
-    "Kent DM, Paulus JK, van Klaveren D, et al. (2020). The Predictive Approaches to Treatment effect Heterogeneity "
-    "(PATH) Statement. Annals of Internal Medicine.",
 )
 VAN_KLAVEREN = Paper(
     "van Klaveren et al. (2018)",

@@ -277,7 +277,7 @@ def conditions(card: Card, tests: Sequence[str]) -> str:
 
 def shares(card: Card) -> str:
     assert card.evaluation is not None
-    parts = [f"{arm(card, name)} for {percent(share)}" for name, share in card.evaluation.share.items()]
+    parts = [f"{arm(card, name)} for {percent(share)}" for name, share in card.evaluation.share.items() if share]
     return f"The rule chooses {listed(parts)} of the patients analysed."
 
 
