@@ -20,8 +20,8 @@ def effects(card: Card) -> list[str]:
         measures = [(label, relative(effect, field)) for field, label in main_scale(card, effect).items()]
         ratio = "".join(f" {label}: {cell.text} ({cell.aside})." for label, cell in measures)
         paragraphs.append(
-            f"With {name}, the {wording.short_outcome(card)} was {_change(card, change)} than the {usual} with {control} "
-            f"(95% interval {_limits(card, change)}).{_in_a_thousand(card, change)}{ratio} "
+            f"With {name}, the {wording.short_outcome(card)} was {_change(card, change)} than the {usual} with "
+            f"{control} (95% interval {_limits(card, change)}).{_in_a_thousand(card, change)}{ratio} "
             f"{_meaning(card, arm, change)}"
         )
     return paragraphs
