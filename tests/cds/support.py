@@ -28,6 +28,13 @@ def outcome(severity, code="processing"):
     return {"resourceType": "OperationOutcome", "issue": [{"severity": severity, "code": code}]}
 
 
+def withheld(kind):
+    """The warning that Epic adds to a search, for each kind of record that the client is not registered for."""
+    issue = {"severity": "warning", "code": "suppressed", "diagnostics": f"Client not authorized for {kind}."}
+    issue["details"] = concept("59204", "urn:oid:1.2.840.114350.1.13.0.1.7.2.657369")
+    return {"resourceType": "OperationOutcome", "issue": [issue]}
+
+
 def binding(**changes):
     return deepcopy(examples.BINDING) | changes
 
@@ -38,6 +45,10 @@ def key_of(marker):
 
 def demo_call():
     return examples.call(date.today())
+
+
+def condition_key():
+    return Binding.model_validate(examples.BINDING).patients.having[0].query.key
 
 
 def resource_of(call, marker):

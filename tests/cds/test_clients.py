@@ -161,6 +161,16 @@ def test_only_listed_origins_may_read_and_only_the_cds_services(api, processes):
 
 
 @pytest.mark.parametrize(
+    "purpose", [{"use": "enc"}, {"alg": "RSA-OAEP-256"}, {"key_ops": ["wrapKey"]}, {"kty": "OKP", "crv": "X25519"}]
+)
+def test_a_key_set_loads_without_its_encryption_keys(purpose, monkeypatch):
+    listed = [jwk(RSA.public_key(), "encrypts") | purpose, jwk(EC.public_key(), "signs") | {"use": "sig"}]
+    monkeypatch.setenv("RXRULE_CDS_BASE_URL", BASE)
+    monkeypatch.setenv("RXRULE_CDS_ISSUERS", json.dumps({ISSUER: {"keys": listed}}))
+    assert [key.kid for key in from_environment().issuers[ISSUER].keys] == ["signs"]
+
+
+@pytest.mark.parametrize(
     "fields",
     [
         {"issuers": {ISSUER: {"keys": [jwk(EC.public_key(), "ec")]}}},
@@ -171,6 +181,7 @@ def test_only_listed_origins_may_read_and_only_the_cds_services(api, processes):
             {"base_url": BASE, "issuers": {ISSUER: {"keys": [key]}}}
             for key in (
                 jwk(EC, "private"),
+                jwk(EC.public_key(), "only-encrypts") | {"use": "enc"},
                 jwk(rsa.generate_private_key(65537, 1024).public_key(), "short"),
                 {"kid": "shared", "kty": "oct", "k": "c2VjcmV0"},
                 {"kid": "broken", "kty": "EC", "crv": "P-384", "x": "AA", "y": "AA"},

@@ -8,14 +8,17 @@ import pandas as pd
 import pytest
 
 import rxrule
+from rxrule.cohort.support import Condition, Unsupported
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.file import to_bytes
+from rxrule.report import wording
 from rxrule.service.cds.binding import Binding
 from rxrule.service.cds.cards import escaped
 from rxrule.service.store import models
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 from tests.cds.conftest import store
-from tests.cds.support import SYSTEM, about, bundle, card_from, demo_call, publish
+from tests.cds.support import SYSTEM, about, bundle, card_from, demo_call, key_of, publish
+from tests.outcomes import test_count, test_ordinal
 from tests.web.support import Page
 
 FIELDS = ["recommendation", "basis", "rule_choice", "reason"]
@@ -103,6 +106,58 @@ def test_every_interface_gives_one_answer_under_each_verdict(client, engine, fit
         assert [answer["recommendation"] for answer in answers] == expected
     for path in (f"/ui/models/{name}", f"/models/{name}/report"):
         assert ("do not use it" in client.get(path).text) == (gain == -0.05)
+
+
+def evaluated_as(model, **changes):
+    return replace(
+        model, card=model.card.model_copy(update={"evaluation": model.evaluation.model_copy(update=changes)})
+    )
+
+
+@pytest.mark.parametrize("verdict", ["rule_helps", "one_arm_for_all"])
+def test_a_patient_unlike_anyone_on_an_arm_is_not_advised_it_anywhere_on_the_card(client, engine, fitted, verdict):
+    model = evaluated_as(fitted["demo"], verdict=verdict, best_overall="chemotherapy")
+    young = [Condition(marker="age", test="<", value=60)]
+    groups = [Unsupported(arm="chemotherapy", conditions=young, patients=200, received=0)]
+    data = model.card.data
+    data = data.model_copy(update={"assignment": data.assignment.model_copy(update={"unsupported": groups})})
+    name, model = f"unsupported-{verdict}", replace(model, card=model.card.model_copy(update={"data": data}))
+    store(engine, name, model)
+    advice = ("Give chemotherapy", "Best arm overall: chemotherapy", "support following the rule")
+    for age, arm in ((52, "hormone_therapy"), (65, "chemotherapy")):
+        patient = DEMO_PATIENT | {"age": age}
+        answer, card = model.answer(patient), card_for(client, name, model, patient)
+        assert answer["recommendation"] == arm
+        assert arm in card["summary"]
+        assert card["detail"].startswith(escaped(answer["reason"]))
+        assert any(words in card["detail"] for words in advice) == (arm == "chemotherapy")
+    call = demo_call()
+    call["prefetch"][key_of("nodes")] = None
+    card = card_from(client, publish(client, model=name), call)
+    assert card["summary"].startswith("No recommendation.")
+    assert "chemotherapy" not in card["summary"] + card["detail"]
+
+
+@pytest.mark.parametrize("verdict", ["rule_helps", "one_arm_for_all", "inconclusive"])
+def test_a_card_says_the_caveat_once(client, engine, fitted, verdict):
+    caveat = "A confounder that was not measured could undo this."
+    model = evaluated_as(fitted["demo"], verdict=verdict, caveat=caveat, statement=f"A finding. {caveat}")
+    store(engine, f"caveat-{verdict}", model)
+    assert card_for(client, f"caveat-{verdict}", model, DEMO_PATIENT)["detail"].count(caveat) == 1
+
+
+@pytest.mark.parametrize(("outcome", "spec"), [(test_count, test_count.RATE), (test_ordinal, test_ordinal.SPEC)])
+def test_a_card_gives_the_figures_of_a_count_or_an_ordinal_outcome(client, engine, outcome, spec):
+    name, patient = spec["outcome_type"], {"a": 0.5, "b": -1.0}
+    model = rxrule.fit(outcome.draw(), **spec, method="logistic_mle")
+    store(engine, name, model)
+    answer, card = model.answer(patient), card_for(client, name, model, patient)
+    assert card["summary"] == answer["reason"]
+    for arm, expected in answer["expected"].items():
+        assert f"- arm = {arm}: {wording.level(model.card, expected)}" in card["detail"]
+    assert (
+        "events per day" if name == "count" else f"- dead: {wording.percent(answer['chances']['0']['dead'])}"
+    ) in card["detail"]
 
 
 def test_streptomycin_is_recommended_to_all_unless_the_rule_is_asked_for(client, engine, data_folder):

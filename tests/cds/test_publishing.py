@@ -1,3 +1,5 @@
+from datetime import date, timedelta
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -36,6 +38,10 @@ def changed(marker, **changes):
     return binding(markers=MARKERS | {marker: MARKERS[marker] | changes})
 
 
+def having(**changes):
+    return binding(patients={"having": [binding()["patients"]["having"][0] | changes]})
+
+
 @pytest.mark.parametrize(
     ("fields", "said"),
     [
@@ -49,6 +55,13 @@ def changed(marker, **changes):
         (changed("tumour_mm", units={}), "units"),
         (changed("tumour_mm", units={"cm": {"factor": 0}}), "factor"),
         (changed("tumour_mm", max_age=5), "max_age"),
+        (changed("nodes", key="patient"), "two different searches"),
+        (changed("nodes", template="Condition?patient={{context.patientId}}"), "must start with Observation?"),
+        (changed("nodes", template="Observation?code=nodes"), "context.patientId"),
+        (having(max_age_days=None), "Say how old"),
+        (having(template="Condition?patient={{context.patientId}}&code=1"), "leaves out"),
+        (binding(orders=["urn:x|1"]), "needs order-select"),
+        (binding(hooks=["encounter-start"]), "hooks.0"),
         (binding(patients={"min_age": 60, "max_age": 50}), "below"),
         ({name: value for name, value in binding().items() if name != "patients"}, "patients"),
         (binding(model="coded", markers={"sex": SEX, "days": {"source": "age"}}), "not an age in years"),
@@ -75,9 +88,14 @@ def test_a_numeric_marker_may_be_a_code_for_sex(client):
 def test_a_condition_may_give_a_marker_of_two_codes(client):
     path = publish(client, model="coded", markers={"sex": CONDITION, "days": DAYS}, patients={})
     call = demo_call()
-    assert "on record, taken as 1" in card_from(client, path, call)["detail"]
+    assert (
+        f"on record (onset {date.today() - timedelta(days=30)}), taken as 1" in card_from(client, path, call)["detail"]
+    )
     call["prefetch"] |= {key: None for key in call["prefetch"] if key.startswith("condition")}
-    assert "not on record as a current condition, taken as 0" in card_from(client, path, call)["detail"]
+    assert (
+        "not on record as a current condition with an onset within 365 days, taken as 0"
+        in card_from(client, path, call)["detail"]
+    )
 
 
 def test_an_unknown_model_cannot_be_published(client):

@@ -1,30 +1,36 @@
 from datetime import UTC, datetime
+from itertools import permutations
 
 import pytest
 from pydantic import TypeAdapter
 
 from rxrule.service.cds.binding import PATIENT, MarkerSource, Population
-from rxrule.service.cds.readings import Unknown, doubts_about, read
+from rxrule.service.cds.findings import Unknown
+from rxrule.service.cds.readings import doubts_about, read
 from rxrule.service.cds.record import PrefetchError, read_record
-from tests.cds.support import PATIENT_ID, SYSTEM, about, bundle, concept, outcome
+from tests.cds.support import PATIENT_ID, SYSTEM, about, bundle, concept, outcome, withheld
 
 NOW = datetime(2025, 6, 15, 12, tzinfo=UTC)
 SERVER = "https://records.example.org/fhir"
 UCUM = "http://unitsofmeasure.org"
 NEXT = {"link": [{"relation": "next", "url": f"{SERVER}?page=2"}]}
+ABSENT = {"extension": [{"url": "http://hl7.org/fhir/StructureDefinition/data-absent-reason", "valueCode": "unknown"}]}
 OBSERVED = {"name": "Size", "codes": [f"{SYSTEM}|size"], "max_age_days": 90}
 SIZE = OBSERVED | {"source": "quantity", "units": {"mm": {}, "cm": {"factor": 10}}}
-DIABETES = {"name": "Diabetes", "codes": [f"{SYSTEM}|diabetes"]}
+DIABETES = {"name": "Diabetes", "codes": [f"{SYSTEM}|diabetes"], "max_age_days": "any"}
+MARKER = DIABETES | {"source": "condition", "present": "yes", "absent": "no"}
+LOINC = "http://loinc.org"
 
 
-def record_of(prefetch, queries):
-    return read_record(prefetch, queries, patient_id=PATIENT_ID, server=f"{SERVER}/", now=NOW)
+def record_of(prefetch, queries, **options):
+    return read_record(prefetch, queries, patient_id=PATIENT_ID, server=f"{SERVER}/", now=NOW, **options)
 
 
-def value_of(fields, content):
+def value_of(fields, content, **options):
     """The marker's value, or the reason that it has none."""
     source = TypeAdapter(MarkerSource).validate_python(fields)
-    result = read(record_of({source.query.key: content}, [source.query]), source)
+    query = getattr(source, "query", PATIENT)
+    result = read(record_of({query.key: content}, [query], **options), source)
     return result.reason if isinstance(result, Unknown) else result.value
 
 
@@ -95,7 +101,6 @@ def test_a_result_may_be_written_in_any_of_fhirs_ways(result):
         (size(0, valueQuantity={"value": 24}), "has no unit"),
         (size(0, valueQuantity={"value": 24, "code": "mm", "system": SYSTEM}), "accepts only"),
         (size(0, valueQuantity={"value": 24, "code": "mm", "unit": "cm"}), "two different units"),
-        (size(0, valueQuantity={"value": 24, "code": "mm", "unit": "in"}), "two different units"),
         *((size(24, status=status), "that it is final") for status in (None, "unknown", "Final")),
         (size(0, valueQuantity={"value": 5, "code": "mm", "comparator": "<"}), "a limit"),
         (size(0, valueQuantity=None, valueString="<5"), "no number"),
@@ -126,22 +131,12 @@ def test_a_unit_is_converted_only_as_the_binding_says():
 
 
 @pytest.mark.parametrize(
-    ("code", "text", "used"),
-    [
-        ("mg/dL", "mg/L", False),
-        ("mg/dL", "mg/dl", True),
-        ("mg/dL", "milligrams per decilitre", False),
-        ("mg/dL", "mg%", True),
-        ("mm[Hg]", "mmHg", True),
-        ("ug/L", "\N{MICRO SIGN}g/L", True),
-        ("10*9/L", "10^9/L", True),
-        ("10*9/L", "10^6/L", False),
-    ],
+    ("code", "text"), [("Cel", "degC"), ("mg/dL", "mg%"), ("mm[Hg]", "mmHg"), ("10*3/uL", "K/uL"), ("/min", "bpm")]
 )
-def test_a_units_text_must_spell_its_code_or_be_listed_in_the_binding(code, text, used):
-    result = size(0, valueQuantity={"value": 7, "code": code, "unit": text})
-    value = value_of(SIZE | {"units": {code: {}, "mg%": {}}}, bundle(result))
-    assert value == 7 if used else "two different units" in value
+def test_a_units_code_is_trusted_over_its_text(code, text):
+    result = size(0, valueQuantity={"value": 7, "system": UCUM, "code": code, "unit": text})
+    assert value_of(SIZE | {"units": {code: {}, "mg%": {}}}, bundle(result)) == 7
+    assert "accepts only" in value_of(SIZE | {"units": {text: {}}}, bundle(result))
 
 
 def test_a_first_page_gives_the_latest_result_only_if_it_is_sorted():
@@ -149,6 +144,36 @@ def test_a_first_page_gives_the_latest_result_only_if_it_is_sorted():
     assert value_of(SIZE, bundle(newer, older, **NEXT)) == 24
     assert "only part" in value_of(SIZE, bundle(older, newer, **NEXT))
     assert "only part" in value_of(SIZE, bundle(size(9, status="cancelled"), total=2))
+
+
+def test_a_first_page_in_any_order_is_read_where_the_binding_vouches_for_it():
+    unsorted = SIZE | {"template": "Observation?patient={{context.patientId}}&category=laboratory"}
+    results = [size(9, "2025-05-01"), size(24), size(70, "2025-06-10", code="weight"), size(8, "2025-04-01")]
+    for page in permutations(results):
+        assert value_of(unsorted, bundle(*page)) == 24
+        assert value_of(unsorted, bundle(*page, **NEXT), newest_page_first=True) == 24
+        # No order was asked for, so one that looks right may be chance.
+        assert "only part" in value_of(unsorted, bundle(*page, **NEXT))
+    assert "only part" in value_of(unsorted, bundle(results[2], **NEXT), newest_page_first=True)
+
+
+def test_a_pressure_is_the_latest_of_those_alone_and_those_in_a_panel():
+    def pressure(code, value):
+        return {"code": concept(code, LOINC), "valueQuantity": {"value": value, "code": "mm[Hg]"}}
+
+    def panel(when, *parts, code="85354-9"):
+        return size(0, when, valueQuantity=None, component=list(parts)) | {"code": concept(code, LOINC)}
+
+    systolic = SIZE | {"codes": [f"{LOINC}|8480-6"], "units": {"mm[Hg]": {}}}
+    both = pressure("8462-4", 85), pressure("8480-6", 150)
+    alone = size(0, "2025-06-05") | pressure("8480-6", 130)
+    assert value_of(systolic, bundle(panel("2025-06-01", *both), alone)) == 130
+    assert value_of(systolic, bundle(panel("2025-06-10", *both), alone)) == 150
+    assert value_of(systolic | {"codes": [f"{LOINC}|8462-4"]}, bundle(panel("2025-06-01", *both), alone)) == 85
+    assert "component" in value_of(systolic, bundle(panel("2025-06-10", both[0]), alone))
+    other = bundle(panel("2025-06-10", *both, code="other"), alone)
+    assert value_of(systolic, other) == 130
+    assert value_of(systolic | {"panels": [f"{LOINC}|other"]}, other) == 150
 
 
 def test_a_component_is_read_from_its_panel():
@@ -179,7 +204,19 @@ def test_a_coded_result_is_mapped_to_a_level(value, expected):
     ("content", "expected"),
     [
         (bundle(diabetes()), "yes"),
-        (bundle(diabetes(None, None)), "yes"),
+        (bundle(diabetes(verification=None)), "yes"),
+        (bundle(diabetes(None)), "doubt"),
+        (bundle(diabetes(onsetDateTime="2026")), "doubt"),
+        (bundle(diabetes("resolved", modifierExtension=[{"url": SYSTEM}])), "doubt"),
+        (bundle(diabetes() | {"code": {"text": "Knee pain"}}), "no"),
+        (bundle(diabetes("resolved") | {"code": {"text": "Diabetes"}}), "no"),
+        (bundle(diabetes() | {"code": {"coding": [{"display": "diabetic foot"}]}}), "doubt"),
+        (
+            bundle(
+                diabetes() | {"code": concept("masked", "http://terminology.hl7.org/CodeSystem/data-absent-reason")}
+            ),
+            "doubt",
+        ),
         (bundle(diabetes("relapse"), diabetes(verification="provisional"), **NEXT), "yes"),
         (None, "no"),
         (bundle(total=0), "no"),
@@ -207,8 +244,45 @@ def test_a_coded_result_is_mapped_to_a_level(value, expected):
     ],
 )
 def test_a_condition_is_absent_only_when_a_whole_search_says_so(content, expected):
-    value = value_of(DIABETES | {"source": "condition", "present": "yes", "absent": "no"}, content)
+    value = value_of(MARKER, content)
     assert (value if value in ("yes", "no") else "doubt") == expected
+
+
+@pytest.mark.parametrize(
+    ("elements", "by_onset", "or_recorded"),
+    [
+        ({"onsetDateTime": "2025-06-13"}, "yes", "yes"),
+        ({"onsetPeriod": {"start": "2025-06-14T22:00:00Z", "end": "2025-06-15T06:00:00Z"}}, "yes", "yes"),
+        ({"onsetDateTime": "2025-06-12T23:59:59Z"}, "no", "no"),
+        ({"onsetDateTime": "1978", "recordedDate": "2025-06-15"}, "no", "no"),
+        ({"recordedDate": "2019-03-01"}, "no", "no"),
+        ({"recordedDate": "2025-06-15"}, "doubt", "yes"),
+        ({"recordedDate": "2025-06-15", "onsetString": "years ago"}, "doubt", "doubt"),
+        ({"recordedDate": "2025-06-15", "onsetAge": {"value": 40}}, "doubt", "doubt"),
+        ({"onsetPeriod": {"end": "2025-06-15"}}, "doubt", "doubt"),
+        ({"onsetDateTime": "2025-06"}, "doubt", "doubt"),
+        ({"onsetDateTime": "2025-06-16"}, "doubt", "doubt"),
+        ({"onsetDateTime": "2019", "clinicalStatus": concept("recurrence")}, "doubt", "doubt"),
+        ({}, "doubt", "doubt"),
+    ],
+)
+@pytest.mark.parametrize("status", ["active", None])
+def test_a_diagnosis_counts_only_if_it_surely_began_within_the_limit(status, elements, by_onset, or_recorded):
+    for recorded, expected in ((False, by_onset), (True, or_recorded)):
+        value = value_of(MARKER | {"max_age_days": 2, "or_recorded": recorded}, bundle(diabetes(status, **elements)))
+        assert (value if value in ("yes", "no") else "doubt") == expected
+
+
+def test_withheld_records_leave_what_was_sent_usable_and_only_an_absence_in_doubt():
+    outside, problems = withheld("Condition - Outside Record Problems"), withheld("Condition - Problems")
+    harmless = {"harmless_warnings": ["outside record"]}
+    assert value_of(SIZE, bundle(size(24), withheld("Observation - Genomics"), total=1)) == 24
+    assert "only part" in value_of(SIZE, bundle(withheld("Observation - Labs")))
+    assert "only part" in value_of(SIZE, bundle(size(24), outcome("warning", "incomplete")))
+    assert value_of(MARKER, bundle(diabetes(), outside)) == "yes"
+    assert "Outside Record Problems" in value_of(MARKER, bundle(outside))
+    assert value_of(MARKER, bundle(outside), **harmless) == "no"
+    assert "Condition - Problems" in value_of(MARKER, bundle(outside, problems), **harmless)
 
 
 def test_a_past_condition_counts_when_the_binding_says_ever():
@@ -249,6 +323,16 @@ def test_a_sex_that_is_not_mapped_is_unknown():
         ({}, patient(deceasedBoolean=True), None, None),
         ({}, patient(deceasedDateTime="2024"), None, None),
         ({}, None, None, ["Patient"]),
+        ({}, patient(active=True, link=[{"type": "replaces"}, {"type": "seealso"}]), None, []),
+        ({}, patient(deceasedBoolean=False, _deceasedBoolean={"id": "a"}), None, []),
+        ({}, patient(active=False), None, ["Patient"]),
+        ({}, patient(link=[{"type": "replaced-by", "other": {"reference": "Patient/new"}}]), None, ["Patient"]),
+        ({}, patient(modifierExtension=[{"url": SYSTEM}]), None, ["Patient"]),
+        ({}, patient(implicitRules=SYSTEM), None, ["Patient"]),
+        ({}, patient(_deceasedBoolean=ABSENT), None, ["Patient"]),
+        ({}, patient(_deceasedDateTime=ABSENT), None, ["Patient"]),
+        ({"having": [DIABETES]}, patient(), bundle(withheld("Condition - Genomics")), None),
+        ({"not_having": [DIABETES]}, patient(), bundle(withheld("Condition - Genomics")), ["Diabetes"]),
         ({"sex": "female"}, patient(gender="male"), None, None),
         ({"sex": "female"}, patient(gender="unknown"), None, ["Sex"]),
         ({"min_age": 50, "max_age": 50}, patient(birthDate="1975-06-15"), None, []),

@@ -17,7 +17,10 @@ ServiceId = Annotated[
 BINDING: dict[str, Any] = {
     "model": demo.MODEL,
     "title": "Chemotherapy after surgery (simulated trial)",
-    "patients": {"having": [{"name": "Breast cancer", "codes": ["http://snomed.info/sct|254837009"]}], "min_age": 18},
+    "patients": {
+        "having": [{"name": "Breast cancer", "codes": ["http://snomed.info/sct|254837009"], "max_age_days": 365}],
+        "min_age": 18,
+    },
     "markers": {
         "age": {"source": "age"},
         "tumour_mm": {
@@ -61,7 +64,7 @@ def call(today: date) -> dict[str, Any]:
     prefetch: dict[str, Any] = {"patient": {"resourceType": "Patient", "id": patient, "birthDate": born}}
     result = {"resourceType": "Observation", "status": "final", "effectiveDateTime": str(today - timedelta(days=7))}
     resources: list[tuple[Any, dict[str, Any]]] = [
-        (binding.patients.having[0], {"resourceType": "Condition"}),
+        (binding.patients.having[0], {"resourceType": "Condition", "onsetDateTime": str(today - timedelta(days=30))}),
         (binding.markers["tumour_mm"], result | {"valueQuantity": {"value": DEMO_PATIENT["tumour_mm"], "code": "mm"}}),
         (binding.markers["gene_score"], result | {"valueInteger": DEMO_PATIENT["gene_score"]}),
         (binding.markers["nodes"], result | {"valueBoolean": DEMO_PATIENT["nodes"] == "positive"}),

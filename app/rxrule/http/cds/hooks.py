@@ -1,4 +1,4 @@
-"""/cds-services: discovery, the `patient-view` call and feedback, as a health record uses them."""
+"""/cds-services: discovery, the hook's call and feedback, as a health record uses them."""
 
 from datetime import date
 from typing import Annotated, Any, Literal, Self
@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
+from rxrule.errors import InputError
 from rxrule.http import openapi
 from rxrule.http.bodies import Fields, answer
 from rxrule.http.cds import examples
@@ -14,13 +15,17 @@ from rxrule.http.cds.clients import PREFIX, TheSettings, require_client
 from rxrule.http.cds.examples import ServiceId
 from rxrule.http.dependencies import TheService
 from rxrule.report.wording import NOTICE, listed
-from rxrule.service.cds.binding import Binding, Population
+from rxrule.service.cds.binding import Binding, Hook, Population
 from rxrule.service.cds.cards import HookCard
+from rxrule.service.cds.orders import DraftOrders
 from rxrule.service.cds.record import PrefetchError
 from rxrule.service.fields import validated
 from rxrule.service.operations import cds
 
 router = APIRouter(prefix=PREFIX, tags=["CDS Hooks"], dependencies=[Depends(require_client)])
+
+# A health record may save up a day's feedback and send it at once.
+_MOST_FEEDBACK = 100_000
 
 Identifier = Annotated[str, Field(min_length=1, max_length=1000)]
 
@@ -33,10 +38,12 @@ class Message(BaseModel):
 
 class HookContext(Message):
     patient_id: Identifier
+    draft_orders: DraftOrders | None = Field(None, description="For order-select and order-sign.")
+    selections: list[str] | None = Field(None, description="For order-select: the orders that were just chosen.")
 
 
 class HookCall(Message):
-    hook: Literal["patient-view"]
+    hook: Hook
     hook_instance: Identifier
     context: HookContext
     fhir_server: str | None = Field(None, description="Never called. It says which absolute references are local.")
@@ -62,11 +69,11 @@ class CardFeedback(Message):
 
 
 class Feedback(Message):
-    feedback: list[CardFeedback] = Field(min_length=1, max_length=1000)
+    feedback: list[CardFeedback] = Field(min_length=1, max_length=_MOST_FEEDBACK)
 
 
 class HookService(BaseModel):
-    hook: Literal["patient-view"] = "patient-view"
+    hook: Hook
     id: str
     title: str
     description: str
@@ -97,16 +104,34 @@ def _population_in_words(patients: Population) -> str:
     return ", ".join(parts)
 
 
-def _describe(name: str, binding: Binding) -> HookService:
+def _describe(name: str, binding: Binding) -> list[HookService]:
     description = f"Asks the rxrule model {binding.model} about {_population_in_words(binding.patients)}. {NOTICE}"
     prefetch = {query.key: query.template for query in binding.queries}
-    return HookService(id=name, title=binding.title, description=description, prefetch=prefetch)
+    return [
+        HookService(hook=hook, id=name, title=binding.title, description=description, prefetch=prefetch)
+        for hook in dict.fromkeys(binding.hooks)
+    ]
+
+
+def _is_wanted(binding: Binding, call: HookCall) -> bool:
+    """False for orders that the service is not about. Raises InputError for a call that it does not take."""
+    if call.hook not in binding.hooks:
+        raise InputError(f'"hook" should be {listed(binding.hooks, "or")}, as discovery lists.', field="hook")
+    if call.hook == "patient-view" or not binding.orders:
+        return True
+    orders, selections = call.context.draft_orders, call.context.selections
+    if orders is None:
+        raise InputError(f'{call.hook} needs "context.draftOrders".', field="context.draftOrders")
+    if call.hook == "order-select" and selections is None:
+        raise InputError('order-select needs "context.selections".', field="context.selections")
+    return orders.may_include(binding.orders, selections if call.hook == "order-select" else None)
 
 
 @router.get("")
 def discover_cds_services(service: TheService) -> HookServices:
-    """Every published service, with its prefetch templates."""
-    return HookServices(services=[_describe(name, binding) for name, binding in cds.discover(service).items()])
+    """Every published service, once for each of its hooks, with its prefetch templates."""
+    bindings = cds.discover(service)
+    return HookServices(services=[entry for name, binding in bindings.items() for entry in _describe(name, binding)])
 
 
 @router.post(
@@ -118,11 +143,14 @@ def discover_cds_services(service: TheService) -> HookServices:
 def call_cds_service(
     request: Request, service: TheService, settings: TheSettings, id: ServiceId, fields: Fields
 ) -> Response:
-    """A card for the patient whose record was opened, or none if the model is not for them."""
+    """A card for the patient whose record is open, or none if the model is not for them or for these orders."""
     binding, call = cds.binding_of(service, id), validated(HookCall, fields)
+    if not _is_wanted(binding, call):
+        return answer({"cards": []})
     try:
         cards = cds.cards(
             service,
+            id,
             binding,
             call.prefetch or {},
             patient_id=call.context.patient_id,

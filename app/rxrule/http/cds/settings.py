@@ -49,8 +49,31 @@ class PublicKey(BaseModel):
         return self
 
 
+def _only_encrypts(key: Any) -> bool:
+    """By RFC 7517, sections 4.2 to 4.4. A private key is not passed over, so that the operator hears of it."""
+    if not isinstance(key, dict) or key.keys() & {"d", "k"}:
+        return False
+    operations = key.get("key_ops")
+    return (
+        key.get("use") == "enc"
+        or (isinstance(operations, list) and "verify" not in operations)
+        or str(key.get("alg")).startswith(("RSA-OAEP", "RSA1_5", "ECDH-"))
+        or key.get("crv") in ("X25519", "X448")
+    )
+
+
 class KeySet(BaseModel):
     keys: list[PublicKey]
+
+    @field_validator("keys", mode="before")
+    @classmethod
+    def _for_signatures(cls, keys: Any) -> Any:
+        if not isinstance(keys, list):
+            return keys
+        signing = [key for key in keys if not _only_encrypts(key)]
+        if keys and not signing:
+            raise ValueError("every key is for encryption. Add the issuer's signing key")
+        return signing
 
 
 class CdsSettings(BaseSettings):

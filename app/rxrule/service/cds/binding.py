@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Annotated, Any, Literal, Self
-from urllib.parse import quote
+from typing import Annotated, ClassVar, Literal, Self
+from urllib.parse import parse_qs, quote
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StringConstraints, model_validator
 
@@ -17,6 +17,10 @@ from rxrule.trial.spec import Follow
 
 REPORTED = ("final", "amended", "corrected")
 _OLDEST_YEARS = 130
+_LOINC = "http://loinc.org|"
+# Records hold systolic and diastolic pressure as components of these panels, which a search for either does not find.
+_PRESSURES = {f"{_LOINC}8480-6", f"{_LOINC}8462-4"}
+_PRESSURE_PANELS = [f"{_LOINC}85354-9", f"{_LOINC}55284-4"]
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=120)]
 # Without the characters that mean something in a FHIR search.
@@ -24,6 +28,10 @@ Code = Annotated[str, StringConstraints(pattern=r"^[^\s|,$\\]+\|[^\s|,$\\]+$", m
 FhirCodes = Annotated[list[Code], Field(min_length=1, max_length=200, description="Any of these, each as SYSTEM|CODE.")]
 Gender = Literal["female", "male", "other", "unknown"]
 Level = str | StrictInt | StrictFloat
+Days = Annotated[int, Field(ge=0, le=365 * _OLDEST_YEARS)]
+Hook = Literal["patient-view", "order-select", "order-sign"]
+Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Template = Annotated[str, StringConstraints(pattern=r"^[!-~]+$", max_length=20_000)]
 
 
 @dataclass(frozen=True)
@@ -33,30 +41,81 @@ class Query:
     key: str
     template: str
 
+    @property
+    def resource(self) -> str:
+        return self.template.partition("?")[0].partition("/")[0]
+
+    def values_of(self, parameter: str) -> list[str]:
+        return parse_qs(self.template.partition("?")[2]).get(parameter, [])
+
 
 PATIENT = Query("patient", "Patient/{{context.patientId}}")
-
-
-def _search(resource: str, codes: list[str], more: str = "") -> Query:
-    tokens = ",".join(quote(code, safe=":/|") for code in codes)
-    template = f"{resource}?patient={{{{context.patientId}}}}&code={tokens}{more}"
-    # The key changes with the query. Otherwise a client that kept an old template would make a condition look absent.
-    first = re.sub(r"[^A-Za-z0-9]", "-", codes[0].partition("|")[2])[:20]
-    return Query(f"{resource.lower()}-{first}-{sha256(template.encode()).hexdigest()[:8]}", template)
 
 
 class Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Diagnosis(Part):
+class Searched(Part):
+    """What is found by a FHIR search."""
+
+    resource: ClassVar[str]
+
     name: Text = Field(description="What a card calls it.")
     codes: FhirCodes
+    key: Key | None = Field(None, description="The prefetch key. Left out, it is made from the search.")
+    template: Template | None = Field(None, description="The prefetch template, for a server that lacks a parameter.")
+
+    @model_validator(mode="after")
+    def _searches_this_patient(self) -> Self:
+        if self.template and not (
+            self.template.startswith(f"{self.resource}?") and "{{context.patientId}}" in self.template
+        ):
+            raise ValueError(f"`template` must start with {self.resource}? and hold {{{{context.patientId}}}}")
+        return self
+
+    def _query(self, codes: list[str], implied: list[str], more: str = "") -> Query:
+        """A key that is not named changes with the binding's search, so that an old template gets 412.
+
+        Otherwise its answer would make a condition look absent. `implied` codes are no part of the key, since keys
+        are typed into health records by hand and must outlast a release that implies more.
+        """
+
+        def search(codes: list[str]) -> str:
+            tokens = ",".join(quote(code, safe=":/|") for code in codes)
+            return f"{self.resource}?patient={{{{context.patientId}}}}&code={tokens}{more}"
+
+        # Sources that are given one template share its key, and so one search.
+        first = "" if self.template else re.sub(r"[^A-Za-z0-9]", "-", codes[0].partition("|")[2])[:20] + "-"
+        digest = sha256((self.template or search(codes)).encode()).hexdigest()[:8]
+        template = self.template or search(codes + [code for code in implied if code not in codes])
+        return Query(self.key or f"{self.resource.lower()}-{first}{digest}", template)
+
+
+class Diagnosis(Searched):
+    resource = "Condition"
+
     ever: bool = Field(False, description="Count it also when it is inactive, in remission or resolved.")
+    # None only in a binding that was stored before the field existed, or with `ever`.
+    max_age_days: Days | Literal["any"] | None = Field(
+        None, description='How long ago it may have begun, or "any" for a lasting condition. Required without `ever`.'
+    )
+    or_recorded: bool = Field(False, description="Where there is no onset, take the date on which it was recorded.")
 
     @property
     def query(self) -> Query:
-        return _search("Condition", self.codes)
+        return self._query(self.codes, [])
+
+    @property
+    def lacks_age_limit(self) -> bool:
+        return self.max_age_days is None and not self.ever
+
+    @model_validator(mode="after")
+    def _searches_every_code(self) -> Self:
+        for tokens in self.query.values_of("code") if self.template else ():
+            if any({code, code.partition("|")[2]}.isdisjoint(tokens.split(",")) for code in self.codes):
+                raise ValueError("`template` leaves out one of `codes`, which would look absent. Search all, or none")
+        return self
 
 
 class FromCondition(Diagnosis):
@@ -65,34 +124,34 @@ class FromCondition(Diagnosis):
     absent: Level
 
 
-class FromPatient(Part):
-    @property
-    def query(self) -> Query:
-        return PATIENT
-
-
-class FromAge(FromPatient):
+class FromAge(Part):
     source: Literal["age"]
     name: Text = "Age"
     unit: Literal["years", "months", "days"] = Field("years", description="The trial's unit. Completed ones count.")
 
 
-class FromSex(FromPatient):
+class FromSex(Part):
     source: Literal["sex"]
     name: Text = "Sex"
     values: dict[Gender, Level] = Field(min_length=1, description="The marker's value for each Patient.gender.")
 
 
-class FromObservation(Part):
-    name: Text = Field(description="What a card calls it.")
-    codes: FhirCodes
-    component: Code | None = Field(None, description="The part of a panel to read, such as systolic pressure.")
-    max_age_days: int = Field(ge=0, le=365 * _OLDEST_YEARS, description="An older result is not used.")
+class FromObservation(Searched):
+    resource = "Observation"
+
+    panels: list[Code] = Field([], max_length=50, description="Panels that may hold one of `codes` as a component.")
+    component: Code | None = Field(None, description="Where `codes` are themselves panels, the part to read.")
+    max_age_days: Days = Field(description="An older result is not used.")
+
+    @property
+    def all_panels(self) -> list[str]:
+        return self.panels + (_PRESSURE_PANELS if _PRESSURES & {*self.codes} else [])
 
     @property
     def query(self) -> Query:
         # More than one result, since the first may be dated in the future or tie with the next.
-        return _search("Observation", self.codes, f"&status={','.join(REPORTED)}&_sort=-date&_count=20")
+        more = f"&status={','.join(REPORTED)}&_sort=-date&_count=20"
+        return self._query(self.codes + self.panels, self.all_panels, more)
 
 
 class Conversion(Part):
@@ -139,11 +198,44 @@ class Binding(Part):
     patients: Population = Field(description="Whom the model is for. Required, so that {} for everyone is a choice.")
     markers: dict[str, MarkerSource] = Field(max_length=500, description="Where each of the model's markers is found.")
     follow: Follow | None = Field(None, description="As for /recommend. Left out, the model's spec decides.")
+    hooks: list[Hook] = Field(["patient-view"], min_length=1, max_length=3)
+    orders: list[Code] = Field([], max_length=500, description="Under an order hook, answer only for these, if any.")
+    patient_key: Key = Field(PATIENT.key, description="The prefetch key of the Patient.")
+    newest_page_first: bool = Field(False, description="Vouch that a first page has the newest results, in any order.")
+    harmless_warnings: list[Text] = Field(
+        [], max_length=50, description="Pass over a `suppressed` warning that holds one of these texts."
+    )
+
+    @property
+    def searches(self) -> dict[str, Diagnosis | FromObservation]:
+        """By the path to each in the binding."""
+        parts = {
+            **{f"patients.having.{place}": part for place, part in enumerate(self.patients.having)},
+            **{f"patients.not_having.{place}": part for place, part in enumerate(self.patients.not_having)},
+            **{f"markers.{name}": part for name, part in self.markers.items()},
+        }
+        return {path: part for path, part in parts.items() if isinstance(part, Diagnosis | FromObservation)}
 
     @property
     def queries(self) -> list[Query]:
-        parts: list[Any] = [*self.patients.having, *self.patients.not_having, *self.markers.values()]
-        return list(dict.fromkeys([PATIENT, *(part.query for part in parts)]))
+        patient = Query(self.patient_key, PATIENT.template)
+        return list(dict.fromkeys([patient, *(part.query for part in self.searches.values())]))
+
+    def check_for_publishing(self) -> None:
+        """Raise InputError for what a new binding may not do. One that is already stored must still open."""
+        templates = {self.patient_key: PATIENT.template}
+        for path, part in self.searches.items():
+            if isinstance(part, Diagnosis) and part.lacks_age_limit:
+                raise InputError(
+                    f"Say how old a diagnosis of {quoted([part.name])} may be: set `max_age_days` to a number, or to "
+                    '"any" for a lasting condition.',
+                    field=f"{path}.max_age_days",
+                )
+            if templates.setdefault(part.query.key, part.query.template) != part.query.template:
+                message = f'The prefetch key "{part.query.key}" names two different searches. Give each its own `key`.'
+                raise InputError(message, field=f"{path}.key")
+        if self.orders and set(self.hooks) == {"patient-view"}:
+            raise InputError("`orders` needs order-select or order-sign under `hooks`.", field="hooks")
 
     def for_model(self, model: AnyModel) -> Binding:
         """A copy with only the markers that the model uses. Raises InputError unless it fits the model's markers."""

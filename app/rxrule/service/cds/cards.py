@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from hashlib import sha256
 from typing import Any, Literal
 from urllib.parse import quote
 from uuid import uuid4
@@ -16,7 +17,8 @@ from rxrule.model.card import Card
 from rxrule.report import benefit_text, wording
 from rxrule.report.benefit_text import Benefit
 from rxrule.service.cds.binding import Binding
-from rxrule.service.cds.readings import MarkerReading, Unknown, doubts_about, read
+from rxrule.service.cds.findings import MarkerReading, Unknown
+from rxrule.service.cds.readings import criteria_as_read, doubts_about, not_read, read
 from rxrule.service.cds.record import Record
 from rxrule.trial.cells import label
 from rxrule.trial.markers import NumericMarker
@@ -30,8 +32,15 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 _ADDRESS = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)|(?<=@)", re.I)
 
 
+class CardTopic(BaseModel):
+    system: str
+    code: str
+    display: str
+
+
 class CardSource(BaseModel):
     label: str
+    topic: CardTopic = Field(description="What a health record remembers a dismissal by.")
 
 
 class CardLink(BaseModel):
@@ -58,9 +67,13 @@ class _Draft:
     # Each is a paragraph, or a list's items.
     blocks: Sequence[str | Sequence[str]]
     warn: bool = False
+    # False where the model gave no answer for this patient.
+    answered: bool = False
 
 
-def cards_for(record: Record, binding: Binding, model: AnyModel, *, model_id: str, base_url: str) -> list[HookCard]:
+def cards_for(
+    record: Record, binding: Binding, model: AnyModel, *, service_id: str, model_id: str, base_url: str
+) -> list[HookCard]:
     doubts = doubts_about(record, binding.patients)
     if doubts is None:
         return []
@@ -74,16 +87,25 @@ def cards_for(record: Record, binding: Binding, model: AnyModel, *, model_id: st
     calculator = f"{base_url}/ui/models/{quote(model_id, safe='')}/calculator"
     if binding.follow:
         calculator += f"?follow={binding.follow}"
+    title = _one_line(binding.title)
+    topic = CardTopic(system=f"{base_url}/cds-services", code=_topic_code(service_id, draft), display=title)
     card = HookCard(
         uuid=str(uuid4()),
         # Counted as JavaScript and Java count, in UTF-16.
         summary=next(text for text in summaries if len(text.encode("utf-16-le")) < 2 * _SUMMARY_LIMIT),
         detail=_markdown([*draft.blocks, "Cautions about the model:" if cautions else "", cautions, about]),
         indicator="warning" if draft.warn else "info",
-        source=CardSource(label=f"{_one_line(binding.title)} (rxrule: a research tool, not a medical device)"),
+        source=CardSource(label=f"{title} (rxrule: a research tool, not a medical device)", topic=topic),
         links=[CardLink(label="Open the calculator", url=calculator)],
     )
     return [card]
+
+
+def _topic_code(service_id: str, draft: _Draft) -> str:
+    """Letters and digits, as Epic asks. Each kind of card has its own, so that dismissing one hides no other."""
+    kind = ("Answer" if draft.answered else "NoAnswer") + "Warning" * draft.warn
+    # The digest keeps "a-b" apart from "ab".
+    return f"{re.sub('[^A-Za-z0-9]', '', service_id)}{sha256(service_id.encode()).hexdigest()[:6]}{kind}"
 
 
 def _one_line(text: str) -> str:
@@ -106,14 +128,23 @@ def _markdown(blocks: Iterable[str | Sequence[str]]) -> str:
 
 def _for_everyone(card: wording.AnyCard) -> bool:
     """Whether the evidence is for one arm, whatever the patient's markers."""
-    return isinstance(card, Card) and card.evaluation is not None and card.evaluation.basis == "best_overall"
+    if not isinstance(card, Card) or card.evaluation is None or card.evaluation.basis != "best_overall":
+        return False
+    # A patient unlike anyone who had that arm is advised another.
+    return all(group.arm != card.evaluation.best_overall for group in card.data.assignment.unsupported)
 
 
-def _verdict(card: wording.AnyCard) -> str:
+def _verdict(card: wording.AnyCard, *, applies: bool = True) -> str:
+    """Unless it `applies` to this patient, it leaves out the advice, which might name an arm that is not for them."""
     if isinstance(card, DiagnosticCard):
         return f"{wording.heading(card)}. {wording.advice(card)}"
-    best = wording.best_arm(card) if _for_everyone(card) else ""
-    return f"{wording.heading(card)}. {best} {wording.evidence(card)} {wording.advice(card)}"
+    assert card.evaluation is not None
+    if not applies:
+        return f"Over the whole trial: {wording.heading(card)}. {card.evaluation.caveat}"
+    best = wording.best_arm(card) if card.evaluation.basis == "best_overall" else ""
+    evidence = wording.evidence(card)
+    caveat = "" if card.evaluation.caveat in evidence else card.evaluation.caveat
+    return f"{wording.heading(card)}. {best} {evidence} {caveat} {wording.advice(card)}"
 
 
 def _leads(card: wording.AnyCard) -> list[str]:
@@ -150,12 +181,24 @@ def _unanswered(card: wording.AnyCard, why: str, unknown: Sequence[Unknown], *, 
         verdict = f"{wording.heading(card)}."
         return _Draft([f"{nothing}. {named}", f"{nothing}. {unnamed}"], [*blocks, verdict], warn)
     summaries = [f"{lead} {end}" for end in (named, unnamed) for lead in _leads(card)]
-    return _Draft(summaries, [_verdict(card), *blocks], warn)
+    applies = not isinstance(card, Card) or not card.data.assignment.unsupported or _for_everyone(card)
+    return _Draft(summaries, [_verdict(card, applies=applies), *blocks], warn)
 
 
 def _ask(record: Record, binding: Binding, model: AnyModel) -> _Draft:
-    card = model.card
+    """The model's answer, and then all that it rests on."""
     results = {marker: read(record, source) for marker, source in binding.markers.items()}
+    draft = _answer(binding, model, results)
+    used = criteria_as_read(record, binding.patients) + [
+        f"{binding.markers[name].name}: {_as_read(model.card, name, result)}"
+        for name, result in results.items()
+        if isinstance(result, MarkerReading)
+    ]
+    return replace(draft, blocks=[*draft.blocks, "From the record:" if used else "", used, *not_read(record)])
+
+
+def _answer(binding: Binding, model: AnyModel, results: Mapping[str, MarkerReading | Unknown]) -> _Draft:
+    card = model.card
     if unknown := [result for result in results.values() if isinstance(result, Unknown)]:
         return _unanswered(card, "Missing or unusable", unknown, warn=False)
     readings = {marker: result for marker, result in results.items() if isinstance(result, MarkerReading)}
@@ -172,12 +215,11 @@ def _ask(record: Record, binding: Binding, model: AnyModel) -> _Draft:
         )
 
     draft = _score(card, answer) if isinstance(card, DiagnosticCard) else _recommendation(card, answer)
-    used = [f"{binding.markers[name].name}: {_as_read(card, name, reading)}" for name, reading in readings.items()]
     cautions = [f"Caution: {warning}" for warning in wording.warnings(card, answer["warnings"])]
     summaries = list(draft.summaries)
     if cautions:
         summaries = [f"{summary} See the caution below." for summary in summaries]
-    return _Draft(summaries, [*draft.blocks, *cautions, "From the record:", used], draft.warn or bool(cautions))
+    return _Draft(summaries, [*draft.blocks, *cautions], draft.warn or bool(cautions), answered=True)
 
 
 def _as_read(card: wording.AnyCard, marker: str, reading: MarkerReading) -> str:
@@ -204,7 +246,8 @@ def _recommendation(card: Card, answer: Mapping[str, Any]) -> _Draft:
         blocks += _figures(card, answer, benefits, contender)
         if wording.is_trusted(card) and contender and benefit_text.could_go_either_way(card, contender):
             summaries = [f"{summary} Another arm could be the better choice." for summary in summaries]
-    return _Draft(summaries, [*blocks, _verdict(card)], benefit_text.against_the_evidence(card, answer))
+    verdict = _verdict(card, applies=not benefit_text.lacks_support(card, answer))
+    return _Draft(summaries, [*blocks, verdict], benefit_text.against_the_evidence(card, answer))
 
 
 def _figures(

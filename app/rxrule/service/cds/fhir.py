@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, tzinfo
 from typing import Any, Literal
@@ -38,6 +39,14 @@ def span_of(text: str | None, zone: tzinfo | None) -> TimeSpan | None:
     return None
 
 
+def span_of_all(texts: Sequence[str], zone: tzinfo | None) -> TimeSpan | None:
+    """From the first of these dates to the last. None unless there are some, and all are valid."""
+    spans = [span for text in texts if (span := span_of(text, zone))]
+    if not spans or len(spans) < len(texts):
+        return None
+    return TimeSpan(min(span.first for span in spans), max(span.last for span in spans))
+
+
 class Element(BaseModel):
     # Strict, so that neither true nor "5" passes for a number.
     model_config = ConfigDict(alias_generator=to_camel, strict=True, allow_inf_nan=False)
@@ -46,10 +55,16 @@ class Element(BaseModel):
 class Coding(Element):
     system: str = ""
     code: str = ""
+    display: str = ""
 
 
 class Concept(Element):
     coding: list[Coding] = []
+    text: str = ""
+
+    @property
+    def words(self) -> str:
+        return self.text or " ".join(coding.display for coding in self.coding).strip()
 
     @property
     def tokens(self) -> set[str]:
@@ -77,19 +92,36 @@ class FhirReference(Element):
     reference: str = ""
 
 
-class Patient(Element):
-    resource_type: Literal["Patient"]
-    id: str | None = None
-    gender: str | None = None
-    birth_date: str | None = None
-    deceased_boolean: bool = False
-    deceased_date_time: str | None = None
-
-
-class Coded(Element):
-    code: Concept = Concept()
+class Modifiable(Element):
     # FHIR forbids using an element with one of these that is not understood: it may reverse the meaning.
     modifier_extension: list[Any] = []
+    implicit_rules: str | None = None
+
+    @property
+    def is_modified(self) -> bool:
+        return bool(self.modifier_extension or self.implicit_rules)
+
+
+class PatientLink(Element):
+    type: str = ""
+
+
+class Patient(Modifiable):
+    resource_type: Literal["Patient"]
+    id: str | None = None
+    active: bool = True
+    link: list[PatientLink] = []
+    gender: str | None = None
+    birth_date: str | None = None
+    deceased_boolean: bool | None = None
+    deceased_date_time: str | None = None
+    # Where FHIR puts an extension, such as a data-absent reason, that may stand in for the value.
+    about_deceased_boolean: Any = Field(None, alias="_deceasedBoolean")
+    about_deceased_date_time: Any = Field(None, alias="_deceasedDateTime")
+
+
+class Coded(Modifiable):
+    code: Concept = Concept()
 
 
 class ObservationValue(Coded):
@@ -118,21 +150,33 @@ class Observation(ObservationValue):
         return [text for text in (self.effective_date_time, self.effective_instant, period.start, period.end) if text]
 
     def span(self, zone: tzinfo | None) -> TimeSpan | None:
-        spans = [span for text in self.dates() if (span := span_of(text, zone))]
-        if not spans or len(spans) < len(self.dates()):
-            return None
-        return TimeSpan(min(span.first for span in spans), max(span.last for span in spans))
+        return span_of_all(self.dates(), zone)
 
 
 class Condition(Coded):
     subject: FhirReference = FhirReference()
     clinical_status: Concept | None = None
     verification_status: Concept | None = None
+    onset_date_time: str | None = None
+    onset_period: Period = Period()
+    onset_age: Any = None
+    onset_range: Any = None
+    onset_string: str | None = None
+    recorded_date: str | None = None
     abatement_date_time: str | None = None
     abatement_period: Period | None = None
     abatement_age: Any = None
     abatement_range: Any = None
     abatement_string: str | None = None
+
+    def onset_dates(self) -> list[str]:
+        """Empty for a period with no start, which may have begun at any time."""
+        period = self.onset_period
+        return [text for text in (self.onset_date_time, period.start, period.start and period.end) if text]
+
+    def has_onset(self) -> bool:
+        undated = self.onset_period.end, self.onset_age, self.onset_range, self.onset_string
+        return bool(self.onset_dates()) or any(part is not None for part in undated)
 
     def has_abatement(self) -> bool:
         dated = self.abatement_date_time, self.abatement_period
@@ -150,6 +194,8 @@ class Condition(Coded):
 class Issue(Element):
     severity: str = "error"
     code: str = ""
+    details: Concept = Concept()
+    diagnostics: str = ""
 
 
 class OperationOutcome(Element):

@@ -3,17 +3,19 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from pydantic import ValidationError
 
-from rxrule.service.cds.binding import PATIENT, Query
-from rxrule.service.cds.fhir import Bundle, Condition, FhirReference, Observation, OperationOutcome, Patient
+from rxrule.service.cds.binding import Query
+from rxrule.service.cds.fhir import Bundle, Condition, FhirReference, Issue, Observation, OperationOutcome, Patient
 
 _PATIENT_REFERENCE = re.compile(r"(?:(.+)/)?Patient/([^/]+)(?:/_history/[^/]+)?")
-# The warnings with which a server says that it left something out.
-_LEFT_OUT = {"incomplete", "too-costly", "suppressed", "timeout"}
+# The warnings with which a server says that it did not finish a search.
+_UNFINISHED = {"incomplete", "too-costly", "timeout"}
+# How far ahead of ours the clock of a laboratory or a ward may be.
+_CLOCK_SKEW = timedelta(minutes=5)
 
 
 class PrefetchError(Exception):
@@ -34,6 +36,8 @@ class Found:
     paged: bool = False
     # Something is left out, and it may be anything.
     gaps: bool = False
+    # What the server said of each kind of record that this client may not see.
+    withheld: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,15 @@ class Record:
     now: datetime
     patient: Patient | None
     found: Mapping[Query, Found]
+    newest_page_first: bool = False
+
+    @property
+    def latest_time(self) -> datetime:
+        """Anything later is in the future."""
+        return self.now + _CLOCK_SKEW
+
+    def start_of_day(self, days_ago: int) -> datetime:
+        return datetime.combine(self.now.date(), time.min, self.now.tzinfo) - timedelta(days=days_ago)
 
     def owns(self, subject: FhirReference) -> bool | None:
         """Whether the subject is this patient, or None if that cannot be told."""
@@ -54,16 +67,23 @@ class Record:
 
 
 def read_record(
-    prefetch: Mapping[str, Any], queries: Sequence[Query], *, patient_id: str, server: str | None, now: datetime
+    prefetch: Mapping[str, Any],
+    queries: Sequence[Query],
+    *,
+    patient_id: str,
+    server: str | None,
+    now: datetime,
+    newest_page_first: bool = False,
+    harmless_warnings: Sequence[str] = (),
 ) -> Record:
     patient, found, faults = None, {}, []
     for query in queries:
         try:
             content = _content(prefetch, query.key)
-            if query == PATIENT:
+            if query.resource == "Patient":
                 patient = _patient(content, patient_id)
             else:
-                found[query] = _found(content, query.template.partition("?")[0])
+                found[query] = _found(content, query.resource, harmless_warnings)
             continue
         except PrefetchError as error:
             fault = str(error)
@@ -73,7 +93,7 @@ def read_record(
         faults.append(f'The prefetch key "{query.key}" {fault}. Send the answer to {query.template}, or null for none.')
     if faults:
         raise PrefetchError(faults)
-    return Record(patient_id, server, now, patient, found)
+    return Record(patient_id, server, now, patient, found, newest_page_first)
 
 
 def _content(prefetch: Mapping[str, Any], key: str) -> Any:
@@ -94,7 +114,7 @@ def _patient(content: Any, patient_id: str) -> Patient | None:
     return patient
 
 
-def _found(content: Any, kind: str) -> Found:
+def _found(content: Any, kind: str, harmless: Sequence[str]) -> Found:
     if content is None:
         return Found()
     bundle = Bundle.model_validate(content)
@@ -107,5 +127,11 @@ def _found(content: Any, kind: str) -> Found:
         conditions=[Condition.model_validate(match) for match in matches] if kind == "Condition" else (),
         paged=bundle.total > len(matches) or any(link.relation == "next" for link in bundle.link),
         # An entry of another type means that this is not the answer to our search.
-        gaps=len(matches) + len(outcomes) < len(bundle.entry) or any(issue.code in _LEFT_OUT for issue in issues),
+        gaps=len(matches) + len(outcomes) < len(bundle.entry) or any(issue.code in _UNFINISHED for issue in issues),
+        withheld=[issue.diagnostics or issue.details.words for issue in issues if _withholds(issue, harmless)],
     )
+
+
+def _withholds(issue: Issue, harmless: Sequence[str]) -> bool:
+    said = f"{issue.diagnostics} {issue.details.words}".casefold()
+    return issue.code == "suppressed" and not any(text.casefold() in said for text in harmless)

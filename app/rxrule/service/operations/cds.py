@@ -19,6 +19,7 @@ from rxrule.service.store.database import begin_exclusive
 
 def publish(service: Service, name: str, binding: Binding) -> tuple[sa.RowMapping, bool]:
     """Check a binding against its model's markers and store it. Returns its row, and whether the name is new."""
+    binding.check_for_publishing()
     binding.for_model(service.cache.get(binding.model).model)
     with begin_exclusive(service.engine) as connection:
         # Again, where no deletion can come between the check and the write.
@@ -60,6 +61,7 @@ def binding_of(service: Service, name: str) -> Binding:
 
 def cards(
     service: Service,
+    name: str,
     published: Binding,
     prefetch: Mapping[str, Any],
     *,
@@ -78,8 +80,16 @@ def cards(
     except (NotFoundError, InputError) as error:
         raise ConflictError(f"This service no longer fits its model. {error} Then publish it again.") from None
     now = datetime.now().astimezone()
-    record = read_record(prefetch, binding.queries, patient_id=patient_id, server=fhir_server, now=now)
-    return cards_for(record, binding, model, model_id=model_id, base_url=base_url)
+    record = read_record(
+        prefetch,
+        binding.queries,
+        patient_id=patient_id,
+        server=fhir_server,
+        now=now,
+        newest_page_first=binding.newest_page_first,
+        harmless_warnings=binding.harmless_warnings,
+    )
+    return cards_for(record, binding, model, service_id=name, model_id=model_id, base_url=base_url)
 
 
 def add_feedback(service: Service, name: str, outcomes: Iterable[tuple[str, str]]) -> None:

@@ -92,8 +92,8 @@ def delete(connection: sa.Connection, name: str) -> None:
 def add_feedback(connection: sa.Connection, name: str, outcomes: Iterable[tuple[str, str]]) -> None:
     """Each of `outcomes` is a card's id and what became of it."""
     # Sorted, so that two requests about the same cards cannot deadlock.
-    for card, outcome in sorted(outcomes):
-        _add_if_new(connection, feedback, binding=name, card=_digest(card), outcome=outcome)
+    rows = [{"binding": name, "card": _digest(card), "outcome": outcome} for card, outcome in sorted(set(outcomes))]
+    connection.execute(insert(connection, feedback).on_conflict_do_nothing(), rows)
 
 
 def feedback_counts(connection: sa.Connection, name: str) -> dict[str, int]:
