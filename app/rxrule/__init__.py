@@ -3,6 +3,17 @@
 from rxrule.errors import InputError
 
 # Lazy, so that the command line starts without the numerical libraries.
+lazy from rxrule.estimators import DiagnosticClassifier, TreatmentRule
 lazy from rxrule.interface import DiagnosticModel, Model, compare, evaluate_rule, fit, load
 
-__all__ = ["DiagnosticModel", "InputError", "Model", "compare", "evaluate_rule", "fit", "load"]
+__all__ = [
+    "DiagnosticClassifier",
+    "DiagnosticModel",
+    "InputError",
+    "Model",
+    "TreatmentRule",
+    "compare",
+    "evaluate_rule",
+    "fit",
+    "load",
+]

@@ -5,11 +5,12 @@ import sys
 
 import pytest
 
+import rxrule
 from rxrule.cli.main import main
 from rxrule.service.logs import describe_fault
 from rxrule.service.settings import Settings
-from rxrule.simulation.demo import demo_trial
-from tests.service.processes import Command
+from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
+from tests.service.processes import Command, Server
 
 
 def complaint(folder, *words, database_url="sqlite:///rxrule.db"):
@@ -45,6 +46,22 @@ def test_a_port_in_use_is_reported_in_a_line(tmp_path):
         assert "--port" in complaint(tmp_path, "serve", "--port", str(taken.getsockname()[1]))
 
 
+def test_a_file_that_is_no_model_is_reported_before_the_service_starts(tmp_path):
+    (tmp_path / "trial.csv").write_text("arm,outcome\n")
+    assert "not an rxrule model file" in complaint(tmp_path, "serve", "--model", "trial.csv")
+
+
+@pytest.mark.slow
+def test_a_saved_model_is_served_under_its_name_and_stored_once(tmp_path):
+    first, second = (rxrule.fit(demo_trial(seed=seed), **DEMO_SPEC, evaluation="none") for seed in (0, 1))
+    for model, stored in ((first, 1), (first, 1), (second, 2)):
+        model.save(tmp_path / "Breast 2.rxrule")
+        with Server(tmp_path, "sqlite:///rxrule.db", "--workers", "0", "--model", "Breast 2.rxrule") as server:
+            answer = server.client.get("/recommend", params={"model": "breast-2", **DEMO_PATIENT}).json()
+            assert answer["benefit"] == pytest.approx(model.answer(DEMO_PATIENT)["benefit"])
+            assert server.client.get("/models").json()["total"] == stored
+
+
 def test_a_logged_fault_says_where_but_never_quotes_a_value():
     value = "<40"
     with pytest.raises(ValueError, match=value) as caught:
@@ -64,7 +81,9 @@ def test_a_logged_warning_says_where_but_never_quotes_a_value():
     assert json.loads(logged)["message"] == "RuntimeWarning at <string>:5"
 
 
-@pytest.mark.parametrize("command", [[], ["serve"], ["worker"], ["keys"], ["migrate"], ["compile"]])
+@pytest.mark.parametrize(
+    "command", [[], ["serve"], ["worker"], ["keys"], ["migrate"], ["compile"], ["describe"], ["recommend"], ["report"]]
+)
 def test_help_loads_no_heavy_library(command):
     words = [sys.executable, "-X", "importtime", "-m", "rxrule.cli.main", *command, "--help"]
     printed = subprocess.run(words, capture_output=True, text=True, check=True)

@@ -6,20 +6,26 @@ The port opens only once the API and a worker are warm, so no request ever waits
 import argparse
 import ipaddress
 import logging
+import re
 import socket
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from types import FrameType
 from urllib.parse import urlencode
 
 lazy import uvicorn
 
 from rxrule.cli import startup
+from rxrule.cli.files import open_model
+from rxrule.errors import InputError
 lazy from rxrule.http.app import create_app
 lazy from rxrule.service.demo import DATASET, MODEL
+lazy from rxrule.service.errors import NotFoundError
 lazy from rxrule.service.jobs.child import start_template
 lazy from rxrule.service.jobs.local import LocalWorkers
-lazy from rxrule.service.operations import demo
+lazy from rxrule.service.operations import aliases, demo, models
 lazy from rxrule.service.settings import Settings
 lazy from rxrule.service.state import Service
 lazy from rxrule.service.store.database import UNAVAILABLE, erase_deleted
@@ -34,6 +40,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, help="the port, or 0 for any free one (default: 8000)")
     parser.add_argument("--workers", type=int, help="how many local workers (default: one a core, at most 4)")
     parser.add_argument("--demo", action="store_true", help="fit a simulated trial and print calls to try")
+    parser.add_argument(
+        "--model",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="also serve this saved model, with the file's name as its alias; may be repeated",
+    )
+
+
+def _by_alias(paths: Sequence[Path]) -> dict[str, bytes]:
+    """The files' contents. They are opened now, so that a bad one is reported before the warm-up."""
+    contents = {}
+    for path in paths:
+        open_model(path)
+        alias = "-".join(re.findall(r"[a-z0-9][a-z0-9._-]*", path.stem.lower()))[:64] or "model"
+        if alias in contents:
+            raise InputError(f'Two files would be served as "{alias}". Rename one.', field="model")
+        contents[alias] = path.read_bytes()
+    return contents
+
+
+def _add_model(service: Service, alias: str, content: bytes) -> None:
+    """Point the alias at this file's model. A restart with the same file stores no second copy."""
+    with suppress(NotFoundError):
+        if models.export_file(service, alias)[1] == content:
+            return
+    model = models.import_file(service, content)
+    try:
+        aliases.point(service, alias, model)
+    except InputError as error:
+        models.delete(service, model)
+        raise InputError(f"A model is served under its file's name, but {error}", field="model") from None
 
 
 def _reserve_port(settings: Settings) -> socket.socket:
@@ -76,6 +115,7 @@ def run(arguments: argparse.Namespace) -> None:
     startup.exit_on_sigterm()
     settings, engine = startup.configure(host=arguments.host, port=arguments.port, workers=arguments.workers)
     startup.check_limits()
+    saved = _by_alias(arguments.model)
     listener = _reserve_port(settings)
     # Access is decided by the address that was bound, whatever name stood for it.
     settings = settings.model_copy(update={"host": listener.getsockname()[0]})
@@ -96,6 +136,8 @@ def run(arguments: argparse.Namespace) -> None:
         local_workers.await_first()
         if arguments.demo:
             demo.add(service, wait=settings.workers > 0)
+        for alias, content in saved.items():
+            _add_model(service, alias, content)
         local_workers.start_rest()
         # With the routes' modules loaded, since a child writes the answer to a large batch.
         start_template(create_app.__module__)
@@ -112,6 +154,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"rxrule is ready at {address}, with every call described at {address}/docs", flush=True)
         if settings.needs_key:
             print("Every call but /health needs a key. Make one with: rxrule keys create NAME --role admin", flush=True)
+        for alias in saved:
+            print(f"Serving {address}/models/{alias}: ask it with model={alias}", flush=True)
         if arguments.demo:
             print(_calls_to_try(address), flush=True)
         Server(config).run(sockets=[listener])

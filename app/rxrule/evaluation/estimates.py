@@ -13,10 +13,25 @@ from rxrule.outcomes.scale import OutcomeScale
 
 # Below this a group's own spread says too little about its mean.
 FEWEST_IN_GROUP = 5
+# In characters: room for an Estimate.
+LONGEST_FIELD_SHOWN = 72
 
 
 class Result(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    def __repr__(self) -> str:
+        """Short enough for a prompt: a long field is only named, and an empty one left out. `model_dump` has all."""
+        shown = (f"{name}={_briefly(value)}" for name, value in self if value not in (None, ""))
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __str__(self) -> str:
+        return repr(self)
+
+
+def _briefly(value: object) -> str:
+    text = f"{value:.4g}" if isinstance(value, float) else repr(value)
+    return text if len(text) <= LONGEST_FIELD_SHOWN else "..."
 
 
 class Estimate(Result):

@@ -39,7 +39,12 @@ def drivers(model: FittedModel, patient: Mapping[str, Any], *, extrapolate: bool
     checked = model.patients.read([patient], extrapolate=extrapolate, allow_missing=False)
     if checked.errors:
         raise checked.errors[0]
-    [values], typical = checked.values, typical_values(model)
+    return drivers_of_values(model, checked.values[0])
+
+
+def drivers_of_values(model: FittedModel, values: Floats) -> Drivers:
+    """For one row of `Patients.values`."""
+    typical = typical_values(model)
     arms, leads = _leads_with_each_replaced(model, values, typical)
     best = int(leads[0].argmax())
     arm, figures = arms[best], leads[:, best]
