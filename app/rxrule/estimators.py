@@ -134,16 +134,14 @@ class TreatmentRule(RuleParameters, _Estimator):
         table, spec = self._trial(self._markers(X), y, treatment=_required(treatment))
         analysis = prepare(table, parse_spec(spec))
         assert isinstance(analysis, Analysis)
-        cohort, spec_used = analysis.cohort, analysis.card.spec
+        cohort, settled = analysis.cohort, analysis.card.spec
         design, given = cohort.design, self._answers(X)["recommendation"].iloc[analysis.reading.rows.kept].map(key)
         if absent := set(given) - keys(design.arms):
             message = f"The rule recommends {quoted(sorted(absent))}, which none of these patients had."
             raise InputError(f"{message} Score it on more patients.", field="treatment")
         utility = np.column_stack([given == key(arm) for arm in design.arms]).astype(float)
         with numerical_work(self.threads):
-            sample = judge_fixed_rule(
-                cohort, utility, gives_outcomes=False, repeats=spec_used.repeats, seed=spec_used.seed
-            )
+            sample = judge_fixed_rule(cohort, utility, gives_outcomes=False, repeats=settled.repeats, seed=settled.seed)
         net = (sample.scores.mean(axis=0) - design.cost)[np.arange(cohort.size), choose(utility)]
         return float(np.sign(design.scale.slope) * design.scale.natural(float(cohort.sampling.mean(net))))
 

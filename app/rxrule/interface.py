@@ -13,7 +13,7 @@ from rxrule.errors import InputError
 from rxrule.evaluation.cross_fit import Progress
 from rxrule.fitting import compare as comparing
 from rxrule.fitting import validation
-from rxrule.fitting.analysis import Analysis, prepare
+from rxrule.fitting.analysis import prepare
 from rxrule.fitting.loading import from_bytes
 from rxrule.fitting.specs import parse_spec
 from rxrule.frames import Data, as_frame
@@ -62,10 +62,7 @@ def fit(
     parsed = parse_spec(spec)
     analysis = prepare(as_frame(data, **options), parsed)
     with _reporting(progress) as report:
-        model = as_public(analysis.finish(progress=report, threads=threads))
-    if isinstance(model, Model) and isinstance(analysis, Analysis):
-        model.keep_scores(analysis)
-    return model
+        return as_public(analysis.finish(progress=report, threads=threads), analysis)
 
 
 # So that help() and a notebook's pop-up list every keyword, in the spec's own words.

@@ -9,6 +9,7 @@ from typing import Any, Unpack, cast, override
 import pandas as pd
 lazy from matplotlib.figure import Figure
 
+from rxrule.diagnostic.analysis import DiagnosticAnalysis
 from rxrule.diagnostic.model import StoredScore
 from rxrule.errors import InputError
 from rxrule.fitting.analysis import Analysis
@@ -167,14 +168,6 @@ class Model(StoredModel, _Public):
             raise InputError(message, field="evaluation")
         return self._scores.copy()
 
-    def keep_scores(self, analysis: Analysis) -> None:
-        """For `rxrule.fit`, which alone knows the rows that the held-out scores belong to."""
-        if self.held_out is None or not self.held_out.scores.size:
-            return
-        design, rows = analysis.cohort.design, analysis.reading.rows
-        utility = self.held_out.scores.mean(axis=0) / design.scale.unit + design.cost
-        self._scores = pd.DataFrame(design.scale.natural(utility), rows.table.index[rows.kept], self.arms)
-
 
 class DiagnosticModel(StoredScore, _Public):
     """A diagnostic score with its evaluation, from `rxrule.fit` or `rxrule.load`.
@@ -193,6 +186,13 @@ class DiagnosticModel(StoredScore, _Public):
         return super().score(as_frame(patients, **file_options), extrapolate=extrapolate, allow_missing=allow_missing)
 
 
-def as_public(model: AnyModel) -> Model | DiagnosticModel:
+def as_public(model: AnyModel, analysis: Analysis | DiagnosticAnalysis | None = None) -> Model | DiagnosticModel:
+    """`analysis` is the one that just fitted it, which alone knows the rows that its held-out scores belong to."""
     kind = Model if isinstance(model, StoredModel) else DiagnosticModel
-    return kind(**{field.name: getattr(model, field.name) for field in fields(model)})
+    public = kind(**{field.name: getattr(model, field.name) for field in fields(model)})
+    if isinstance(public, Model) and isinstance(analysis, Analysis) and public.held_out and public.held_out.scores.size:
+        design, rows = analysis.cohort.design, analysis.reading.rows
+        # They are stored net of the threshold, and signed so that more is better.
+        utility = public.held_out.scores.mean(axis=0) / design.scale.unit + design.cost
+        public._scores = pd.DataFrame(design.scale.natural(utility), rows.table.index[rows.kept], public.arms)
+    return public

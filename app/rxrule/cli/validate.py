@@ -28,5 +28,6 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(result.model_dump_json(indent=2))
     else:
+        print("This is the second trial's evidence alone. The saved model, and what it recommends, are unchanged.\n")
         # The same rule with this trial's figures, so that it is described in the same words.
         print_summary(model.card.model_copy(update=dict(result)), arguments.parser)
