@@ -7,6 +7,8 @@ x-rxrule: &rxrule
   build: .
   init: true
   restart: unless-stopped
+  # Any setting may go there, such as TZ, RXRULE_CORES and those for CDS Hooks.
+  env_file: .env
   environment:
     RXRULE_DATABASE_URL: postgresql://rxrule@database/rxrule
     # Apart from the URL, so that the password needs no escaping.
@@ -31,7 +33,7 @@ services:
 
   api:
     <<: *rxrule
-    command: [serve, --host, 0.0.0.0, --workers, "0"]
+    command: [serve, --host, 0.0.0.0, --port, "8000", --workers, "0"]
     ports:
       - 127.0.0.1:8000:8000
 

@@ -33,7 +33,7 @@ def _kill_during(server, model, victim, delay):
     family = server.process.children(recursive=True)
     if not unfinished():
         return False, family
-    targets = {"server": lambda: [server.process], "worker": server.process.children, "child": server.fitting_children}
+    targets = {"server": lambda: [server.process], "worker": server.workers, "child": server.fitting_children}
     return any(map(kill, targets[victim]()[:1])), family
 
 

@@ -41,10 +41,10 @@ def kill(process, number=signal.SIGKILL):
     return False
 
 
-def fitting_children(worker):
-    """A worker's grandchildren: its template process forks one for each job."""
+def fitting_children(owner):
+    """A server's or a lone worker's grandchildren: its template process forks one for each job."""
     with suppress(psutil.NoSuchProcess):
-        return [child for helper in worker.children() for child in helper.children() if not is_gone(child)]
+        return [child for helper in owner.children() for child in helper.children() if not is_gone(child)]
     return []
 
 
@@ -70,6 +70,9 @@ class Command:
 
         return until(found, STARTING_SECONDS)
 
+    def fitting_children(self):
+        return fitting_children(self.process)
+
     def __enter__(self):
         return self
 
@@ -85,9 +88,6 @@ class Command:
 class Worker(Command):
     def __init__(self, folder, database_url, **settings):
         super().__init__(folder, database_url, "worker", **settings)
-
-    def fitting_children(self):
-        return fitting_children(self.process)
 
 
 class Server(Command):
@@ -107,5 +107,5 @@ class Server(Command):
         self.client.close()
         super().__exit__()
 
-    def fitting_children(self):
-        return [child for worker in self.process.children() for child in fitting_children(worker)]
+    def workers(self):
+        return [child for child in self.process.children() if not is_gone(child) and "--local" in child.cmdline()]

@@ -121,7 +121,7 @@ def test_another_worker_takes_over_from_a_killed_one_with_the_same_numbers(tmp_p
 @pytest.mark.slow
 def test_the_server_replaces_a_worker_that_dies(server, client):
     until(lambda: client.get("/health").json()["workers"] == 2)
-    server.process.children()[0].kill()
+    server.workers()[0].kill()
     server.await_line("starting another")
     until(lambda: client.get("/health").json()["workers"] == 2)
     fit(client, QUICK)

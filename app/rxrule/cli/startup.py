@@ -9,6 +9,7 @@ lazy from pydantic import ValidationError
 lazy from sqlalchemy import Engine
 lazy from sqlalchemy.exc import DatabaseError
 
+lazy from rxrule.service.errors import ConflictError
 lazy from rxrule.service.jobs import queue
 lazy from rxrule.service.logs import configure_logs
 lazy from rxrule.service.settings import Settings
@@ -57,6 +58,8 @@ def check_limits() -> None:
 def migrate_or_exit(engine: Engine) -> None:
     try:
         queue.migrate(engine)
+    except ConflictError as error:
+        sys.exit(f"rxrule: cannot use the database {engine.url}. {error}")
     except (*UNAVAILABLE, DatabaseError, OSError) as error:
         sys.exit(f"rxrule: cannot use the database {engine.url}. Check RXRULE_DATABASE_URL.\n{error.args[-1]}")
     finally:

@@ -3,20 +3,21 @@
 import argparse
 
 from rxrule.cli import startup
-lazy from rxrule.service.jobs.child import start_template
+lazy from rxrule.service.jobs.child import the_template
 lazy from rxrule.service.jobs.worker import run_worker
 lazy from rxrule.service.store.workers import new_worker_id
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    # How `serve` starts its own workers, naming each.
+    # How `serve` starts its own workers, naming each and sharing its template with them.
     parser.add_argument("--local", help=argparse.SUPPRESS)
+    parser.add_argument("--template", type=int, help=argparse.SUPPRESS)
 
 
 def run(arguments: argparse.Namespace) -> None:
     startup.exit_on_sigterm()
     # First, so that it warms while this process does its own imports.
-    start_template()
+    the_template(arguments.template).start()
     settings, engine = startup.configure()
     startup.check_limits()
     if not arguments.local:

@@ -10,6 +10,7 @@ from rxrule.http.access import Access
 from rxrule.http.guard import Guard
 from rxrule.http.metrics import Metrics
 from rxrule.http.pages.error_pages import error_page, is_page
+from rxrule.http.turns import Turns
 from rxrule.service.state import Service
 
 _DESCRIPTION = """
@@ -53,7 +54,7 @@ def create_app(service: Service) -> FastAPI:
         Guard,
         access=Access(service),
         metrics=app.state.metrics,
-        max_body_bytes=service.settings.max_body_bytes,
+        turns=Turns(service.settings),
         error_response=_error_response,
     )
     return app

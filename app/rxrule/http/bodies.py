@@ -83,7 +83,8 @@ async def read_fields(request: Request) -> dict[str, Any]:
         return await _form_fields(request)
     if kind not in (JSON, ""):
         raise HTTPException(415, f'Send the body as {JSON}, or as {MULTIPART} with any file under the name "file".')
-    body = await request.body()
+    # Not `request.body()`, which would keep it in memory for as long as the request waits for its fit.
+    body = b"".join([piece async for piece in request.stream()])
     return await run_in_threadpool(offload, body, _json_fields, body)
 
 

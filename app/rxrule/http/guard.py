@@ -1,4 +1,4 @@
-"""What surrounds every request: access, the size limit, the log line, the metric and the answer to a fault."""
+"""What surrounds every request: access, its turn, the log line, the metric and the answer to a fault."""
 
 import logging
 import random
@@ -8,13 +8,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from http import HTTPMethod
 
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rxrule.http.access import HEALTH, Access
 from rxrule.http.metrics import Metrics
+from rxrule.http.turns import Turn, Turns
 from rxrule.service.logs import request_id
 
 # Operators filter their logs by this name.
@@ -35,50 +35,44 @@ class Guard:
     app: ASGIApp
     access: Access
     metrics: Metrics
-    max_body_bytes: int
+    turns: Turns
     error_response: Callable[[Request, Exception], Awaitable[Response]]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        started, status, received = time.perf_counter(), 0, 0
+        started, status = time.perf_counter(), 0
         headers = dict(scope["headers"])
         given = headers.get(b"x-request-id")
         identifier = given.decode() if given and _UUID.fullmatch(given) else f"{random.getrandbits(128):032x}"
         request_id.set(identifier)
 
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            # Checked before the first read, so that a client that announces too much need not send it.
-            self._check_size(int(headers.get(b"content-length", 0)))
-            message = await receive()
-            received += len(message.get("body", b""))
-            self._check_size(received)
-            return message
+        turn = Turn(self.turns, scope, receive, int(headers.get(b"content-length", 0)))
 
         async def send_and_note(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
+                # Now, or a client that is slow to read would keep others waiting.
+                turn.end()
                 message["headers"] = [*message.get("headers", ()), *_ALWAYS, (b"x-request-id", identifier.encode())]
             await send(message)
 
         try:
-            scope.setdefault("state", {})["role"] = await self.access.admit(scope["method"], scope["path"], headers)
-            await self.app(scope, receive_within_limit, send_and_note)
+            role = await self.access.admit(scope["method"], scope["path"], headers)
+            scope.setdefault("state", {}).update(role=role, turn=turn)
+            await turn.begin()
+            await self.app(scope, turn.receive, send_and_note)
         except Exception as error:
             response = await self.error_response(Request(scope), error)
             if response.status_code == 500:
                 logger.exception("A request raised an exception")
             if not status:
                 await response(scope, receive, send_and_note)
+        finally:
+            turn.end()
         self._record(scope, status, time.perf_counter() - started)
         return None
-
-    def _check_size(self, size: int) -> None:
-        if size > self.max_body_bytes:
-            remedy = "Send fewer rows or columns, or raise RXRULE_MAX_BODY_BYTES."
-            raise HTTPException(413, f"The body is over the limit of {self.max_body_bytes:,} bytes. {remedy}")
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         # The route's pattern, never the path or query as sent: those can hold a patient's values.

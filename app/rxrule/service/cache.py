@@ -30,7 +30,7 @@ class ModelCache:
         self._leases: dict[str, tuple[float, LoadedModel]] = {}
 
     def get(self, name: str) -> LoadedModel:
-        """The model with this id or alias. Raises NotFoundError, ForbiddenError, or ConflictError unless it is ready."""
+        """The model with this id or alias. Raises ForbiddenError, NotFoundError, or ConflictError if not ready."""
         require_model(name)
         return self._leased(name) or self._renew_lease(name)
 

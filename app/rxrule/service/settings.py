@@ -35,6 +35,9 @@ class Settings(BaseSettings):
     max_body_bytes: int = Field(default=512 * 2**20, ge=1)
     max_batch_rows: int = Field(default=1_000_000, ge=1)
     max_queued_fits: int = Field(default=1000, ge=1)
+    # Heavy requests that may wait for their turn in one API process.
+    max_waiting_requests: int = Field(default=100, ge=0)
+    stall_seconds: float = Field(default=30, gt=0)
     # Summed over a fit's jobs, and without the time that they wait in the queue.
     max_fit_seconds: float = Field(default=24 * 3600, gt=0)
     max_fit_bytes: int = Field(default=16 * 2**30, ge=1)

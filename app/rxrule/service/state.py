@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from rxrule.service.cache import ModelCache
+from rxrule.service.drawings import Drawings
 from rxrule.service.jobs.fits import Fits
 from rxrule.service.jobs.queue import Queue
 from rxrule.service.settings import Settings
@@ -14,5 +15,6 @@ class Service:
         self.engine = engine
         self.fits = Fits(engine, Queue(engine))
         self.cache = ModelCache(engine, settings.cached_models)
+        self.drawings = Drawings()
         # Set at shutdown, to end the requests that are waiting for a fit.
         self.stopping = False

@@ -79,9 +79,13 @@ async def _view_after(service: Service, model: str, wait: float) -> dict[str, An
     responses={200: {"model": AnyStoredModel, "description": "The fit ended within `wait`: see `status`."}},
     openapi_extra=openapi.fit_body(),
 )
-async def fit(service: TheService, fields: Fields, wait: Wait = 0, key: IdempotencyKey = None) -> Response:
+async def fit(
+    service: TheService, request: Request, fields: Fields, wait: Wait = 0, key: IdempotencyKey = None
+) -> Response:
     """Fit a model in the background. Whatever can be checked is refused here, before anything is stored."""
     model = await run_in_threadpool(fits.submit, service, take_source(fields), fields, idempotency_key=key)
+    # Waiting is not heavy.
+    request.state.turn.end()
     view = await _view_after(service, model, wait)
     ended = wait > 0 and view["status"] not in UNFINISHED
     return answer(view, 200 if ended else 202, {"Location": f"/models/{model}"})

@@ -1,5 +1,6 @@
 """Liveness, readiness and Prometheus metrics."""
 
+import asyncio
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
@@ -17,14 +18,17 @@ class Liveness(BaseModel):
     status: Literal["ok"]
 
 
-class Health(Liveness):
-    workers: int = Field(description="The live workers on all machines. With none, fits wait in the queue.")
+class Health(BaseModel):
+    status: Literal["ok", "degraded"] = Field(description="Degraded with no worker: models answer, but no fit runs.")
+    workers: int = Field(description="The live workers on all machines.")
 
 
 @router.get("/health")
-def health(service: TheService) -> Health:
+async def health(service: TheService) -> Health:
     """Readiness: 200 when the service is warm and reaches its database."""
-    return Health(status="ok", workers=live_workers(service))
+    # asyncio's threads, not the web framework's, which other requests can fill.
+    workers = await asyncio.to_thread(live_workers, service)
+    return Health(status="ok" if workers else "degraded", workers=workers)
 
 
 @router.get("/health/live")

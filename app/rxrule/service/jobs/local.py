@@ -1,26 +1,50 @@
-"""The workers that `rxrule serve` runs beside its API."""
+"""The workers that `rxrule serve` runs beside its API.
+
+Each has a socket to the server as its stdin. The first byte on it lets the worker begin. It echoes every later one,
+which shows that it is not frozen whatever the state of the database, and it stops when the socket closes.
+"""
 
 import logging
-import os
+import socket
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from rxrule.service.jobs.child import the_template
+from rxrule.service.settings import Settings
 from rxrule.service.store import workers
 from rxrule.service.store.database import UNAVAILABLE
+lazy from rxrule.kernels.cache import cache_folder
 
 logger = logging.getLogger(__name__)
 
+_COMMAND = (sys.executable, "-P", "-m", "rxrule.cli.main")
+_CHECK_SECONDS = 0.5
+# How long a new worker may take over its imports.
+_STARTING_SECONDS = 120
 
-def _release(process: subprocess.Popen[bytes]) -> None:
-    """Tell a worker that the database is migrated, so that it may begin."""
-    assert process.stdin is not None
-    with suppress(BrokenPipeError):
-        os.write(process.stdin.fileno(), b"\n")
+
+@dataclass
+class _Worker:
+    process: subprocess.Popen[bytes]
+    line: socket.socket
+    # Counted in checks and not by the clock, so that a machine that was asleep kills no worker on waking.
+    seconds_left: float = _STARTING_SECONDS
+
+    def call(self) -> None:
+        with suppress(OSError):
+            self.line.send(b"\n")
+
+    def has_answered(self) -> bool:
+        try:
+            return bool(self.line.recv(4096))
+        except OSError:
+            return False
 
 
 class LocalWorkers:
@@ -28,63 +52,91 @@ class LocalWorkers:
 
     def __init__(self, engine: sa.Engine, count: int):
         self._engine, self._count = engine, count
-        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._workers: dict[str, _Worker] = {}
+        self._compiler: subprocess.Popen[bytes] | None = None
         self._stopping = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise, daemon=True)
 
     def start_first(self) -> None:
-        """Start one worker alone: the service is ready sooner, and the rest find the kernels compiled."""
+        """Start one worker alone, so that the service is ready sooner. On a first start, a second core compiles."""
         if self._count:
             self._spawn()
+            if not any(cache_folder().iterdir()):
+                self._compiler = subprocess.Popen([*_COMMAND, "compile"], stderr=subprocess.DEVNULL)
 
     def release_first(self) -> None:
         """Call this once the database is migrated."""
-        for process in self._processes.values():
-            _release(process)
+        for worker in self._workers.values():
+            worker.call()
 
     def await_first(self) -> None:
-        for worker, process in self._processes.items():
-            while not self._is_warm(worker):
-                if process.poll() is not None:
+        """Call this once the API is warm, since the template is forked from this process here."""
+        the_template().start(fork=True)
+        for name, worker in self._workers.items():
+            while not self._is_warm(name):
+                if worker.process.poll() is not None:
                     sys.exit("rxrule: the worker stopped while starting. Its log is above.")
                 time.sleep(0.05)
+        self._stop_compiler()
 
     def start_rest(self) -> None:
         self._supervisor.start()
 
     def stop(self) -> None:
         self._stopping.set()
+        self._stop_compiler()
         if self._supervisor.is_alive():
             self._supervisor.join()
-        for process in self._processes.values():
-            process.terminate()
-        for process in self._processes.values():
+        for worker in self._workers.values():
+            worker.process.terminate()
+        for worker in self._workers.values():
             try:
-                process.wait(5)
+                worker.process.wait(5)
             except subprocess.TimeoutExpired:
-                process.kill()
+                worker.process.kill()
+            worker.line.close()
 
-    def _spawn(self) -> subprocess.Popen[bytes]:
-        worker = workers.new_worker_id()
-        command = [sys.executable, "-P", "-m", "rxrule.cli.main", "worker", "--local", worker]
-        # Its own session keeps Ctrl-C from it, so that the server stops it in order.
-        self._processes[worker] = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
-        return self._processes[worker]
+    def _stop_compiler(self) -> None:
+        if self._compiler:
+            self._compiler.terminate()
+            self._compiler.wait()
 
-    def _is_warm(self, worker: str) -> bool:
+    def _spawn(self) -> _Worker:
+        name, door = workers.new_worker_id(), the_template().door.fileno()
+        ours, theirs = socket.socketpair()
+        ours.setblocking(False)
+        command = [*_COMMAND, "worker", "--local", name, "--template", str(door)]
+        with theirs:
+            # Its own session keeps Ctrl-C from it, so that the server stops it in order.
+            process = subprocess.Popen(command, stdin=theirs.fileno(), pass_fds=[door], start_new_session=True)
+        self._workers[name] = _Worker(process, ours)
+        return self._workers[name]
+
+    def _is_warm(self, name: str) -> bool:
         with self._engine.connect() as connection:
-            return worker in workers.alive(connection)
+            return name in workers.alive(connection)
 
     def _supervise(self) -> None:
+        patience = Settings().takeover_seconds
         while True:
-            for worker, process in list(self._processes.items()):
-                if process.poll() is not None:
-                    logger.warning("Worker %s ended with status %s: starting another", worker, process.returncode)
-                    del self._processes[worker]
-                    # It is known to be dead, so its jobs need not wait for its silence to be noticed.
-                    with suppress(*UNAVAILABLE), self._engine.begin() as connection:
-                        workers.forget(connection, worker)
-            while len(self._processes) < self._count:
-                _release(self._spawn())
-            if self._stopping.wait(0.5):
+            for name, worker in list(self._workers.items()):
+                worker.seconds_left = patience if worker.has_answered() else worker.seconds_left - _CHECK_SECONDS
+                if worker.seconds_left < 0:
+                    logger.warning("Worker %s does not answer: killing it", name)
+                    worker.process.kill()
+                if worker.process.poll() is not None:
+                    self._forget(name)
+            while len(self._workers) < self._count:
+                self._spawn()
+            for worker in self._workers.values():
+                worker.call()
+            if self._stopping.wait(_CHECK_SECONDS):
                 return
+
+    def _forget(self, name: str) -> None:
+        worker = self._workers.pop(name)
+        worker.line.close()
+        logger.warning("Worker %s ended with status %s: starting another", name, worker.process.returncode)
+        # It is known to be dead, so its jobs need not wait for its silence to be noticed.
+        with suppress(*UNAVAILABLE), self._engine.begin() as connection:
+            workers.forget(connection, name)

@@ -14,6 +14,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus, error
+from dbos._migration import ensure_dbos_schema, run_dbos_migrations, should_migrate
 
 from rxrule.service.jobs.lanes import LANES, lane_of, priority_of
 from rxrule.service.jobs.turns import Turns
@@ -26,7 +27,7 @@ _LOSSES_BEFORE_RUNNING_ALONE = 2
 # The count of starts that marks a job as having lost too many workers.
 _GIVEN_UP = RESTARTS + 2
 
-_APPLICATION = "rxrule"
+_APPLICATION, _SCHEMA = "rxrule", "dbos"
 # Fixed, or an upgrade would strand the queued jobs. Change it only if a job's arguments change.
 _VERSION = "1"
 _TOO_MANY_DEATHS = "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
@@ -40,7 +41,12 @@ def migrate(engine: sa.Engine) -> None:
     """Bring our tables and the job engine's up to date."""
     with database.migration_lock(engine):
         database.migrate(engine)
-        DBOS.migrate(engine.url.render_as_string(hide_password=False))
+        if engine.dialect.name == "sqlite":
+            DBOS.migrate(engine.url.render_as_string(hide_password=False))
+        elif should_migrate(engine, _SCHEMA, use_listen_notify=True):
+            # The steps of `DBOS.migrate`, without its session lock and prepared statements, which PgBouncer breaks.
+            ensure_dbos_schema(engine, _SCHEMA)
+            run_dbos_migrations(engine, _SCHEMA, use_listen_notify=True)
         Queue(engine).declare()
 
 
@@ -51,7 +57,7 @@ class Queue:
         self._engine = engine
         # DBOS documents this table. It is used directly only where the client's calls would be too slow, or race.
         columns = map(sa.column, ("workflow_uuid", "status", "queue_name"))
-        self._table = sa.table("workflow_status", *columns, schema=None if engine.dialect.name == "sqlite" else "dbos")
+        self._table = sa.table("workflow_status", *columns, schema=None if engine.dialect.name == "sqlite" else _SCHEMA)
         self._client = DBOSClient(
             system_database_engine=engine,
             serializer=DBOSPortableJSONSerializer(),
@@ -163,6 +169,8 @@ def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], Non
             "serializer": DBOSPortableJSONSerializer(),
             "run_migrations": False,
             "use_listen_notify": False,
+            # No job waits for a message, so there is none to look for.
+            "notification_listener_polling_interval_sec": 60,
             "log_level": "WARNING",
         }
     )

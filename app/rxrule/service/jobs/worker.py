@@ -1,13 +1,12 @@
 """A worker: it takes jobs, shows that it is alive, and takes over from workers that are not."""
 
 import logging
-import multiprocessing.util
 import os
-import shutil
 import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
@@ -26,14 +25,14 @@ logger = logging.getLogger(__name__)
 def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: bool) -> NoReturn:
     """Work until SIGTERM or SIGINT. Jobs in hand are then left to the next worker, which starts them again.
 
-    A `local` worker begins when a byte on its stdin says that the database is migrated, and stops when that closes.
+    A `local` worker answers to its server through stdin, as `local.py` describes.
     """
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit())
     if local:
         if not os.read(sys.stdin.fileno(), 1):
             sys.exit()
-        threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
+        threading.Thread(target=_answer_server, daemon=True).start()
     fits = Fits(engine, queue.Queue(engine))
 
     def threads() -> int:
@@ -54,7 +53,6 @@ def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: boo
         logger.exception("Worker %s cannot go on", worker)
         status = 1
     try:
-        shutil.rmtree(multiprocessing.util.get_temp_dir(), ignore_errors=True)
         if status == 0:
             # Or a long fit would fail after a few restarts of the service, as if it had caused them.
             fits.queue.requeue(fits.queue.jobs_of(worker))
@@ -65,35 +63,42 @@ def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: boo
         os._exit(status)
 
 
-def _stop_when_stdin_closes() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _answer_server() -> None:
+    with suppress(OSError):
+        while calls := os.read(sys.stdin.fileno(), 4096):
+            os.write(sys.stdin.fileno(), calls)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _keep_watch(fits: Fits, worker: str, running: set[str], takeover_seconds: float) -> NoReturn:
     """Send heartbeats, requeue the jobs of dead workers, and clear ended jobs, for ever."""
-    trust_silence_from = 0.0
+    pause = min(2, takeover_seconds / 5)
+    last_beat = time.monotonic()
+    trust_silence_from = last_beat + pause
     dropped: set[str] = set()
     while True:
         try:
             # Read before the list of live workers, or one that started in between would look dead.
-            owners = set(fits.queue.busy_workers())
+            idle = fits.queue.is_empty()
+            owners = set() if idle else set(fits.queue.busy_workers())
             with fits.engine.begin() as connection:
                 workers.beat(connection, worker)
-            with fits.engine.begin() as connection:
-                if time.monotonic() >= trust_silence_from:
+                previous_beat, last_beat = last_beat, time.monotonic()
+                # What held this beat up, such as a long lock or an absent database, held up the others' too.
+                if last_beat - previous_beat > takeover_seconds / 2:
+                    trust_silence_from = last_beat + takeover_seconds
+                if last_beat >= trust_silence_from:
                     workers.forget_silent(connection, takeover_seconds)
-                dead = owners - workers.alive(connection)
+                dead = owners - workers.alive(connection) if owners else set()
             if dead:
                 logger.warning("Taking over the jobs of %s", ", ".join(sorted(dead)))
                 queue.take_over(dead)
-            # DBOS drops a job whose start or end it cannot record, as on a full disk. A job that is ours but is not
-            # running in two checks in a row has been dropped, and is not merely about to start or end.
-            earlier, dropped = dropped, fits.queue.jobs_of(worker) - running
-            fits.queue.requeue(earlier & dropped)
-            fits.queue.clear_ended(give_up=lambda model: fits.stop(model, "failed", KEEPS_DYING))
+            if not idle:
+                # DBOS drops a job whose start or end it cannot record, as on a full disk. A job that is ours but is
+                # not running in two checks in a row has been dropped, and is not merely about to start or end.
+                earlier, dropped = dropped, fits.queue.jobs_of(worker) - running
+                fits.queue.requeue(earlier & dropped)
+                fits.queue.clear_ended(give_up=lambda model: fits.stop(model, "failed", KEEPS_DYING))
         except UNAVAILABLE:
             logger.warning("Worker %s is waiting for the database", worker)
-            # No worker could send a heartbeat meanwhile, so silence does not show death for a while.
-            trust_silence_from = time.monotonic() + takeover_seconds
-        time.sleep(min(1, takeover_seconds / 5))
+        time.sleep(pause)

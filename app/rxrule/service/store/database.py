@@ -1,6 +1,7 @@
 """Connecting, migrating, locking, erasing, finding and paging."""
 
 import fcntl
+import logging
 import os
 import sqlite3
 import time
@@ -13,8 +14,13 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 lazy from alembic import command
 lazy from alembic.config import Config
+lazy from alembic.migration import MigrationContext
+lazy from alembic.script import ScriptDirectory
 
+from rxrule.service.errors import ConflictError
 from rxrule.service.store.tables import not_found
+
+logger = logging.getLogger(__name__)
 
 # What is raised while the database is down, full or overloaded.
 UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
@@ -22,14 +28,20 @@ UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutErr
 _MIGRATION_LOCK = 0x7278_7275_6C65
 _ADMISSION_LOCK = _MIGRATION_LOCK + 1
 _ERASE_SECONDS = 30
+_BUSY_SECONDS = 30
+_MIGRATION_SECONDS = 600
+# PostgreSQL sends bytes as hexadecimal text, and no value of over 1 GiB.
+PIECE_BYTES = 2**28
 
 
 def connect(url: str) -> sa.Engine:
     # Parameters hold patients' rows, and would otherwise be quoted in every database error.
     common: dict[str, Any] = {"hide_parameters": True, "max_overflow": 20}
     if not url.startswith("sqlite"):
-        return sa.create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **common)
-    engine = sa.create_engine(url, connect_args={"timeout": 30, "isolation_level": "IMMEDIATE"}, **common)
+        # No prepared statements: behind PgBouncer, the next transaction may be on another server connection.
+        options = {"connect_timeout": 10, "prepare_threshold": None}
+        return sa.create_engine(url, pool_pre_ping=True, connect_args=options, **common)
+    engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": "IMMEDIATE"}, **common)
 
     @sa.event.listens_for(engine, "do_connect")
     def create_private(*_: object) -> None:
@@ -59,14 +71,21 @@ def migration_lock(engine: sa.Engine) -> Iterator[None]:
         finally:
             os.close(folder)
         return
-    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        # Polled: an index that is built concurrently waits for every open statement, a blocked one included.
-        while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_MIGRATION_LOCK))):
+    # A transaction's lock, since behind PgBouncer a session's would be left on a server connection that lives on.
+    with engine.connect() as connection:
+        started, said = time.monotonic(), False
+        # Polled, and as plain text that leaves no snapshot open: an index that is built concurrently waits for those.
+        while not connection.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({_MIGRATION_LOCK})").scalar():
+            connection.rollback()
+            holder = "If none is running, end the session that holds an advisory lock in pg_locks."
+            if time.monotonic() - started > _MIGRATION_SECONDS:
+                raise ConflictError(f"Another migration has not ended in {_MIGRATION_SECONDS} seconds. {holder}")
+            if time.monotonic() - started > 2 and not said:
+                logger.warning("Waiting for another migration. %s", holder)
+                said = True
             time.sleep(0.1)
-        try:
-            yield
-        finally:
-            connection.execute(sa.select(sa.func.pg_advisory_unlock(_MIGRATION_LOCK)))
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        yield
 
 
 @contextmanager
@@ -78,6 +97,21 @@ def begin_exclusive(engine: sa.Engine) -> Iterator[sa.Connection]:
         else:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADMISSION_LOCK)))
         yield connection
+
+
+def is_locked(connection: sa.Connection) -> bool:
+    """Whether a write to SQLite would have to wait. PostgreSQL has no lock on the whole database."""
+    if connection.dialect.name != "sqlite":
+        return False
+    connection.exec_driver_sql("PRAGMA busy_timeout = 100")
+    try:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    except sa.exc.OperationalError:
+        return True
+    finally:
+        connection.rollback()
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS}")
+    return False
 
 
 def erase_deleted(engine: sa.Engine) -> None:
@@ -111,6 +145,10 @@ def migrate(engine: sa.Engine) -> None:
     config = Config()
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     with begin_exclusive(engine) as connection:
+        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+        if unknown := set(MigrationContext.configure(connection).get_current_heads()) - known:
+            fault = f"A newer release of rxrule has migrated it to version {min(unknown)}; this one knows {max(known)}."
+            raise ConflictError(f"{fault} Upgrade rxrule, or restore a backup.")
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
 
@@ -125,6 +163,19 @@ def find(connection: sa.Connection, table: sa.Table, identifier: str, *columns: 
     if row is None:
         raise not_found(table.name.removesuffix("s"), identifier)
     return row
+
+
+def read_bytes(connection: sa.Connection, column: sa.Column[bytes], where: sa.ColumnElement[bool]) -> bytes | None:
+    """One row's bytes, however many. None if there is no such row."""
+    if connection.dialect.name == "sqlite":
+        return connection.scalar(sa.select(column).where(where))
+    pieces: list[bytes] = []
+    while not pieces or len(pieces[-1]) == PIECE_BYTES:
+        piece = sa.func.substr(column, 1 + len(pieces) * PIECE_BYTES, PIECE_BYTES, type_=sa.LargeBinary)
+        if (found := connection.scalar(sa.select(piece).where(where))) is None:
+            return None
+        pieces.append(found)
+    return b"".join(pieces)
 
 
 def newest_first(

@@ -11,8 +11,8 @@ from typing import Any, Literal, get_args
 import sqlalchemy as sa
 
 from rxrule.service.errors import ConflictError, NotReadyError
-from rxrule.service.store.database import find, newest_first
-from rxrule.service.store.tables import UtcTime, chunks, datasets, held_out, models, receipts
+from rxrule.service.store.database import find, newest_first, read_bytes
+from rxrule.service.store.tables import UtcTime, chunks, datasets, held_out, models, not_found, receipts
 
 Status = Literal["queued", "running", "ready", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
@@ -61,12 +61,13 @@ def describe(connection: sa.Connection, model: str) -> sa.RowMapping:
 
 
 def content_of(connection: sa.Connection, model: str) -> bytes:
-    return bytes(find(connection, models, model, models.c.content)["content"])
+    if (content := read_bytes(connection, models.c.content, models.c.id == model)) is None:
+        raise not_found("model", model)
+    return content
 
 
 def held_out_of(connection: sa.Connection, model: str) -> bytes | None:
-    content: bytes | None = connection.scalar(sa.select(held_out.c.content).where(held_out.c.model == model))
-    return content
+    return read_bytes(connection, held_out.c.content, held_out.c.model == model)
 
 
 def chunks_of(connection: sa.Connection, model: str) -> list[bytes]:
@@ -144,6 +145,10 @@ def _end(connection: sa.Connection, model: str, **values: Any) -> bool:
 
 
 def complete(connection: sa.Connection, model: str, result: FitResult) -> bool:
+    # The dataset's row is locked first, as deleting it does. In the other order the two could deadlock.
+    own_dataset = sa.select(models.c.dataset).where(models.c.id == model).scalar_subquery()
+    held = sa.select(datasets.c.id).where(datasets.c.id == own_dataset).with_for_update(read=True, key_share=True)
+    connection.execute(held)
     if not _end(connection, model, status="ready", progress=1, card=result.card, content=result.content):
         return False
     dataset = summary(connection, model)["dataset"]
