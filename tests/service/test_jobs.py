@@ -7,6 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 import rxrule
+from rxrule.model.card import Card
 from rxrule.service.jobs.fits import KEEPS_DYING, Fits
 from rxrule.service.jobs.queue import RESTARTS, Queue
 from rxrule.service.store import models
@@ -77,7 +78,8 @@ def test_a_fit_whose_child_keeps_dying_fails_with_a_reason_and_the_workers_go_on
 @contextmanager
 def planting(server, model, **changes):
     """Put a fit on the queue without the API's checks, and give the transaction before it commits."""
-    card = json.dumps({"spec": server.client.get("/models/demo").json()["spec"] | changes})
+    demo = server.client.get("/models/demo").json()
+    card = json.dumps({name: demo[name] for name in Card.model_fields} | {"spec": demo["spec"] | changes})
     with connected(server.settings.database_url) as engine, engine.begin() as connection:
         Fits(engine, Queue(engine)).submit(connection, model, dataset="demo", method="tree", card=card, chunks=0)
         yield connection

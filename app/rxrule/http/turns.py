@@ -48,7 +48,7 @@ class Turns:
             if len(self._waiting) >= self.settings.max_waiting_requests:
                 remedy = "Try again shortly, send fewer at once, or raise RXRULE_MAX_WAITING_REQUESTS."
                 raise QueueFullError(f"Too many uploads, fits and reports are waiting. {remedy}")
-            self._waiting.append(turn := Future())
+            self._waiting.append(turn := Future[None]())
         await asyncio.wrap_future(turn)
 
     def give_back(self) -> None:

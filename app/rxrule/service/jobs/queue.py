@@ -56,7 +56,7 @@ class Queue:
     def __init__(self, engine: sa.Engine):
         self._engine = engine
         # DBOS documents this table. It is used directly only where the client's calls would be too slow, or race.
-        columns = map(sa.column, ("workflow_uuid", "status", "queue_name"))
+        columns = [sa.column(name, sa.Text) for name in ("workflow_uuid", "status")]
         self._table = sa.table("workflow_status", *columns, schema=None if engine.dialect.name == "sqlite" else _SCHEMA)
         self._client = DBOSClient(
             system_database_engine=engine,
