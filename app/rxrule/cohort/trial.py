@@ -8,6 +8,7 @@ import numpy as np
 
 from rxrule.cohort.sampling import Sampling
 from rxrule.kernels.arrays import Bools, Floats, Ints
+from rxrule.kernels.encoding import VALUE
 from rxrule.outcomes.link import Link
 
 
@@ -23,6 +24,23 @@ class Columns:
     # The last columns are the products of these, each less its mean.
     left: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     right: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    # As in `Layout` and `Scaling`. Left out, each column is a number of its own, whose gaps took its centre.
+    source: Ints | None = None
+    shows: Ints | None = None
+    fill: Floats | None = None
+
+    @property
+    def origins(self) -> tuple[Ints, Ints]:
+        """For each column but the products, its marker and what it shows: a level's index, VALUE or GAP."""
+        if self.source is None or self.shows is None:
+            count = len(self.names) - len(self.left)
+            return np.arange(count), np.full(count, VALUE)
+        return self.source, self.shows
+
+    @property
+    def filling(self) -> Floats:
+        """What stands in each column's gaps, in the data's own units."""
+        return self.centre if self.fill is None else self.fill
 
     def in_own_units(self, coefficients: Floats) -> Floats:
         """A linear function's intercept and slopes, for the columns and plain products as the data have them."""

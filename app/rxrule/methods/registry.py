@@ -8,11 +8,13 @@ from pydantic import ValidationError
 from rxrule.methods import adaboost, aipwe, ipwe, logistic_boosting, logistic_mle, owl, risk_model, tree, tree_boosting
 from rxrule.methods.auto import method as auto
 from rxrule.methods.method import Method, Options
+from rxrule.methods.policy_tree import method as policy_tree
 from rxrule.trial.spec import explain
 
 METHODS: dict[str, Method[Any]] = {
     "auto": auto.METHOD,
     "risk_model": risk_model.METHOD,
+    "policy_tree": policy_tree.METHOD,
     "logistic_mle": logistic_mle.METHOD,
     "logistic_boosting": logistic_boosting.METHOD,
     "tree": tree.METHOD,

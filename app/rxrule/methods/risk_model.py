@@ -94,7 +94,8 @@ def _fit_effects(trial: Trial, score: Floats, columns: Floats) -> Effects:
         return float(loss), (weight * (link.mean(predictor) - trial.outcome)) @ design + precision * beta
 
     def information(beta: Floats) -> Floats:
-        return (design.T * (weight * link.variance(link.mean(score + design @ beta)))) @ design + np.diag(precision)
+        curvature = weight * link.variance(link.mean(score + design @ beta))
+        return np.asarray((design.T * curvature) @ design + np.diag(precision))
 
     beta = minimize(loss_and_gradient, 0 * precision, jac=True, hess=information, method="trust-exact").x
     slopes, evidence = beta[arms:], 0.0
