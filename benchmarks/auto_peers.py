@@ -1,13 +1,12 @@
-"""The fixed draws on which `auto` is judged, and grf's and EconML's estimates on them, kept between runs.
+"""Running grf, stochtree's Bayesian causal forest and EconML on a trial, each on one thread.
 
-Rscript must have grf, and ECONML_PYTHON must name a Python that has econml.
+Rscript must have grf and jsonlite, and PEERS_PYTHON must name a Python that has stochtree and econml.
 """
 
 import json
 import os
 import subprocess
 import tempfile
-import zlib
 from functools import cache
 from pathlib import Path
 
@@ -16,41 +15,32 @@ import pandas as pd
 
 from benchmarks.timing import ONE_THREAD
 
-PEERS = ("grf", "econml")
-KEPT = Path(tempfile.gettempdir()) / "rxrule_auto_peers"
-
-
-def draw(name, shape, size, number):
-    return shape.draw(size, np.random.default_rng([zlib.crc32(name.encode()), size, number]))
-
-
-def as_frame(markers):
-    return pd.DataFrame(markers).add_prefix("Y")
+PEERS = ("bcf", "grf", "econml")
 
 
 @cache
 def _process(peer):
     """One process serves all draws, since starting it costs as much as a small fit."""
-    folder = Path(__file__).parent
+    folder = Path(__file__).with_name("peers")
     if peer == "grf":
-        command = ["Rscript", folder / "peers/auto_grf.R"]
+        command = ["Rscript", folder / "auto_grf.R"]
     else:
-        command = [os.environ["ECONML_PYTHON"], "-W", "ignore", folder / "peers/auto_econml.py"]
+        command = [os.environ["PEERS_PYTHON"], "-W", "ignore", folder / "auto_python.py", peer]
     pipe = subprocess.PIPE
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | ONE_THREAD)
 
 
-def estimate(peer, name, shape, size, number):
-    """The peer's benefit at the shape's test points, and the processor time of its fit."""
-    path = KEPT / f"{peer} {name} {size} {number}.json"
-    if not path.exists():
-        markers, arm, outcome = draw(name, shape, size, number)
-        with tempfile.TemporaryDirectory() as folder:
-            as_frame(markers).assign(T=arm, D=outcome).to_csv(f"{folder}/trial.csv", index=False)
-            as_frame(shape.test_set()[0]).to_csv(f"{folder}/test.csv", index=False)
-            print(folder, file=_process(peer).stdin, flush=True)
-            answer = json.loads(_process(peer).stdout.readline())
-        KEPT.mkdir(exist_ok=True)
-        path.write_text(json.dumps(answer))
-    answer = json.loads(path.read_text())
-    return -np.array(answer["effect"]), answer["seconds"]
+def estimate(peer, markers, arm, outcome, new, propensity):
+    """The peer's treated less control outcome for the `new` patients, and the processor time of its analysis.
+
+    It estimates the `propensity` if that is None.
+    """
+    numbers = pd.get_dummies(pd.concat([markers, new], ignore_index=True), dtype=float)
+    numbers.columns = [f"X{place}" for place in range(numbers.shape[1])]
+    known = {"T": np.asarray(arm), "D": np.asarray(outcome)} | ({} if propensity is None else {"P": propensity})
+    with tempfile.TemporaryDirectory() as folder:
+        numbers[: len(markers)].assign(**known).to_csv(f"{folder}/trial.csv", index=False)
+        numbers[len(markers) :].to_csv(f"{folder}/test.csv", index=False)
+        print(folder, file=_process(peer).stdin, flush=True)
+        answer = json.loads(_process(peer).stdout.readline())
+    return np.array(answer["effect"]), answer["seconds"]

@@ -9,10 +9,9 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/spec.md"])
-def test_the_python_example_runs(page, tmp_path, monkeypatch, capsys):
+def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1], {})
+    exec(re.search(r"```python\n(.*?)```", PAGES[0].read_text(), re.S)[1], {})
     assert "this rule beat giving everyone any one arm" in capsys.readouterr().out
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import rxrule
-from rxrule.methods.auto import average as term_average
+from rxrule.methods.auto import posterior
 from rxrule.methods.auto.method import METHOD, AutoOptions
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 from tests.support import make_trial
@@ -147,7 +147,7 @@ def test_one_modifier_is_found_among_2000_markers():
 
 
 def test_a_trial_too_large_to_search_whole_still_uses_every_patient(monkeypatch):
-    monkeypatch.setattr(term_average, "SEARCHED_PATIENTS", 500)
+    monkeypatch.setattr(posterior, "SEARCHED_PATIENTS", 500)
     *data, truth = simulate(10_000, 3, lambda y: 0.2 + 0.8 * y[0], binary=False)
     assert np.abs(benefit_of(make_trial(*data)) - truth).mean() < 0.05
 
@@ -191,7 +191,7 @@ def test_awkward_trials_give_finite_answers_and_risks_within_bounds(name):
         ("coefficients", lambda array: array[:, 1:]),
         ("coefficients", lambda array: array * 1e200),
         ("deviations", lambda number: -number),
-        ("draw_terms", lambda array: array + 1),
+        ("draw_terms", lambda array: array + 10**6),
         ("draw_starts", lambda array: array[::-1]),
         ("draw_starts", lambda array: array[:0]),
         ("draw_coefficients", lambda array: array[:1]),

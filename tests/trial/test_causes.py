@@ -162,3 +162,10 @@ def test_a_second_trial_that_lacks_a_column_of_the_design_is_told_so():
     model = rxrule.fit(trial[:200], **SPEC, weights="w", method="logistic_mle", evaluation="none")
     assert "fitted with `weights`" in " ".join(model.validate(TRIAL[200:]).warnings)
     assert "fitted with" not in " ".join(model.validate(trial[200:]).warnings)
+
+
+def test_a_new_patient_gets_the_hint():
+    model = rxrule.fit(TRIAL, **SPEC, method="logistic_mle", evaluation="none")
+    for text, hint in (("54,5", "Write 54.5"), ("54 years", "only the number, 54")):
+        with pytest.raises(InputError, match=hint):
+            model.answer({"age": text})

@@ -16,9 +16,9 @@ from rxrule.cohort.nonlinear import NonlinearTerms
 from rxrule.cohort.outcome_model import OutcomeModel
 from rxrule.cohort.propensity import LEAST_CHANCE, fit_chance, fit_propensity, predict_propensity
 from rxrule.cohort.sampling import Sampling
-from rxrule.cohort.trial import Trial
+from rxrule.cohort.trial import Timing, Trial
 from rxrule.kernels.arrays import Bools, Floats, Ints
-from rxrule.outcomes.follow_up import FollowUp
+from rxrule.outcomes.follow_up import COMPETING, FollowUp
 from rxrule.outcomes.scale import OutcomeScale
 
 # How far out, in standard deviations, a value can pull an adjustment model.
@@ -180,7 +180,23 @@ class Preparation:
             direction=float(np.sign(scale.slope)),
             labels=self.design.arms,
             exposure=cohort.exposure,
+            adjusters=self._adjusters(cohort),
+            timing=None if follow_up is None else self._timing(cohort, follow_up),
         )
+
+    def _adjusters(self, cohort: Cohort) -> Floats | None:
+        layout, markers = self.design.baseline_layout, self.design.layout.source.max(initial=-1) + 1
+        if not len(own := np.flatnonzero(layout.source >= markers)):
+            return None
+        squares = layout.width + np.flatnonzero(np.isin(self.design.squared, own))
+        return self.baseline(cohort)[:, np.append(own, squares)]
+
+    def _timing(self, cohort: Cohort, follow_up: FollowUp) -> Timing | None:
+        """With competing events, one hazard would not give the risk."""
+        if follow_up.restricted_mean or (follow_up.status[follow_up.time <= follow_up.horizon] == COMPETING).any():
+            return None
+        time = _on_grid(np.minimum(follow_up.time / follow_up.horizon, 1.0))
+        return Timing(time, follow_up.had_event, self.inverse_chance(cohort, self.share[cohort.arm]))
 
 
 def _on_grid(amounts: Floats) -> Floats:

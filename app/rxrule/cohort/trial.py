@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,12 +28,14 @@ class Columns:
     source: Ints | None = None
     shows: Ints | None = None
     fill: Floats | None = None
+    # How many columns come after the products.
+    added: int = 0
 
     @property
     def origins(self) -> tuple[Ints, Ints]:
         """For each column but the products, its marker and what it shows: a level's index, VALUE or GAP."""
         if self.source is None or self.shows is None:
-            count = len(self.names) - len(self.left)
+            count = len(self.names) - len(self.left) - self.added
             return np.arange(count), np.full(count, VALUE)
         return self.source, self.shows
 
@@ -42,16 +44,32 @@ class Columns:
         """What stands in each column's gaps, in the data's own units."""
         return self.centre if self.fill is None else self.fill
 
+    def with_last(self, name: str) -> Self:
+        """With one more column, which is in its own units already."""
+        parts = {"centre": 0.0, "scale": 1.0, "redundant": False}
+        longer = {part: np.append(getattr(self, part), last) for part, last in parts.items()}
+        return replace(self, names=(*self.names, name), added=self.added + 1, **longer)
+
     def in_own_units(self, coefficients: Floats) -> Floats:
         """A linear function's intercept and slopes, for the columns and plain products as the data have them."""
         slopes = coefficients[1:] / self.scale
-        of_products = slopes[len(slopes) - len(self.left) :]
+        of_products = slopes[len(slopes) - self.added - len(self.left) :][: len(self.left)]
         intercept = (
             coefficients[0] - slopes @ self.centre + of_products @ (self.centre[self.left] * self.centre[self.right])
         )
         for factor, other in ((self.left, self.right), (self.right, self.left)):
             np.subtract.at(slopes, factor, of_products * self.centre[other])
         return np.append(intercept, slopes)
+
+
+class Timing(NamedTuple):
+    """When events came, for a risk by a horizon."""
+
+    # Until the event, censoring or the horizon, as a share of the horizon.
+    time: Floats
+    had_event: Bools
+    # As `Trial.adjustment`, but leaving censoring to a model of the hazard.
+    adjustment: Floats
 
 
 @dataclass(frozen=True)
@@ -81,6 +99,9 @@ class Trial:
     labels: tuple[str, ...] = ()
     # What each count was divided by, such as the days observed.
     exposure: Floats | None = None
+    # Patients by the standardised columns of `adjust_for`. They may explain noise, but no rule may ask for them.
+    adjusters: Floats | None = None
+    timing: Timing | None = None
 
     @property
     def size(self) -> int:
@@ -134,7 +155,13 @@ class Trial:
             adjustment=self.adjustment[rows],
             sampling=self.sampling.take(rows),
             exposure=None if self.exposure is None else self.exposure[rows],
+            adjusters=None if self.adjusters is None else self.adjusters[rows],
+            timing=self.timing and Timing._make(part[rows] for part in self.timing),
         )
+
+    def blind(self) -> Self:
+        """The same patients, as if all were in one arm."""
+        return replace(self, arm=0 * self.arm, share=np.ones(1), cost=np.zeros(1))
 
     def arm_means(self) -> Floats:
         """The weighted mean outcome in each arm; an arm with nobody observed gets the overall mean."""

@@ -29,11 +29,13 @@ from rxrule.evaluation.ranking import Ranking, rank
 from rxrule.evaluation.sensitivity import UnevenLoss
 from rxrule.evaluation.strata import StratumLeftOut, leave_each_stratum_out
 from rxrule.evaluation.survival_curves import SurvivalCurve, survival_curves
-from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.arrays import Ints
 
 
 class Evaluation(Policy):
     method: Literal["cross_fit", "bootstrap", "double_bootstrap", "none", "external"]
+    folds: int | None = Field(None, description="Of the cross-fit. Null in format 1, where it was 5.")
+    repeats: int | None = Field(None, description="Of the cross-fit. Null in format 1, where it was the spec's.")
     apparent: Apparent
     effect: dict[str, Effect] | None = Field(None, description="Each arm against control, for everyone.")
     subgroups: dict[str, SubgroupTable] | None = Field(
@@ -77,13 +79,16 @@ def assess(
     fields = dict(
         judge(cohort, contest, choice, recommended, overlapping, new_patients=new_patients, observational=observational)
     )
+    if sample.refitted:
+        fields |= {"folds": sample.folds, "repeats": len(sample.scores)}
     fields["ranking"] = {arms[arm]: rank(sample, arm, contest) for arm in range(1, len(arms))}
     fields["prediction"] = accuracy(cohort, preparation, sample)
     fields["strata"] = leave_each_stratum_out(cohort, reading.strata, learner, contest, choice)
     if fields["verdict"] != "rule_helps" and recommended.min() < recommended.max():
         fields["patients_needed"] = patients_needed(contest, choice)
     inverse_chance = preparation.inverse_chance(cohort)
-    effects = Effects(cohort, replace(contest, cost=0 * contest.cost), inverse_chance, held_out_prognosis(cohort, seed))
+    prognosis = held_out_prognosis(cohort, seed)
+    effects = Effects(cohort, replace(contest, cost=0 * contest.cost), inverse_chance, prognosis, overlapping)
     fields["effect"] = {arms[arm]: effects.of(arm) for arm in range(1, len(arms))}
     fields["subgroups"] = {name: subgroup_table(effects, groups) for name, groups in subgroups.items()} or None
     fields["by_risk"] = by_risk(effects)
@@ -94,7 +99,10 @@ def assess(
     return fields
 
 
-def contest_of(reading: Reading, preparation: Preparation, trial: Trial, scores: Floats, threshold: float) -> Contest:
+def contest_of(
+    reading: Reading, preparation: Preparation, trial: Trial, sample: OutOfSample, threshold: float
+) -> Contest:
     cohort = reading.cohort
     loss = UnevenLoss.of(cohort, trial, preparation.chance_of_own_arm(cohort))
-    return Contest.of(scores, reading.summary, threshold, cohort.sampling, loss)
+    contest = Contest.of(sample.scores, reading.summary, threshold, cohort.sampling, loss)
+    return replace(contest, small_folds=sample.folds if sample.from_one_fit else 0)

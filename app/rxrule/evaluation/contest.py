@@ -9,7 +9,7 @@ import numpy as np
 
 from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.summary import DataSummary
-from rxrule.evaluation.estimates import Estimate, mean_of
+from rxrule.evaluation.estimates import Estimate, mean_of, mean_over_small_folds
 from rxrule.evaluation.few_events import FewEvents
 from rxrule.evaluation.sensitivity import UnevenLoss
 from rxrule.kernels.arrays import Bools, Floats, Ints
@@ -37,6 +37,8 @@ class Contest:
     few_events: FewEvents
     # Where it is given, every interval also holds the worst case for the outcomes that are missing.
     loss: UnevenLoss | None = None
+    # The number of folds, if their rules all came from one fit. Otherwise 0.
+    small_folds: int = 0
 
     @classmethod
     def of(
@@ -51,7 +53,7 @@ class Contest:
         small = arm is not None and self.share[arm] < 0.75 * self.share.max()
         widening = self._widening([policy] if small and isinstance(policy, int) else [*range(len(self.share))])
         allowance = self.few_events.allowance(scores, arm=arm)
-        value = mean_of(scores, self.sampling, widening).widened(allowance)
+        value = self._mean(scores, widening, policy).widened(allowance)
         value = value.allowing_for(*self._bias(policy, np.ones((1, scores.shape[1]), bool))).as_outcome(scale)
         charge = float(self.sampling.mean(np.broadcast_to(self.cost[policy], scores.shape)).mean())
         return Worth(value, value.scaled(1.0, -scale.slope * charge))
@@ -72,7 +74,7 @@ class Contest:
             self.few_events.allowance(scores, differ, side if isinstance(side, int) else None)
             for scores, side in ((ours, policy), (theirs, over))
         )
-        gain = mean_of(terms, self.sampling, widening).widened(allowance)
+        gain = self._mean(terms, widening, policy, over).widened(allowance)
         gain = gain.allowing_for(*self._bias(policy, differ) - self._bias(over, differ)[::-1]).scaled(scale.unit)
         # A value is kept within what the outcome can be, such as a risk of at least 0, and the gain follows it.
         return gain if among is not None else gain.around(gain.estimate + self._excess(theirs) - self._excess(ours))
@@ -97,6 +99,11 @@ class Contest:
         differ = np.broadcast_to(policy != over, self.scores.shape[:2])
         groups = (group for side in (policy, over) for group in self._groups(side, differ))
         return sum(self.loss.shares_lost(member)[arm] * self.loss.share_of(member) for arm, member in groups)
+
+    def _mean(self, terms: Floats, widening: float, policy: Choice, over: Choice = 0) -> Estimate:
+        if not self.small_folds or (isinstance(policy, int) and isinstance(over, int)):
+            return mean_of(terms, self.sampling, widening)
+        return mean_over_small_folds(terms, self.sampling, self.small_folds, widening, paired=not isinstance(over, int))
 
     def _groups(self, policy: Choice, among: Bools) -> Iterator[tuple[int, Floats]]:
         """Each arm, and the share of repeats in which each patient is given it and is `among` those who count."""

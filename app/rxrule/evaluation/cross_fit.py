@@ -1,6 +1,7 @@
 """Repeated cross-fitting: every patient is judged by a rule, and scored by models, that never saw them."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +12,17 @@ from rxrule.cohort.trial import Trial
 from rxrule.decision.decision import Decision, choose
 from rxrule.evaluation.scores import held_out_scores
 from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.choosing import shares_below
 from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.rules.rule import Rule
 
 FOLDS = 5
+# Up to this many independent units get every repeat. With more, the luck of a split matters ever less.
+UNITS_FOR_ALL_REPEATS = 5000
 Learner = Callable[[Trial], Rule]
 Progress = Callable[[float], None]
+# The repeat, the training rows and the held-out rows.
+Fold = tuple[int, Ints, Ints]
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,13 @@ class OutOfSample:
     gives_outcomes: bool
     # False for a rule that was settled before these patients were seen.
     refitted: bool
+    # Whether all the folds' rules came from one fit: see one_fit.py.
+    from_one_fit: bool = False
+
+    @property
+    def folds(self) -> int:
+        """In each repeat."""
+        return int(self.fold[0].max()) + 1
 
     @property
     def choice(self) -> Ints:
@@ -52,19 +65,25 @@ def standing(utility: Floats, weight: Floats | None = None) -> tuple[Floats, Flo
     """`OutOfSample.below` and `.through` for one rule's utilities, as shares of the sampling `weight`."""
     # Rounding keeps a rule that gives everyone the same benefit from ranking them by floating-point noise.
     benefit = (utility[:, 1:] - utility[:, :1]).round(12)
-    below, through = np.empty((2, *benefit.shape))
-    for arm, column in enumerate(benefit.T):
-        group = np.unique(column, return_inverse=True)[1]
-        counts = np.bincount(group, weight)
-        reached = np.cumsum(counts)
-        below[:, arm], through[:, arm] = np.array([np.append(0, reached[:-1]), reached])[:, group] / reached[-1]
-    return below, through
+    return shares_below(np.ascontiguousarray(benefit), np.ones(len(benefit)) if weight is None else weight)
 
 
-def folds_of(cohort: Cohort, repeats: int, seed: int) -> list[tuple[int, Ints, Ints]]:
-    """(repeat, training rows, held-out rows). The same for every method, so that comparisons are paired."""
+def repeats_needed(most: int, units: int) -> int:
+    """Two at least, so that the variance between repeats can be seen."""
+    return min(max(math.ceil(most * UNITS_FOR_ALL_REPEATS / units), 2), most)
+
+
+def folds_of(cohort: Cohort, repeats: int, seed: int, count: int = FOLDS) -> list[Fold]:
     rng = np.random.default_rng([seed, 1])
-    return [(repeat, *fold) for repeat in range(repeats) for fold in cohort.sampling.folds(cohort.arm, FOLDS, rng)]
+    return [(repeat, *fold) for repeat in range(repeats) for fold in cohort.sampling.folds(cohort.arm, count, rng)]
+
+
+def fold_numbers(folds: Sequence[Fold], size: int) -> Ints:
+    """Repeats by patients: the place in `folds` of the one that holds the patient out."""
+    numbers = np.empty((folds[-1][0] + 1 if folds else 0, size), np.int64)
+    for number, (repeat, _, rows) in enumerate(folds):
+        numbers[repeat, rows] = number
+    return numbers
 
 
 def cross_fit(
@@ -81,7 +100,7 @@ def cross_fit(
     scores, utility = np.empty((2, *shape))
     below, through = np.empty((2, *shape[:2], shape[2] - 1))
 
-    def run(fold: tuple[int, Ints, Ints]) -> bool:
+    def run(fold: Fold) -> bool:
         repeat, training_rows, rows = fold
         training, held_out = cohort.take(training_rows), cohort.take(rows)
         preparation = learn(training)
@@ -97,24 +116,30 @@ def cross_fit(
     for done, gives in enumerate(in_threads(run, folds, cells=cohort.values.size), 1):
         gives_outcomes &= gives
         progress(done / len(folds))
-    fold = np.empty(shape[:2], np.int64)
-    for number, (repeat, _, rows) in enumerate(folds):
-        fold[repeat, rows] = number % FOLDS
+    fold = fold_numbers(folds, cohort.size)
     return OutOfSample(scores, utility, below, through, fold, gives_outcomes, refitted=True)
+
+
+def cross_fit_scores(cohort: Cohort, repeats: int, seed: int, expected: Floats | None = None) -> Floats:
+    """Repeats by patients by arms. `expected` has that shape, if there are held-out outcomes to build them on."""
+    scores = np.empty((repeats, cohort.size, len(cohort.design.arms)))
+
+    def score(fold: Fold) -> None:
+        repeat, training_rows, rows = fold
+        training, known = cohort.take(training_rows), None if expected is None else expected[repeat, rows]
+        preparation = learn(training)
+        trial = preparation.trial(training)
+        scores[repeat, rows] = held_out_scores(preparation, training, trial, cohort.take(rows), known)
+
+    cells = cohort.values.size
+    list(in_threads(score, folds_of(cohort, repeats, seed), threads_for(cells), cells=cells))
+    return scores
 
 
 def judge_fixed_rule(cohort: Cohort, utility: Floats, *, gives_outcomes: bool, repeats: int, seed: int) -> OutOfSample:
     """For a rule that was not fitted to these patients: only the scores need cross-fitting."""
-    scores = np.empty((repeats, *utility.shape))
-
-    def score(fold: tuple[int, Ints, Ints]) -> None:
-        repeat, training_rows, rows = fold
-        training = cohort.take(training_rows)
-        preparation = learn(training)
-        scores[repeat, rows] = held_out_scores(preparation, training, preparation.trial(training), cohort.take(rows))
-
-    cells = cohort.values.size
-    list(in_threads(score, folds_of(cohort, repeats, seed), threads_for(cells), cells=cells))
+    repeats = repeats_needed(repeats, cohort.sampling.units)
+    scores = cross_fit_scores(cohort, repeats, seed)
     utility, below, through = (
         np.broadcast_to(part, (repeats, *part.shape)) for part in (utility, *standing(utility, cohort.sampling.weight))
     )

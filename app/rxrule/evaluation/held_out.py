@@ -30,3 +30,5 @@ class HeldOut(Stored):
     # None for independent patients of equal weight, and for arms that lost about as many outcomes.
     sampling: Sampling | None = None
     loss: UnevenLoss | None = None
+    # As `Contest.small_folds`.
+    small_folds: int = 0

@@ -1,5 +1,8 @@
 """Which markers tell who benefits: how much worse held-out patients are ranked once a marker is shuffled."""
 
+from collections.abc import Sequence
+from itertools import batched
+
 import numpy as np
 from pydantic import Field
 
@@ -12,6 +15,7 @@ from rxrule.kernels.arrays import Floats, Ints
 REPEATS = 2
 MOST_MARKERS = 30
 MOST_PATIENTS = 5000
+CELLS_AT_ONCE = 1_000_000
 
 
 class Importance(Result):
@@ -34,22 +38,30 @@ class Shuffling:
         if refit.repeat >= REPEATS:
             return
         rows, in_fold, places = np.intersect1d(refit.held_out, self.patients, assume_unique=True, return_indices=True)
+        if not len(rows):
+            return
         observed = scores[in_fold, 1:] - scores[in_fold, :1]
         sampling = self.cohort.sampling.take(rows)
         observed -= sampling.mean(observed.T)
         values, layout = self.cohort.values[rows], self.cohort.design.layout
         rng = np.random.default_rng([self.seed, 3, refit.repeat, rows[0]])
 
-        def terms() -> Floats:
-            weights = qini_weights(*standing(refit.rule.predict(layout.encode(values, refit.scaling)), sampling.weight))
-            return np.asarray((weights * observed).mean(axis=1))
+        def benefits(shuffled: Sequence[int | None]) -> Floats:
+            """Variants by patients by arms. In each, one marker is shuffled, or none."""
+            variants = np.repeat(values[None], len(shuffled), axis=0)
+            for variant, marker in zip(variants, shuffled, strict=True):
+                if marker is not None:
+                    variant[:, marker] = rng.permutation(values[:, marker])
+            predicted = refit.rule.predict(layout.encode(variants.reshape(-1, values.shape[1]), refit.scaling))
+            return (predicted[:, 1:] - predicted[:, :1]).reshape(len(variants), len(rows), -1)
 
-        intact = terms()
-        for index, marker in enumerate(self.candidates):
-            column = values[:, marker].copy()
-            values[:, marker] = rng.permutation(column)
-            self.terms[index, refit.repeat, places] = intact - terms()
-            values[:, marker] = column
+        batches = batched([None, *self.candidates], max(CELLS_AT_ONCE // values.size, 1), strict=False)
+        benefit = np.concatenate([benefits(batch) for batch in batches])
+        # As if each variant's arms were further arms, beside one control.
+        side_by_side = np.column_stack([np.zeros(len(rows)), *benefit])
+        weights = qini_weights(*standing(side_by_side, sampling.weight)).reshape(len(rows), len(benefit), -1)
+        terms = (weights * observed[:, None]).mean(axis=2).T
+        self.terms[:, refit.repeat, places] = terms[0] - terms[1:]
 
     def result(self, names: list[str]) -> list[Importance]:
         sampling, found = self.cohort.sampling.take(self.patients), []

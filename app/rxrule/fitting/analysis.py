@@ -20,7 +20,16 @@ from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess, contest_of
 from rxrule.evaluation.bootstrap import APPARENT, THETA, Resampling, corrected_draws, summarise_bootstrap
 from rxrule.evaluation.contest import Contest
-from rxrule.evaluation.cross_fit import FOLDS, OutOfSample, Progress, Refit, cross_fit
+from rxrule.evaluation.cross_fit import (
+    FOLDS,
+    Fold,
+    OutOfSample,
+    Progress,
+    Refit,
+    cross_fit,
+    fold_numbers,
+    repeats_needed,
+)
 from rxrule.evaluation.effects.groups import Groups, read_subgroups
 from rxrule.evaluation.fingerprints import Fingerprints, comparable
 from rxrule.evaluation.held_out import HeldOut
@@ -28,11 +37,12 @@ from rxrule.evaluation.importance import Shuffling
 from rxrule.evaluation.in_words import put_in_words
 from rxrule.evaluation.jackknife import jackknife_of
 from rxrule.evaluation.measures import apparent, default_arm, measure
+from rxrule.evaluation.one_fit import judge_without_folds, small_folds
 from rxrule.evaluation.policy import unevaluated
 from rxrule.fitting.specs import Spec, options_of
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.threads import in_threads, numerical_work
-from rxrule.methods.method import Method, Options
+from rxrule.methods.method import Fitted, Method, Options
 from rxrule.methods.registry import METHODS
 from rxrule.model.card import Card, Provenance
 from rxrule.model.model import StoredModel
@@ -67,6 +77,10 @@ class Analysis:
         patients = spec.resamples * (1 + self._inner_resamples) * self.cohort.size
         return min(spec.resamples, max(4, patients // PATIENTS_PER_CHUNK))
 
+    @property
+    def repeats(self) -> int:
+        return repeats_needed(self.card.spec.repeats, self.cohort.sampling.units)
+
     def run_chunk(self, chunk: int) -> bytes:
         with numerical_work(threads=1):
             return self._run_chunk(chunk)
@@ -77,7 +91,7 @@ class Analysis:
         """Fit and evaluate. Given no `chunks`, it runs them too."""
         spec, report = self.card.spec, progress or (lambda _: None)
         resampled = 0 if chunks is not None or not self.chunks else spec.resamples * (1 + self._inner_resamples)
-        first_part = resampled / (resampled + FOLDS * spec.repeats)
+        first_part = resampled / (resampled + FOLDS * self.repeats)
         with numerical_work(1 if self.cohort.values.size < self.method.fewest_cells_to_share else threads):
             if chunks is None:
                 chunks = []
@@ -109,9 +123,21 @@ class Analysis:
         np.save(buffer, [resampling.resample(number) for number in numbers.tolist()])
         return buffer.getvalue()
 
+    def _fit_rule(self, progress: Progress) -> tuple[Fitted, list[Fold], float]:
+        """The rule to store; the folds for which it has `without_fold`; and the share of the work that this was."""
+        spec = self.card.spec
+        if self.method.fit_final is None:
+            return self.method.fit(self._trial, self.options, spec.seed), [], 0.0
+        folds = [] if spec.evaluation == "none" else small_folds(self.cohort, self.repeats, spec.seed)
+        share, numbers = 0.9 if folds or spec.evaluation == "none" else 0.3, fold_numbers(folds, self.cohort.size)
+        fitted = self.method.fit_final(
+            self._trial, self.options, spec.seed, numbers, lambda done: progress(share * done)
+        )
+        return fitted, folds, share
+
     def _fit(self, draws: Floats | None, progress: Progress) -> StoredModel:
         spec, cohort, trial, scaling = self.card.spec, self.cohort, self._trial, self._preparation.scaling
-        fitted = self.method.fit(trial, self.options, spec.seed)
+        fitted, folds, share_done = self._fit_rule(progress)
         predicted = fitted.rule.predict(trial.markers) if fitted.predicted is None else fitted.predicted
         utility = Decision(trial.cost).utility(fitted.rule, predicted)
         recommended = choose(utility)
@@ -128,8 +154,14 @@ class Analysis:
                 if fitted.intervals:
                     refits.append(replace(refit, rule=refit.rule.thinned()))
 
-            sample = cross_fit(cohort, self._learner, keep, repeats=spec.repeats, seed=spec.seed, progress=progress)
-            contest = contest_of(self.reading, self._preparation, trial, sample.scores, spec.threshold)
+            def refitted(done: float) -> None:
+                progress(share_done + (1 - share_done) * done)
+
+            sample = judge_without_folds(
+                cohort, trial, scaling, folds, fitted.without_fold, self._learner, keep, seed=spec.seed
+            ) or cross_fit(cohort, self._learner, keep, repeats=self.repeats, seed=spec.seed, progress=refitted)
+            progress(1.0)
+            contest = contest_of(self.reading, self._preparation, trial, sample, spec.threshold)
             fields = assess(
                 self.reading,
                 self._preparation,
@@ -189,6 +221,7 @@ class Analysis:
             fingerprints=Fingerprints.of(comparable(markers, cohort.arm, self.reading.recorded), self.reading.ids),
             sampling=None if sampling.is_simple else sampling,
             loss=None if contest is None else contest.loss,
+            small_folds=0 if contest is None else contest.small_folds,
         )
 
 

@@ -1,6 +1,7 @@
 """Models fitted to the same patients, side by side: Tables 4 and 5 of Kang et al. (2014), with paired differences."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -73,7 +74,7 @@ def compare(entrants: Mapping[str, Entrant]) -> Comparison:
 
 
 def _shared_contest(entrants: list[Entrant]) -> Contest | None:
-    """On the mean of the models' scores, which differ only if their markers or seeds do."""
+    """On the mean of the models' scores, which differ if their markers, seeds or outcome models do."""
     scores = [entrant.held_out.scores for entrant in entrants if len(entrant.held_out.scores)]
     if not scores:
         return None
@@ -99,6 +100,7 @@ def _row(entrant: Entrant, contest: Contest | None) -> Row:
     if contest is None or not len(held_out.choice):
         return row
     choice = held_out.choice[: len(contest.scores)]
+    contest = replace(contest, small_folds=held_out.small_folds)
     value, net_value = contest.worth(choice)
     gain = {name: contest.gain(choice, arm) for arm, name in enumerate(held_out.arms)}
     return row.model_copy(update={"value": value, "net_value": net_value if contest.cost.any() else None, "gain": gain})
@@ -110,6 +112,7 @@ def _pair(
     one, other = models[first], models[second]
     arms, gain = one.arms, None
     if contest is not None and len(one.choice) and len(other.choice):
+        contest = replace(contest, small_folds=max(one.small_folds, other.small_folds))
         gain = contest.gain(one.choice[: len(contest.scores)], other.choice[: len(contest.scores)])
     resamples = min(len(one.draws), len(other.draws)) if one.seed == other.seed else 0
 

@@ -7,14 +7,18 @@ eye to `python -m benchmarks.wide methods evaluations`, and are mostly within a 
 from typing import Any
 
 from rxrule.diagnostic.spec import DiagnosticSpec
-from rxrule.evaluation.cross_fit import FOLDS
+from rxrule.evaluation.cross_fit import FOLDS, repeats_needed
+from rxrule.evaluation.one_fit import MOST_PATIENTS
 from rxrule.fitting.specs import Spec
+from rxrule.methods.registry import METHODS
 
 # The factor by which an estimate may well be wrong.
 MARGIN = 4
 _MARKER_POWER = 0.8
 # It is two or four, by the study's size.
 _DIAGNOSTIC_REPEATS = 3
+# A `Method.fit_final`, in refits.
+_THOROUGH_FIT = 6
 # By method: `start`, and `rate` in microseconds.
 _COSTS = frozendict(
     auto=(0.08, 3),
@@ -36,11 +40,14 @@ def refit_seconds(spec: Spec, options: Any, patients: int, markers: int) -> floa
     return float(start + 1e-6 * rate * longer * patients * markers**_MARKER_POWER)
 
 
-def refits(spec: Spec) -> int:
+def refits(spec: Spec, patients: int) -> int:
     """How many fits the model and its evaluation need."""
-    if spec.evaluation == "none":
-        return 1
     if isinstance(spec, DiagnosticSpec):
-        return 1 + FOLDS * _DIAGNOSTIC_REPEATS
+        return 1 if spec.evaluation == "none" else 1 + FOLDS * _DIAGNOSTIC_REPEATS
+    thorough = METHODS[spec.method].fit_final is not None
+    final = _THOROUGH_FIT if thorough else 1
+    if spec.evaluation == "none":
+        return final
+    folds = 0 if thorough and patients <= MOST_PATIENTS else FOLDS * repeats_needed(spec.repeats, patients)
     each_resample = {"bootstrap": 1, "double_bootstrap": 1 + spec.inner_resamples}.get(spec.evaluation, 0)
-    return 1 + FOLDS * spec.repeats + spec.resamples * each_resample
+    return final + folds + spec.resamples * each_resample

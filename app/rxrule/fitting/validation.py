@@ -216,7 +216,7 @@ def _judge(
         trial = preparation.trial(cohort)
         sample = judge_fixed_rule(cohort, utility, gives_outcomes=gives_outcomes, repeats=spec.repeats, seed=spec.seed)
         figures = measure(trial, recommended, utility + trial.cost if gives_outcomes else None, default_arm(trial))
-        contest = contest_of(reading, preparation, trial, sample.scores, spec.threshold)
+        contest = contest_of(reading, preparation, trial, sample, spec.threshold)
         fields = assess(
             reading,
             preparation,

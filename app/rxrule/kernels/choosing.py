@@ -1,4 +1,4 @@
-"""Each patient's best arm. Compiled because, for one patient, each NumPy call would cost as much as all of this."""
+"""Each patient's best arm, and their rank. Compiled because, for few patients, NumPy's calls outweigh the work."""
 
 import numpy as np
 
@@ -35,3 +35,19 @@ def best_arms(utility: Floats) -> tuple[Ints, Ints, Floats]:
         lead[i] = utility[i, leader] - utility[i, 0]
         best[i], rival[i] = leader if lead[i] > 0 else 0, leader - 1
     return best, rival, lead
+
+
+@kernel
+def shares_below(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """In each column of patients by columns: the share of the `weight` with a lower value, and with no higher one."""
+    below, through, total = np.empty(values.shape), np.empty(values.shape), weight.sum()
+    for column in range(values.shape[1]):
+        order, start, passed = np.argsort(values[:, column]), 0, 0.0
+        while start < len(order):
+            end, tied = start + 1, weight[order[start]]
+            while end < len(order) and values[order[end], column] == values[order[start], column]:
+                end, tied = end + 1, tied + weight[order[end]]
+            for row in order[start:end]:
+                below[row, column], through[row, column] = passed / total, min((passed + tied) / total, 1.0)
+            start, passed = end, passed + tied
+    return below, through

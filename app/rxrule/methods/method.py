@@ -7,10 +7,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from rxrule.cohort.trial import Trial
-from rxrule.kernels.arrays import Floats
+from rxrule.kernels.arrays import Floats, Ints
 from rxrule.methods.references import Paper
 from rxrule.outcomes.link import LINKS, Link
 from rxrule.rules.rule import Rule
+
+# Is told the share of the work that is done.
+Progress = Callable[[float], None]
 
 
 class Options(BaseModel):
@@ -29,6 +32,8 @@ class Fitted:
     intervals: bool = False
     # The rule's prediction for the trial's own patients, where fitting has given it already.
     predicted: Floats | None = None
+    # From `fit_final`: the rule as it would be without each fold, or None where that takes a real refit.
+    without_fold: Sequence[Rule | None] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,9 @@ class Method[MethodOptions: Options]:
     # Further details that are too costly to compute in every resample.
     describe: Callable[[Trial, MethodOptions, Fitted], dict[str, Any]] | None = None
     _: KW_ONLY
+    # (trial, options, seed, fold, progress). In place of `fit` for the rule that is stored, where a method can use more
+    # time. `fold` is repeats by patients: the folds, numbered across repeats, for which `without_fold` is wanted.
+    fit_final: Callable[[Trial, MethodOptions, int, Ints, Progress], Fitted] | None = None
     # Completes the report's "The rule was fitted by". `{regression}` and `{scale}` are filled in from the link.
     fitted_by: str
     # The papers that `fitted_by` and `remarks` cite.

@@ -26,6 +26,7 @@ from rxrule.kernels.hinge.problem import HingeProblem, narrowed
 from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.method import Fitted, Method, Options
 from rxrule.methods.references import Paper
+from rxrule.methods.shared.adjustment import with_score
 from rxrule.methods.shared.value_search import treatment_gains
 from rxrule.rules.scores import KernelScore, LinearScore, RandomFeatures
 
@@ -78,7 +79,8 @@ def fit(trial: Trial, options: OwlOptions, seed: int) -> Fitted:
     rng = np.random.default_rng(seed)
     details: dict[str, Any] = {}
     # A doubly robust gain is the patient's residual over their arm's probability, signed by their arm.
-    gains = residual_gains = treatment_gains(trial, fit_outcome_model(trial).predict(trial.markers))
+    scored = with_score(trial)
+    gains = residual_gains = treatment_gains(trial, fit_outcome_model(scored).predict(scored.markers))
     if options.weights == "outcome":
         reward, details["shift"] = _shifted_reward(trial)
         gains = (2 * trial.arm - 1) * reward * trial.inverse_probability * trial.sampling.weight

@@ -9,17 +9,18 @@ from rxrule.methods import adaboost, aipwe, ipwe, logistic_boosting, logistic_ml
 from rxrule.methods.auto import method as auto
 from rxrule.methods.method import Method, Options
 from rxrule.methods.policy_tree import method as policy_tree
+from rxrule.methods.shared.adjustment import adjusting
 from rxrule.trial.spec import explain
 
 METHODS: dict[str, Method[Any]] = {
-    "auto": auto.METHOD,
-    "risk_model": risk_model.METHOD,
+    "auto": adjusting(auto.METHOD),
+    "risk_model": adjusting(risk_model.METHOD),
     "policy_tree": policy_tree.METHOD,
-    "logistic_mle": logistic_mle.METHOD,
-    "logistic_boosting": logistic_boosting.METHOD,
-    "tree": tree.METHOD,
-    "tree_boosting": tree_boosting.METHOD,
-    "adaboost": adaboost.METHOD,
+    "logistic_mle": adjusting(logistic_mle.METHOD),
+    "logistic_boosting": adjusting(logistic_boosting.METHOD),
+    "tree": adjusting(tree.METHOD),
+    "tree_boosting": adjusting(tree_boosting.METHOD),
+    "adaboost": adjusting(adaboost.METHOD),
     "ipwe": ipwe.METHOD,
     "aipwe": aipwe.METHOD,
     "owl": owl.METHOD,

@@ -12,7 +12,6 @@ chosen by a robust Wald statistic, where Rekkas et al. use AIC, so that weights 
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -60,8 +59,7 @@ class Effects(NamedTuple):
 
 def fit(trial: Trial, options: RiskOptions, seed: int) -> Fitted:
     # A model of the control arm alone would overfit that arm, and so invent a trend in benefit.
-    blind = replace(trial, arm=0 * trial.arm, share=np.ones(1), cost=np.zeros(1))
-    baseline = LinearScore(fit_outcome_model(blind).coefficients[0])
+    baseline = LinearScore(fit_outcome_model(trial.blind()).coefficients[0])
     score = baseline.score(trial.markers)
     knots = np.quantile(score, KNOT_QUANTILES, weights=trial.sampling.weight, method="inverted_cdf")
     # Rounded, so that no knot is one patient's own score.

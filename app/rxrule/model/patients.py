@@ -17,6 +17,7 @@ from rxrule.kernels.patients import unusual_cells
 from rxrule.model.tables import check_last_row, marker_cells, matched_to
 from rxrule.trial.cells import BLANKS, NUMBER, key, keys, label, quoted
 from rxrule.trial.markers import SKEWED_RATIO, CategoricalMarker, Marker, NumericMarker
+from rxrule.trial.numerals import hint_for
 from rxrule.trial.rows import Number, Rows
 
 ABSENT = sentinel("ABSENT")
@@ -195,7 +196,9 @@ class PatientSchema:
             return np.nan
         if isinstance(marker, CategoricalMarker) and key(text) in self._codes[place]:
             return self._codes[place][key(text)]
-        raise InputError(f'"{marker.name}" must be {_allowed(marker)}, not {quoted([str(cell)])}.', field=marker.name)
+        hint = "" if isinstance(marker, CategoricalMarker) else hint_for(text)
+        message = f'"{marker.name}" must be {_allowed(marker)}, not {quoted([str(cell)])}.{hint}'
+        raise InputError(message, field=marker.name)
 
     def _names(self) -> str:
         return quoted([marker.name for marker in self.markers], 30)

@@ -105,10 +105,13 @@ def _effects(card: Card) -> list[str]:
 def _judging(card: Card) -> list[str]:
     if card.spec.evaluation == "none":
         return ["The rule was not evaluated on held-out patients."]
-    bootstrap = card.evaluation and card.evaluation.bootstrap
+    assert card.evaluation is not None
+    bootstrap, folds = card.evaluation.bootstrap, card.evaluation.folds or FOLDS
+    repeats = card.evaluation.repeats or card.spec.repeats
+    without_fold = "the posterior was reweighted to be that" if folds > FOLDS else "everything was learned again"
     return [
-        f"The rule was evaluated by {FOLDS}-fold cross-fitting, repeated {card.spec.repeats} times: everything was "
-        "learned again without each fold, whose patients then got a doubly robust score for every arm. Estimates are "
+        f"The rule was evaluated by {folds}-fold cross-fitting, repeated {repeats} times: {without_fold} "
+        "without each fold, whose patients then got a doubly robust score for every arm. Estimates are "
         "means of those scores, and their 95% intervals allow for variation both within and between repeats.",
         f"The gain over treating everyone corresponds to θ in {KANG}, and the curves of outcome and of treatment "
         f"effect by percentile follow {JANES}; here both come from held-out patients.",

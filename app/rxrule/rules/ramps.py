@@ -35,12 +35,16 @@ class RampRule(Rule):
     # As `Link.log_sign`; and what is added to the exponential mean of an amount to standardise it.
     log_sign: int = 0
     shift: float = 0.0
+    # Whether that exponential is a cumulative hazard, from which the risk follows.
+    from_hazard: bool = False
+    # Whether the draws' outcomes are averaged. If not, the outcome is that at their mean predictor.
+    averaged: bool = False
 
     def predict(self, markers: Floats) -> Floats:
-        return self._evaluate(markers, 0)[0]
+        return self._evaluate(markers, uncertain=False)[0]
 
     def predict_with_uncertainty(self, markers: Floats) -> tuple[Floats, Uncertainty]:
-        return self._evaluate(markers, len(self.draw_starts) - 1)
+        return self._evaluate(markers, uncertain=True)
 
     def check(self, columns: int, arms: int) -> None:
         lists = (self.column, self.draw_starts, self.draw_terms)
@@ -62,15 +66,16 @@ class RampRule(Rule):
     def _last_column(self) -> int:
         return int(self.column.max())
 
-    def _evaluate(self, markers: Floats, draws: int) -> tuple[Floats, Uncertainty]:
+    def _evaluate(self, markers: Floats, *, uncertain: bool) -> tuple[Floats, Uncertainty]:
         require(markers.shape[1] > self._last_column, "the rule was fitted to more markers")
-        arms = len(self.coefficients)
-        expected, uncertain = np.empty((len(markers), arms)), len(markers) if draws else 0
-        half_width, ends = np.empty((uncertain, arms - 1)), np.empty((uncertain, arms, 2))
+        arms, link = len(self.coefficients), link_code(self.logistic, self.log_sign)
+        expected, intervals = np.empty((len(markers), arms)), len(markers) if uncertain else 0
+        half_width, ends = np.empty((intervals, arms - 1)), np.empty((intervals, arms, 2))
+        needs_draws = uncertain or self.averaged
         mean = self.column, self.ramps, self.terms, self.coefficients
-        drawn = self.draw_starts[: draws + 1], self.draw_terms, self.draw_coefficients
-        link = link_code(self.logistic, self.log_sign)
-        add_terms(np.ascontiguousarray(markers), *mean, *drawn, link, self.deviations, expected, half_width, ends)
+        drawn = self.draw_starts[: None if needs_draws else 1], self.draw_terms, self.draw_coefficients
+        reading = link, self.from_hazard, self.averaged, self.deviations
+        add_terms(np.ascontiguousarray(markers), *mean, *drawn, *reading, expected, half_width, ends)
         if self.shift:
             expected, ends = expected + self.shift, ends + self.shift
         return expected, Uncertainty(half_width, ends)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import zip_longest
 from typing import Any
 
-import numpy as np
+lazy import numpy as np
 
 # Not pandas' list, which would turn an arm called "None" into a gap.
 BLANKS = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A"})

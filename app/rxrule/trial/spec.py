@@ -4,8 +4,8 @@ import json
 import re
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-import pandas as pd
+lazy import numpy as np
+lazy import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 
 from rxrule.errors import InputError
@@ -220,7 +220,7 @@ class TreatmentSpec(BaseSpec):
     evaluation: Literal["cross_fit", "bootstrap", "double_bootstrap", "none"] = Field(
         "cross_fit", description="The bootstraps add the paper's analysis to the cross-fit."
     )
-    repeats: int = Field(8, ge=2, le=100, description="How often the five-fold cross-fit is repeated.")
+    repeats: int = Field(8, ge=2, le=100, description="The most repeats of the cross-fit. Large trials need fewer.")
     resamples: int = Field(200, ge=20, le=5000, description="Bootstrap resamples.")
     inner_resamples: int = Field(50, ge=5, le=500, description="Resamples of each resample, for `double_bootstrap`.")
 

@@ -19,9 +19,11 @@ from rxrule.evaluation.estimates import Estimate, Result, mean_of
 from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.outcomes.follow_up import EVENT
 
+LEAST_OVERLAP = 0.9
+
 
 class Effect(Result):
-    """A field is null where it does not apply, or where an arm has no event."""
+    """A field is null where it does not apply, or where an arm has no event; the last two, also under poor overlap."""
 
     difference: Estimate = Field(description="The arm's outcome less control's, on the outcome's own scale.")
     ratio: Estimate | None = Field(None, description="Of their risks, means or rates.")
@@ -56,6 +58,8 @@ class Effects:
     inverse_chance: Floats
     # Each patient's held-out expected outcome, blind to arm, in the units of `Trial.outcome`.
     prognosis: Floats
+    # Who had a fair chance of every arm.
+    overlapping: Bools
 
     def among(self, rows: Ints) -> Effects:
         """For a subgroup, which must have patients in every arm."""
@@ -64,7 +68,8 @@ class Effects:
             _levelled(contest.scores[:, :, arm], inverse_chance * (cohort.arm == arm), cohort.sampling)
             for arm in range(len(cohort.design.arms))
         ]
-        return Effects(cohort, replace(contest, scores=np.dstack(by_arm)), inverse_chance, self.prognosis[rows])
+        levelled = replace(contest, scores=np.dstack(by_arm))
+        return Effects(cohort, levelled, inverse_chance, self.prognosis[rows], self.overlapping[rows])
 
     def of(self, arm: int) -> Effect:
         scale, follow_up = self.cohort.design.scale, self.cohort.follow_up
@@ -73,6 +78,9 @@ class Effects:
         for name in RATIOS.keys() & scale.family.effect_scales:
             if (terms := self.log_ratio(arm, name)) is not None:
                 found[name] = _through(np.exp, self._allowing_for_loss(arm, mean_of(terms[None], self.cohort.sampling)))
+        # The rest rely on weights alone, which cannot stand in for patients who never had the arm.
+        if self.overlapping.mean() < LEAST_OVERLAP:
+            return Effect(difference=difference, **found)
         rows = np.flatnonzero(np.isin(self.cohort.arm, (0, arm)) & self.cohort.recorded)
         treated, weight = self.cohort.arm[rows] == arm, (self.inverse_chance * self.cohort.sampling.weight)[rows]
         if follow_up is not None:

@@ -57,9 +57,7 @@ def held_out_prognosis(cohort: Cohort, seed: int) -> Floats:
         training, held_out = cohort.take(fold[1]), cohort.take(fold[2])
         preparation = learn(training)
         trial = preparation.trial(training)
-        blind = replace(
-            trial, markers=preparation.baseline(training), arm=0 * trial.arm, share=np.ones(1), cost=np.zeros(1)
-        )
+        blind = replace(trial.blind(), markers=preparation.baseline(training))
         prognosis[fold[2]] = fit_outcome_model(blind).predict(preparation.baseline(held_out))[:, 0]
 
     cells = cohort.values.size

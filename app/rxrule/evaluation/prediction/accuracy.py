@@ -3,7 +3,7 @@
 import numpy as np
 
 from rxrule.cohort.cohort import Cohort, Preparation
-from rxrule.evaluation.cross_fit import FOLDS, OutOfSample
+from rxrule.evaluation.cross_fit import OutOfSample
 from rxrule.evaluation.estimates import FEWEST_IN_GROUP
 from rxrule.evaluation.prediction.calibration import calibration_points, calibration_slope
 from rxrule.evaluation.prediction.discrimination import c_for_benefit, c_statistic
@@ -30,11 +30,11 @@ def accuracy(cohort: Cohort, preparation: Preparation, sample: OutOfSample) -> P
     utility = sample.utility[: max(repeats, 2)]
     # Rounding keeps equal predictions from being ranked by floating-point noise.
     benefit = (utility[:, :, 1:] - utility[:, :, :1]).round(9)
-    for_benefit = c_for_benefit(benefit, folds, observed, _inflation(benefit, refitted=sample.refitted))
+    for_benefit = c_for_benefit(benefit, folds, observed, _inflation(benefit, sample))
     if not sample.gives_outcomes:
         return nothing.model_copy(update={"c_for_benefit": for_benefit})
     own = (utility[:, np.arange(cohort.size), cohort.arm] + cohort.design.cost[cohort.arm]).round(9)
-    inflation = _inflation(own, refitted=sample.refitted)
+    inflation = _inflation(own, sample)
     return Prediction(
         c_statistic=c_statistic(own, folds, observed, inflation),
         calibration_slope=calibration_slope(own, folds, observed, scale.link, inflation),
@@ -43,15 +43,15 @@ def accuracy(cohort: Cohort, preparation: Preparation, sample: OutOfSample) -> P
     )
 
 
-def _inflation(predicted: Floats, *, refitted: bool) -> float:
+def _inflation(predicted: Floats, sample: OutOfSample) -> float:
     """What a variance is multiplied by because each patient's outcome also shaped the others' predictions.
 
-    For predictions that are all noise it is 2, as in `ranking_error`, and for ones with none it is 1. Two refits share
-    four fifths of their patients, so a fifth of the noise shows as variance between repeats.
+    For predictions that are all noise it is 2, as in `ranking_error`, and for ones with none it is 1. With five folds,
+    two refits share four fifths of their patients, so a fifth of the noise shows as variance between repeats.
     """
-    if not refitted:
+    if not sample.refitted:
         return 1.0
     total = predicted.var(axis=1).mean()
     if len(predicted) < 2 or total <= 0:
         return 2.0
-    return 1 + min(float(FOLDS * predicted.var(axis=0, ddof=1).mean() / total), 1.0)
+    return 1 + min(float(sample.folds * predicted.var(axis=0, ddof=1).mean() / total), 1.0)

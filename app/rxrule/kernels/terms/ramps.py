@@ -9,7 +9,8 @@ import numpy as np
 
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.compiling import inlined, vector_kernel
-from rxrule.kernels.links import mean_at
+from rxrule.kernels.links import NEGATED_EXPONENTIAL, mean_at
+from rxrule.kernels.vector_math import exp
 
 MOST_RAMPS = 3
 # The numbers that make a ramp.
@@ -26,6 +27,15 @@ def ramp_at(value: float, low: float, slope: float, bend: float, fold: float, of
     return rise * (1.0 + fold * (3.0 - 4.0 * rise)) - offset
 
 
+@inlined
+def _outcome_at(link: int, from_hazard: bool, predictor: float) -> float:
+    """With `from_hazard` the mean is a cumulative hazard H, negated for a bad event. The risk is 1 - exp(-H)."""
+    mean = mean_at(link, predictor)
+    if not from_hazard:
+        return mean
+    return exp(mean) if link == NEGATED_EXPONENTIAL else 1.0 - exp(-mean)
+
+
 @vector_kernel
 def add_terms(
     markers: Floats,
@@ -37,15 +47,18 @@ def add_terms(
     draw_terms: Ints,
     draw_coefficients: Floats,
     link: int,
+    from_hazard: bool,
+    averaged: bool,
     deviations: float,
     expected: Floats,
     half_width: Floats,
     ends: Floats,
 ) -> None:
-    """Fill in the expected outcomes and, if there are draws, the two parts of an `Uncertainty`.
+    """Fill in the expected outcomes and, if there is room for them, the two parts of an `Uncertainty`.
 
-    An interval reaches `deviations` times the root mean square of the draws about the estimate. For an arm's outcome
-    that is on the scale of the linear predictor.
+    If `averaged`, the draws are moved to centre on the mean predictor, which is known more precisely than they could
+    tell it, and their outcomes are averaged. An interval reaches `deviations` times the root mean square of the draws
+    about the estimate. For an arm's outcome that is on the scale of the linear predictor.
     """
     arms, draws = len(coefficients), len(draw_starts) - 1
     height, product, drawn = np.empty(len(column)), np.empty(terms.shape[1]), np.empty((arms, draws))
@@ -60,22 +73,31 @@ def add_terms(
             first, second, third = np.uint64(terms[0, term]), np.uint64(terms[1, term]), np.uint64(terms[2, term])
             product[term] = height[first] * height[second] * height[third]
         for arm in range(arms):
-            total = 0.0
+            centre = 0.0
             for term in range(len(product)):
-                total += coefficients[arm, term] * product[term]
-            centre, squares = total, 0.0
-            expected[i, arm] = mean_at(link, centre)
+                centre += coefficients[arm, term] * product[term]
+            expected[i, arm] = _outcome_at(link, from_hazard, centre)
+            if not draws:
+                continue
+            offset = squares = outcomes = 0.0
             for draw in range(draws):
                 total = 0.0
                 for at in range(np.uint64(draw_starts[draw]), np.uint64(draw_starts[draw + 1])):
                     total += draw_coefficients[arm, at] * product[np.uint64(draw_terms[at])]
-                drawn[arm, draw] = mean_at(link, total) - expected[i, arm]
-                squares += (total - centre) ** 2
-            if draws:
-                reach = deviations * np.sqrt(squares / draws)
-                ends[i, arm, 0], ends[i, arm, 1] = mean_at(link, centre - reach), mean_at(link, centre + reach)
-        for arm in range(1, arms if draws else 0):
-            total = 0.0
+                drawn[arm, draw] = total
+                offset += averaged * (centre - total) / draws
             for draw in range(draws):
-                total += (drawn[arm, draw] - drawn[0, draw]) ** 2 / draws
+                squares += (drawn[arm, draw] + offset - centre) ** 2
+                drawn[arm, draw] = _outcome_at(link, from_hazard, drawn[arm, draw] + offset)
+                outcomes += drawn[arm, draw]
+            if averaged:
+                expected[i, arm] = outcomes / draws
+            if len(ends):
+                reach = deviations * np.sqrt(squares / draws)
+                ends[i, arm, 0] = min(_outcome_at(link, from_hazard, centre - reach), expected[i, arm])
+                ends[i, arm, 1] = max(_outcome_at(link, from_hazard, centre + reach), expected[i, arm])
+        for arm in range(1, arms if len(ends) else 0):
+            benefit, total = expected[i, arm] - expected[i, 0], 0.0
+            for draw in range(draws):
+                total += (drawn[arm, draw] - drawn[0, draw] - benefit) ** 2 / draws
             half_width[i, arm - 1] = deviations * np.sqrt(total)

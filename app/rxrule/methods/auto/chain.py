@@ -39,6 +39,9 @@ class Draw:
     mean: Floats
     drawn: Floats
     tilted: bool
+    # If asked for: folds by terms by arms, the coefficients' mean without the fold; and the draw's importance there.
+    without_fold: Floats
+    log_weight: Floats
 
 
 def ramp_choices(terms: Ints, choice: int) -> Ints:
@@ -60,6 +63,7 @@ class Chain:
         self._prior = first_prior(room, self._pattern_shares, proposed)
         self._coefficients = np.zeros(patients.arms)
         self._noise = Noise(patients, rng)
+        self._reference: Floats | None = None
         self.turn_to(patients)
 
     def turn_to(self, patients: ChainData) -> None:
@@ -75,13 +79,20 @@ class Chain:
         self._clusters = Clusters(patients.cluster, patients.arm)
         self._allow_for_clusters(predictor)
 
-    def advance(self, moves: int) -> Draw:
+    def advance(self, moves: int, fold: Ints | None = None, folds: int = 0) -> Draw:
+        """`fold` is repeats by patients, numbered up to `folds`."""
         state, rng, likelihood = self._state, self._rng, self._likelihood
         self._solve()
         uniforms = rng.random((moves, UNIFORMS))
         given = self._dictionary, self._sample, self._prior, likelihood.curvature, likelihood.response
         self._count = count = explore(state, self._count, *given, likelihood.shared, uniforms)
         mean = state.mean[:count].copy()
+        without_fold, log_weight = np.empty((0, count)), np.empty(0)
+        if fold is not None:
+            if self._reference is None:
+                self._reference = mean @ state.design[:count]
+            design, prior = np.vstack([state.design[:count], self._reference]), self._prior_precision
+            without_fold, log_weight = likelihood.without_folds(design, prior, fold, folds)
         self._coefficients = mean + _root(state.covariance[:count, :count]) @ rng.standard_normal(count)
         predictor = self._coefficients @ state.design[:count]
         patterns, tilted = self._patterns[state.terms[:count, PATTERN]], self._tilt != 0
@@ -90,10 +101,14 @@ class Chain:
         self._prior = next_prior(self._prior, state, self._coefficients, self._pattern_shares, self._patients.arms, rng)
         ramps, centres = self._lay_terms()
         kept = slice(self._patients.arms - 1, count)
-        both = np.array([mean, self._coefficients])[:, :, None] * patterns
-        both[:, kept.start] = both[:, : kept.start + 1].sum(axis=1) - centres @ both
-        both /= self._noise.stretch
-        return Draw(state.terms[kept].copy(), ramps[kept], both[0, kept], both[1, kept], tilted)
+        by_arm = np.vstack([mean, self._coefficients, without_fold])[:, :, None] * patterns
+        by_arm[:, kept.start] = by_arm[:, : kept.start + 1].sum(axis=1) - centres @ by_arm
+        by_arm = by_arm[:, kept] / self._noise.stretch
+        return Draw(state.terms[kept].copy(), ramps[kept], by_arm[0], by_arm[1], tilted, by_arm[2:], log_weight)
+
+    @property
+    def _prior_precision(self) -> Floats:
+        return self._state.unit_precision[: self._count] * self._state.squared_size[: self._count]
 
     def _lay_terms(self) -> tuple[Floats, Floats]:
         ramps, centres = np.full((self._count, MOST_RAMPS, len(FLAT)), FLAT), np.zeros(self._count)
@@ -103,7 +118,7 @@ class Chain:
     def _solve(self) -> None:
         state, count = self._state, self._count
         information = self._likelihood.information(state.design[:count])
-        precision = information + np.diag(state.unit_precision[:count] * state.squared_size[:count])
+        precision = information + np.diag(self._prior_precision)
         state.covariance[:count, :count] = covariance = np.linalg.inv(precision)
         state.mean[:count] = covariance @ (state.design[:count] @ self._likelihood.response)
 

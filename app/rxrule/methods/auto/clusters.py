@@ -16,6 +16,7 @@ import numpy as np
 lazy from scipy.sparse import csc_array
 
 from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.terms.folds import leave_folds_out
 from rxrule.kernels.terms.moves import SharedNoise
 
 # √λ has a half-Cauchy prior (Gelman 2006), whose median is an intraclass correlation of 8%.
@@ -51,6 +52,18 @@ class Likelihood:
             totals = _by_group(group, loading) @ design.T
             information -= totals.T @ totals
         return np.asarray(information)
+
+    def without_folds(self, design: Floats, prior: Floats, fold: Ints, folds: int) -> tuple[Floats, Floats]:
+        """See `leave_folds_out`. `fold` is repeats by patients, and keeps each cluster whole."""
+        rows, weight, response, labels = [design.T], [self.curvature], [self.response], [fold]
+        # A group's shared noise takes information away, like one more patient with a weight of -1.
+        for group, loading in zip(*self.shared, strict=True):
+            rows.append(_by_group(group, loading) @ design.T)
+            weight.append(-np.ones(len(rows[-1])))
+            response.append(np.zeros(len(rows[-1])))
+            labels.append(fold[:, np.unique(group, return_index=True)[1]])
+        every_row, labelled = np.ascontiguousarray(np.vstack(rows)), np.ascontiguousarray(np.hstack(labels))
+        return leave_folds_out(every_row, np.hstack(weight), np.hstack(response), labelled, folds, prior)
 
 
 class Clusters:

@@ -7,10 +7,10 @@ markers, a model is
 
 where Bₖ is a product of up to three ramps (kernels/terms/ramps.py), and the pattern cₖ either acts in every arm or
 contrasts them. Reversible-jump chains (Green 1995) draw the terms, under a normal approximation to the likelihood. The
-rule is the posterior mean of the linear predictor. docs/methods/auto.md gives the priors and the evidence.
+rule is the posterior mean of the expected outcome. docs/methods/auto.md gives the priors and the evidence.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,15 +19,23 @@ import numpy as np
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Bools, Ints
 from rxrule.kernels.terms.dictionary import FIRST_RAMP, LINE, MARKER, ORDER, PATTERN, PROGNOSTIC, SHAPE, STEP
-from rxrule.methods.auto.average import average, draw_posterior
-from rxrule.methods.auto.chain import Draw, ramp_choices
-from rxrule.methods.auto.skew import on_log_scale
-from rxrule.methods.method import Fitted, Method, Options
+from rxrule.methods.auto.average import average, convergence, without_each_fold
+from rxrule.methods.auto.chain import ramp_choices
+from rxrule.methods.auto.posterior import SEARCHED_PATIENTS, Effort, Posterior, draw_posterior
+from rxrule.methods.method import Fitted, Method, Options, Progress
 
 # A model counts towards the last of these that describes any part of its treatment effect.
 MEMBERS = ("same_for_everyone", "follows_baseline_risk", "linear", "curves", "steps", "products")
 SAME, FOLLOWS_RISK, LINEAR, CURVES, STEPS, PRODUCTS = range(len(MEMBERS))
 LISTED_MARKERS = 10
+OTHER_LINKS = frozendict(
+    log="This outcome is skewed and never negative, so the terms were instead summed on the log of its mean.",
+    hazard="So that every event time and censored patient counts, the terms were instead summed on the log hazard.",
+)
+QUICK = Effort(chains=2, warm_up_rounds=15, kept_rounds=45)
+# The rounds that it keeps fall with the square root of the patients past `THOROUGH_PATIENTS`.
+THOROUGH = Effort(chains=4, warm_up_rounds=20, kept_rounds=140)
+THOROUGH_PATIENTS, FEWEST_KEPT_ROUNDS = 2500, 25
 
 
 class AutoOptions(Options):
@@ -35,21 +43,29 @@ class AutoOptions(Options):
 
 
 def fit(trial: Trial, options: AutoOptions, seed: int) -> Fitted:
-    logged = on_log_scale(trial)
-    draws, columns = draw_posterior(logged or trial, seed, counted=bool(trial.link.log_sign))
-    rule, details = average(draws, columns, logged or trial), _details(draws, columns, trial)
-    if logged is None:
-        return Fitted(rule, details)
-    return Fitted(replace(rule, shift=-trial.origin / trial.unit), details | {"link": "log"})
+    """For a resample, where a short chain is enough."""
+    posterior = draw_posterior(trial, QUICK if trial.size <= SEARCHED_PATIENTS else replace(QUICK, chains=1), seed)
+    return Fitted(average(posterior), _details(posterior, trial))
+
+
+def fit_final(trial: Trial, options: AutoOptions, seed: int, fold: Ints, progress: Progress) -> Fitted:
+    """Long enough that the seed hardly matters, and that the same draws serve for the evaluation."""
+    shortened = min(1, THOROUGH_PATIENTS / trial.size) ** 0.5
+    effort = replace(THOROUGH, kept_rounds=max(int(THOROUGH.kept_rounds * shortened), FEWEST_KEPT_ROUNDS))
+    posterior = draw_posterior(trial, effort, seed, fold if len(fold) else None, progress)
+    rule = average(posterior)
+    details = _details(posterior, trial) | {"convergence": convergence(posterior, rule)}
+    return Fitted(rule, details, without_fold=without_each_fold(posterior) if len(fold) else ())
 
 
 def _remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
-    skewed = "This outcome is skewed and never negative, so the terms were instead summed on the log of its mean."
-    return [skewed] if details.get("link") == "log" else []
+    return [sentence for link, sentence in OTHER_LINKS.items() if details.get("link") == link]
 
 
-def _details(draws: Sequence[Draw], columns: Ints, trial: Trial) -> dict[str, Any]:
+def _details(posterior: Posterior, trial: Trial) -> dict[str, Any]:
     """How the posterior is shared among kinds of model, and which columns change the effect or the prognosis."""
+    draws, columns = posterior.draws, posterior.columns
+    scale = "hazard" if posterior.of_hazard else "log" if posterior.trial.link != trial.link else None
     terms = np.concatenate([draw.terms[1:] for draw in draws])
     draw_of = np.repeat(np.arange(len(draws)), [len(draw.terms) - 1 for draw in draws])
     effect, shape, marker = terms[:, PATTERN] != PROGNOSTIC, terms[:, FIRST_RAMP + SHAPE], ramp_choices(terms, MARKER)
@@ -71,12 +87,13 @@ def _details(draws: Sequence[Draw], columns: Ints, trial: Trial) -> dict[str, An
         "members": dict(zip(MEMBERS, weights.round(3).tolist(), strict=True)),
         "effect_modifiers": likeliest(effect),
         "prognostic_markers": likeliest(~effect),
-    }
+    } | ({"link": scale} if scale else {})
 
 
 METHOD = Method(
     AutoOptions,
     fit,
+    fit_final=fit_final,
     fitted_by="Bayesian model averaging, in a design that is rxrule's own. Each model is a sum of terms on {scale}: "
     "lines, curves and steps in one marker, and products of up to three, which either act in every arm or change the "
     "effect of treatment. The rule is the mean of models drawn from an approximate posterior by reversible-jump Markov "

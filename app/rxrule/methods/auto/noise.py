@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rxrule.kernels.arrays import Floats, Ints
+from rxrule.methods.auto.hazard import BaselineHazard
 from rxrule.methods.auto.skew import shared_excess
 from rxrule.outcomes.link import IDENTITY, Link
 
@@ -38,6 +39,8 @@ class ChainData:
     cluster: Ints
     # For a count, how much one event adds to the size of `outcome`. Otherwise 0.
     one_event: Floats
+    # Where a hazard is modelled, `Timing.time`. `outcome` is then whether the event came, with the link's sign.
+    time: Floats | None
     arms: int
     link: Link
 
@@ -50,18 +53,27 @@ class Noise:
         self._overdispersion, self._dispersion = 1.0, np.inf
         self.damping = 1.0 if link == IDENTITY else DAMPING
         self.stretch = STRETCH if link == IDENTITY else 1.0
-        if link != IDENTITY and not link.fixed_dispersion:
+        self._baseline: BaselineHazard | None = None
+        if link != IDENTITY and not link.fixed_dispersion and patients.time is None:
             slope = link.variance(patients.outcome.mean(keepdims=True))[0]
             self.stretch = float(np.clip(STRETCH * slope / max(patients.outcome.std(), 1e-9), 1, MOST_STRETCH))
 
     def approximate(self, patients: ChainData, predictor: Floats) -> tuple[Floats, Floats]:
+        if patients.time is not None:
+            return _exact(patients, predictor, self._exposure(patients, patients.time, predictor))
         if patients.link.fixed_dispersion:
-            return _binomial(patients, predictor)
+            return _exact(patients, predictor)
         if patients.link == IDENTITY:
             squares = (STRETCH * patients.outcome - predictor) ** 2
             curvature = patients.weight / self._draw_dispersion(patients, squares, STRETCH**2)
             return curvature, curvature * STRETCH * patients.outcome
         return self._quasi_likelihood(patients, predictor)
+
+    def _exposure(self, patients: ChainData, time: Floats, predictor: Floats) -> Floats:
+        # A chain's samples of a large trial only grow.
+        if self._baseline is None or self._baseline.size != len(time):
+            self._baseline = BaselineHazard(time, patients.outcome != 0, patients.weight, patients.arm, patients.arms)
+        return self._baseline.draw(np.abs(patients.link.mean(predictor)), self._rng)
 
     def _draw_dispersion(self, patients: ChainData, squares: Floats, typical: float) -> Floats:
         """Each arm has its own. With one for all, the noisier arm's chance patterns would pass for effects."""
@@ -99,8 +111,9 @@ class Noise:
         return curvature, precision * residual + curvature * predictor
 
 
-def _binomial(patients: ChainData, predictor: Floats) -> tuple[Floats, Floats]:
-    mean = patients.link.mean(predictor)
+def _exact(patients: ChainData, predictor: Floats, exposure: Floats | float = 1.0) -> tuple[Floats, Floats]:
+    """The binomial likelihood, or Poisson's: they have no dispersion to draw."""
+    mean = exposure * patients.link.mean(predictor)
     variance, miss = patients.link.variance(mean), np.abs(patients.outcome - mean)
     least = np.maximum(miss / (LONGEST_STEP + np.abs(predictor)), LEAST_CURVATURE * variance.mean())
     curvature = patients.weight * np.maximum(variance, least)

@@ -25,6 +25,7 @@ from rxrule.methods.method import Fitted, Method, Options
 from rxrule.methods.policy_tree.questions import MOST_MARKERS, candidate_questions
 from rxrule.methods.policy_tree.search import Found, best_tree
 from rxrule.methods.references import ATHEY
+from rxrule.methods.shared.adjustment import with_score
 from rxrule.rules.policy_tree import DEEPEST, PolicyTree
 from rxrule.trial.disclosure import FEWEST_PATIENTS
 
@@ -63,8 +64,9 @@ def fit(trial: Trial, options: PolicyTreeOptions, seed: int) -> Fitted:
     whole, sampling = trial.sampling.whole_size, trial.sampling
     guide = options.guide or ("auto" if whole * trial.markers.shape[1] >= FEWEST_CELLS_FOR_AUTO else "regression")
     min_leaf = options.min_leaf or max(LEAST_LEAF, ceil(LEAST_LEAF_SHARE * whole))
-    model = auto.fit(trial, auto.AutoOptions(), seed).rule if guide == "auto" else fit_outcome_model(trial)
-    expected, share = model.predict(trial.markers), 1.0
+    scored = with_score(trial)
+    model = auto.fit(scored, auto.AutoOptions(), seed).rule if guide == "auto" else fit_outcome_model(scored)
+    expected, share = model.predict(scored.markers), 1.0
     if options.lean:
         share = SHARE_BESIDE_AUTO if guide == "auto" else min(1.0, (whole / PATIENTS_FOR_PLAIN_SCORES) ** 0.5)
     correction = share * (trial.scores(expected) - expected)

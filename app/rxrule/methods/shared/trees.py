@@ -61,6 +61,8 @@ def tree_controls(trial: Trial, options: TreeOptions, *, penalty: float, smoothi
             # Both suppose that a patient's weight says nothing of their outcome.
             gained = float(efficiency(trial.outcome, trial.weight, 0 * trial.arm)[0])
             penalty, smoothing = penalty / gained, smoothing / gained
+            # A leaf of a few cases may lack a control by chance, and would then show a risk near 100%.
+            controls = controls._replace(min_leaf=round(options.min_leaf * max(gained, 1.0)))
         controls = controls._replace(cp=0.0, penalty=penalty, arms_first=True, smoothing=smoothing)
     if options.cp is not None:
         controls = controls._replace(cp=options.cp, penalty=0.0)

@@ -11,6 +11,7 @@ from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.lines.search import search
 from rxrule.methods.method import Fitted, Options
 from rxrule.methods.references import KANG, Paper
+from rxrule.methods.shared.adjustment import with_score
 from rxrule.methods.shared.regression import fit_glm
 from rxrule.rules.scores import LinearScore
 
@@ -60,8 +61,9 @@ def maximise_value(trial: Trial, options: SearchOptions, seed: int, baseline: Ca
     usable = np.flatnonzero(~trial.columns.redundant & (np.ptp(trial.markers, axis=0) > 0))
     bearable = max(trial.events // EVENTS_PER_COLUMN, FEWEST_COLUMNS)
     # With more columns, maximum likelihood would fit the noise and leave no residual to correct it with.
-    model = fit_glm(trial) if len(usable) <= bearable else fit_outcome_model(trial)
-    expected = baseline(model.predict(trial.markers))
+    scored = with_score(trial)
+    model = fit_glm(scored) if len(usable) <= bearable else fit_outcome_model(scored)
+    expected = baseline(model.predict(scored.markers))
     gains = treatment_gains(trial, expected)
     used = _strongest(trial, gains, usable, options.most_columns or min(bearable, MOST_COLUMNS))
     markers, with_intercept = trial.markers[:, used], np.r_[0, 1 + used]

@@ -104,5 +104,5 @@ def _check(table: DataFrame, spec: Spec, is_new: bool) -> tuple[str, int, float,
     """The card, the number of chunks, the expected seconds and, for a table that is not stored yet, its profile."""
     analysis = prepare(table, spec)
     card = analysis.card
-    cost = refits(spec) * refit_seconds(spec, analysis.options, card.data.used, len(card.markers))
+    cost = refits(spec, card.data.used) * refit_seconds(spec, analysis.options, card.data.used, len(card.markers))
     return card.model_dump_json(), analysis.chunks, cost, profile_of(table) if is_new else {}
