@@ -91,7 +91,7 @@ class TreatmentKeywords(FileOptions, total=False):
     evaluation: Literal["cross_fit", "bootstrap", "double_bootstrap", "none"]
     """The bootstraps add the paper's analysis to the cross-fit. """
     repeats: int
-    """How often the five-fold cross-fit is repeated. """
+    """The most repeats of the cross-fit. Large trials need fewer. """
     resamples: int
     """Bootstrap resamples. """
     inner_resamples: int

@@ -4,9 +4,9 @@ import json
 import re
 from typing import Annotated, Any, Literal, Self
 
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 lazy import numpy as np
 lazy import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 
 from rxrule.errors import InputError
 from rxrule.trial.cells import label
