@@ -8,6 +8,7 @@ import numpy as np
 
 from rxrule.cohort.cohort import Cohort, learn
 from rxrule.cohort.encoding import Scaling
+from rxrule.cohort.stored import Stored
 from rxrule.cohort.trial import Trial
 from rxrule.decision.decision import Decision, choose
 from rxrule.evaluation.scores import held_out_scores
@@ -31,6 +32,18 @@ class Refit:
     held_out: Ints
     scaling: Scaling
     rule: Rule
+
+
+@dataclass(frozen=True)
+class JudgedFold(Stored):
+    """A fold's refit, and its held-out patients by arms."""
+
+    kind = "judged_fold"
+
+    scaling: Scaling
+    rule: Rule
+    scores: Floats
+    utility: Floats
 
 
 @dataclass(frozen=True)
@@ -86,6 +99,16 @@ def fold_numbers(folds: Sequence[Fold], size: int) -> Ints:
     return numbers
 
 
+def judge_fold(cohort: Cohort, learner: Learner, fold: Fold) -> JudgedFold:
+    """Costs one fit. It depends on the fold alone, so any process may compute it."""
+    training, held_out = cohort.take(fold[1]), cohort.take(fold[2])
+    preparation = learn(training)
+    trial = preparation.trial(training)
+    rule = learner(trial)
+    utility = Decision(trial.cost).utility(rule, rule.predict(preparation.markers(held_out)))
+    return JudgedFold(preparation.scaling, rule, held_out_scores(preparation, training, trial, held_out), utility)
+
+
 def cross_fit(
     cohort: Cohort,
     learner: Learner,
@@ -94,26 +117,26 @@ def cross_fit(
     repeats: int,
     seed: int,
     progress: Progress,
+    judged: Callable[[int], JudgedFold] | None = None,
 ) -> OutOfSample:
-    """Costs 5 × `repeats` fits. `keep` is shown each refit, with its held-out scores, on that refit's thread."""
+    """Costs 5 × `repeats` fits. `keep` is shown each refit, with its held-out scores, on that refit's thread.
+
+    `judged` gives each fold by its place in `folds_of`, where other processes have done the fits.
+    """
     shape = (repeats, cohort.size, len(cohort.design.arms))
     scores, utility = np.empty((2, *shape))
     below, through = np.empty((2, *shape[:2], shape[2] - 1))
 
-    def run(fold: Fold) -> bool:
-        repeat, training_rows, rows = fold
-        training, held_out = cohort.take(training_rows), cohort.take(rows)
-        preparation = learn(training)
-        trial = preparation.trial(training)
-        rule = learner(trial)
-        scores[repeat, rows] = held_out_scores(preparation, training, trial, held_out)
-        utility[repeat, rows] = Decision(trial.cost).utility(rule, rule.predict(preparation.markers(held_out)))
-        below[repeat, rows], through[repeat, rows] = standing(utility[repeat, rows], held_out.sampling.weight)
-        keep(Refit(repeat, rows, preparation.scaling, rule), scores[repeat, rows])
-        return rule.gives_outcomes
+    def run(place: int) -> bool:
+        repeat, _, rows = folds[place]
+        one = judged(place) if judged else judge_fold(cohort, learner, folds[place])
+        scores[repeat, rows], utility[repeat, rows] = one.scores, one.utility
+        below[repeat, rows], through[repeat, rows] = standing(utility[repeat, rows], cohort.sampling.take(rows).weight)
+        keep(Refit(repeat, rows, one.scaling, one.rule), scores[repeat, rows])
+        return one.rule.gives_outcomes
 
     folds, gives_outcomes = folds_of(cohort, repeats, seed), True
-    for done, gives in enumerate(in_threads(run, folds, cells=cohort.values.size), 1):
+    for done, gives in enumerate(in_threads(run, range(len(folds)), cells=cohort.values.size), 1):
         gives_outcomes &= gives
         progress(done / len(folds))
     fold = fold_numbers(folds, cohort.size)

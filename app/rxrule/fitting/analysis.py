@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,7 @@ from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.cross_fit import (
     FOLDS,
     Fold,
+    JudgedFold,
     OutOfSample,
     Progress,
     Refit,
@@ -64,6 +65,8 @@ class Analysis:
     method: Method[Any]
     options: Options
     subgroups: dict[str, Groups]
+    # The cross-fit's folds, where other processes have fitted them: see sharing.py.
+    judged: Callable[[int], JudgedFold] | None = None
 
     @property
     def cohort(self) -> Cohort:
@@ -113,12 +116,12 @@ class Analysis:
     def _trial(self) -> Trial:
         return self._preparation.trial(self.cohort)
 
-    def _learner(self, trial: Trial) -> Rule:
+    def learner(self, trial: Trial) -> Rule:
         return self.method.fit(trial, self.options, self.card.spec.seed).rule
 
     def _run_chunk(self, chunk: int) -> bytes:
         spec, trial, buffer = self.card.spec, self._trial, io.BytesIO()
-        resampling = Resampling(self.cohort, trial, self._learner, default_arm(trial), self._inner_resamples, spec.seed)
+        resampling = Resampling(self.cohort, trial, self.learner, default_arm(trial), self._inner_resamples, spec.seed)
         numbers = np.array_split(np.arange(spec.resamples), self.chunks)[chunk]
         np.save(buffer, [resampling.resample(number) for number in numbers.tolist()])
         return buffer.getvalue()
@@ -158,8 +161,10 @@ class Analysis:
                 progress(share_done + (1 - share_done) * done)
 
             sample = judge_without_folds(
-                cohort, trial, scaling, folds, fitted.without_fold, self._learner, keep, seed=spec.seed
-            ) or cross_fit(cohort, self._learner, keep, repeats=self.repeats, seed=spec.seed, progress=refitted)
+                cohort, trial, scaling, folds, fitted.without_fold, self.learner, keep, seed=spec.seed
+            ) or cross_fit(
+                cohort, self.learner, keep, repeats=self.repeats, seed=spec.seed, progress=refitted, judged=self.judged
+            )
             progress(1.0)
             contest = contest_of(self.reading, self._preparation, trial, sample, spec.threshold)
             fields = assess(
@@ -170,7 +175,7 @@ class Analysis:
                 recommended,
                 subgroups=self.subgroups,
                 seed=spec.seed,
-                learner=self._learner,
+                learner=self.learner,
             )
             fields["importance"] = shuffling.result(spec.markers)
             fields["in_words"] = put_in_words(trial, recommended, cohort.design, self.card.markers, spec)

@@ -2,9 +2,15 @@
 
 import pytest
 
+import rxrule
+from rxrule.fitting import sharing
+from rxrule.fitting.analysis import prepare
+from rxrule.fitting.specs import parse_spec
+from rxrule.methods.registry import METHODS
+from rxrule.model.file import pack
 from rxrule.service.jobs.forecast import early_progress
 from rxrule.service.store import models, workers
-from rxrule.simulation.demo import demo_trial
+from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 from tests.service.processes import until
 from tests.service.support import ENDLESS, QUICK, connected, fit, refusal, submit
 
@@ -54,6 +60,33 @@ def test_short_fits_and_short_bootstraps_pass_long_ones_whose_progress_moves_at_
     finally:
         for model in long:
             client.delete(f"/models/{model}")
+
+
+@pytest.mark.parametrize("fields", [*({"method": name} for name in METHODS), {"evaluation": "bootstrap"}], ids=str)
+def test_a_cross_fit_in_chunks_gives_the_model_of_one_process(fields, monkeypatch):
+    monkeypatch.setattr(sharing, "CHUNK_SECONDS", 1e-9)
+    # As for a large trial, where every method refits.
+    monkeypatch.setattr("rxrule.evaluation.one_fit.MOST_PATIENTS", 0)
+    spec = parse_spec(DEMO_SPEC | {"method": "logistic_mle", "repeats": 2, "resamples": 20, **fields})
+    analysis, seen = prepare(demo_trial(120), spec), []
+    numbers = range(sharing.count_chunks(analysis))
+    chunks = [sharing.run_chunk(analysis, number, seen.append, threads=1) for number in numbers]
+    assert seen == [0.2, 0.4, 0.6, 0.8, 1] * 2
+    whole = analysis.finish(threads=1)
+    monkeypatch.delattr("rxrule.evaluation.cross_fit.judge_fold")
+    shared = sharing.finish(analysis, chunks, seen.append, threads=1)
+    assert shared.card.evaluation.model_dump_json() == whole.card.evaluation.model_dump_json()
+    assert (shared.answer(DEMO_PATIENT), pack(shared.held_out)) == (whole.answer(DEMO_PATIENT), pack(whole.held_out))
+
+
+@pytest.mark.slow
+def test_the_workers_share_a_long_cross_fit_and_give_the_numbers_of_one_process(server, client):
+    # The rounds make it look long, though stumps are quick.
+    spec = DEMO_SPEC | {"method": "tree_boosting", "options": {"rounds": 5000, "max_depth": 1}, "repeats": 2}
+    model = fit(client, spec | {"data": demo_trial(2000).to_dict("records")})
+    with connected(server.settings.database_url) as engine, engine.connect() as connection:
+        assert models.summary(connection, model["id"])["chunks"] == 2
+    assert model["evaluation"] == rxrule.fit(demo_trial(2000), **spec).card.model_dump(mode="json")["evaluation"]
 
 
 def test_progress_from_the_clock_starts_at_the_expected_pace_and_stays_below_a_tenth():

@@ -101,15 +101,20 @@ class Fits:
             row = models.describe(connection, model)
             upload = datasets.upload_of(connection, row["dataset"] or "")
             finished_chunks = models.chunks_of(connection, model) if chunk is None else []
-        arguments: dict[str, Any] = {"upload": upload, "spec": from_json(row["card"])["spec"]}
+            done = len(models.finished_chunks(connection, model))
+        arguments: dict[str, Any] = {"upload": upload, "spec": from_json(row["card"])["spec"], "threads": threads}
         started = time.monotonic()
 
         def still_wanted(progress: float) -> bool:
             return self._still_wanted(model, progress, time.monotonic() - started, settings.max_fit_seconds)
 
         if chunk is not None:
-            arguments["number"] = chunk
-            content = run_in_child("run_chunk", arguments, lambda _: still_wanted(0), settings.max_fit_bytes)
+            content = run_in_child(
+                "run_chunk",
+                arguments | {"number": chunk},
+                lambda share: still_wanted(models.CHUNKS_SHARE * (done + share) / summary["chunks"]),
+                settings.max_fit_bytes,
+            )
             seconds = time.monotonic() - started
             with self.engine.begin() as connection:
                 if models.add_chunk(connection, model, chunk, content, seconds):
@@ -119,7 +124,7 @@ class Fits:
         start = models.CHUNKS_SHARE if finished_chunks else 0
         result = run_in_child(
             "finish",
-            arguments | {"chunks": finished_chunks, "threads": threads},
+            arguments | {"chunks": finished_chunks},
             lambda share: still_wanted(start + (0.99 - start) * share),
             settings.max_fit_bytes,
         )

@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from rxrule.errors import InputError
+from rxrule.fitting import sharing
 from rxrule.fitting.analysis import Analysis, prepare
 from rxrule.fitting.specs import parse_spec
 from rxrule.model.file import pack, to_bytes
@@ -30,17 +31,17 @@ def call(*, function: Callable[[], Any], progress: OnProgress) -> Any:
     return function()
 
 
-def run_chunk(*, upload: Upload, spec: Mapping[str, Any], number: int, progress: OnProgress) -> bytes:
+def run_chunk(*, upload: Upload, spec: Mapping[str, Any], number: int, threads: int, progress: OnProgress) -> bytes:
     analysis = prepare(upload.table(), parse_spec(spec))
-    assert isinstance(analysis, Analysis), "only a treatment rule is resampled in chunks"
-    return analysis.run_chunk(number)
+    assert isinstance(analysis, Analysis), "only a treatment rule is evaluated in chunks"
+    return sharing.run_chunk(analysis, number, progress, threads)
 
 
 def finish(
     *, upload: Upload, spec: Mapping[str, Any], chunks: list[bytes], threads: int, progress: OnProgress
 ) -> tuple[str, bytes, bytes | None]:
     """Fit the model, using any finished `chunks`. Returns the card, the model file and any per-patient scores."""
-    model = prepare(upload.table(), parse_spec(spec)).finish(chunks or None, progress, threads)
+    model = sharing.finish(prepare(upload.table(), parse_spec(spec)), chunks, progress, threads)
     held_out = getattr(model, "held_out", None)
     return model.card.model_dump_json(), to_bytes(model), None if held_out is None else pack(held_out)
 

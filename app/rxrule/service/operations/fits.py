@@ -12,6 +12,7 @@ from pandas import DataFrame
 from rxrule.errors import InputError
 from rxrule.fitting.analysis import prepare
 from rxrule.fitting.cost import MARGIN, refit_seconds, refits
+from rxrule.fitting.sharing import count_chunks
 from rxrule.fitting.specs import Spec, parse_spec
 from rxrule.service.errors import QueueFullError
 from rxrule.service.idempotency import Receipt
@@ -105,4 +106,4 @@ def _check(table: DataFrame, spec: Spec, is_new: bool) -> tuple[str, int, float,
     analysis = prepare(table, spec)
     card = analysis.card
     cost = refits(spec, card.data.used) * refit_seconds(spec, analysis.options, card.data.used, len(card.markers))
-    return card.model_dump_json(), analysis.chunks, cost, profile_of(table) if is_new else {}
+    return card.model_dump_json(), count_chunks(analysis), cost, profile_of(table) if is_new else {}

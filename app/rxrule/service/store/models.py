@@ -75,6 +75,10 @@ def chunks_of(connection: sa.Connection, model: str) -> list[bytes]:
     return list(connection.scalars(query))
 
 
+def finished_chunks(connection: sa.Connection, model: str) -> set[int]:
+    return set(connection.scalars(sa.select(chunks.c.number).where(chunks.c.model == model)))
+
+
 def page(
     connection: sa.Connection, *, limit: int, offset: int, status: Status | None = None, dataset: str | None = None
 ) -> tuple[list[sa.RowMapping], int]:
@@ -125,10 +129,10 @@ def advance(connection: sa.Connection, model: str, progress: float = 0) -> bool:
 
 
 def add_chunk(connection: sa.Connection, model: str, number: int, content: bytes, seconds: float = 0) -> bool:
-    """Store a finished chunk of resamples. Returns True if it was the last one missing."""
+    """Store a finished chunk. Returns True if it was the last one missing."""
     if not advance(connection, model):
         return False
-    done = set(connection.scalars(sa.select(chunks.c.number).where(chunks.c.model == model)))
+    done = finished_chunks(connection, model)
     if number in done:
         return False
     connection.execute(chunks.insert().values(model=model, number=number, content=content))
