@@ -1,6 +1,6 @@
 """A fitted treatment rule with its marker schema, its evaluation and its provenance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, override
@@ -16,6 +16,7 @@ from rxrule.decision.evidence import Basis
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation
 from rxrule.evaluation.held_out import HeldOut
+from rxrule.evaluation.in_words import Path
 from rxrule.evaluation.jackknife import Jackknife
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.choosing import TIE, best_arms
@@ -136,6 +137,19 @@ class StoredModel(FittedModel):
         >>> model.recommend([{"age": 52, "sex": "F"}])[["recommendation", "reason"]]
         """
         return self._frame(load_table(patients, **file_options), intervals, extrapolate, allow_missing, follow)
+
+    def path(
+        self, patient: Mapping[str, Any], *, extrapolate: bool = False, allow_missing: bool = False
+    ) -> Path | None:
+        """One patient's answers and leaf in `evaluation.in_words.flowchart`, or None if the model has none.
+
+        >>> [(step.question, step.answer) for step in model.path({"age": 52, "sex": "F"}).steps]
+        """
+        checked = self.patients.read([patient], extrapolate=extrapolate, allow_missing=allow_missing)
+        if checked.errors:
+            raise checked.errors[0]
+        in_words = self.evaluation.in_words
+        return None if in_words is None else in_words.path(self.card.markers, checked.values[0])
 
     def as_columns(self, patients: Patients, intervals: bool, follow: str | None = None) -> dict[str, Any]:
         basis, size = self.basis(follow), len(patients.values)

@@ -40,10 +40,12 @@ def warm_up() -> None:
         _fit_and_ask(*(DEMO_SPEC | {"method": name, "options": options} for options in method.warm_up))
     _fit_and_ask(DEMO_SPEC | EVALUATED | {"method": "logistic_mle", "time": "months", "horizon": 5, "event": "yes"})
     _fit_and_ask(*(DEMO_SPEC | COUNTED | {"method": method} for method in ("auto", "logistic_mle")))
+    # For scikit-learn, whose trees find the groups that lack an arm.
+    _fit_and_ask(DEMO_SPEC | {"method": "logistic_mle", "propensity": "estimate"})
 
 
 def _validate_and_give_intervals() -> None:
-    """Without an evaluated fit, which would import scikit-learn: the API never makes one."""
+    """Without an evaluated fit: the API never makes one."""
     with taking_turns("validation"):
         model = fit(demo_trial(120), threads=1, method="logistic_boosting", evaluation="none", **DEMO_SPEC)
         assert isinstance(model, Model)
