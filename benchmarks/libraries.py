@@ -27,7 +27,6 @@ from benchmarks.timing import ONE_THREAD, print_table, processor_seconds
 from rxrule.cohort import hazards
 from rxrule.cohort.sampling import Sampling
 from rxrule.diagnostic import evaluation as diagnostic_evaluation
-from rxrule.evaluation import in_words
 from rxrule.kernels.hinge.interior_point import Solution
 from rxrule.kernels.hinge.problem import OPTIMAL, HingeProblem
 from rxrule.kernels.threads import numerical_work
@@ -155,12 +154,6 @@ def fold_rows():
         yield swapped("fold splitter", "`StratifiedGroupKFold`", fit, Sampling, "folds", folds_by_scikit_learn)
 
 
-def gini_rows():
-    for shape in ((500, 3), (5000, 30)):
-        fit = call(*shape, "logistic_mle", "cross_fit")
-        yield already_the_librarys("Gini tree", "`DecisionTreeClassifier`", fit, in_words, "_imitating_tree")
-
-
 def wilson_rows():
     fit = call(100, 3, "pauc_boost", "cross_fit")
     yield already_the_librarys("Wilson interval", "`proportion_confint`", fit, diagnostic_evaluation, "_interval")
@@ -187,7 +180,6 @@ PARTS = {
     "hinge": hinge_rows,
     "cox": cox_rows,
     "folds": fold_rows,
-    "gini": gini_rows,
     "wilson": wilson_rows,
     "exp": exp_rows,
 }

@@ -76,7 +76,8 @@ class Layout:
         return encode(np.ascontiguousarray(values), *simple, *products, scaling.centre, scaling.scale)
 
     def columns(self, scaling: Scaling) -> Columns:
-        return Columns(self.names, scaling.centre, scaling.scale, self.redundant, self.left, self.right)
+        origins = self.source, self.shows, scaling.fill
+        return Columns(self.names, scaling.centre, scaling.scale, self.redundant, self.left, self.right, *origins)
 
 
 def lay_out(markers: Sequence[Marker], interactions: Sequence[tuple[str, str]] = ()) -> Layout:

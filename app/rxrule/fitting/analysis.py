@@ -178,7 +178,9 @@ class Analysis:
                 learner=self.learner,
             )
             fields["importance"] = shuffling.result(spec.markers)
-            fields["in_words"] = put_in_words(trial, recommended, cohort.design, self.card.markers, spec)
+        fields["in_words"] = put_in_words(
+            fitted.rule, trial, recommended, sample, cohort.design, self.card.markers, spec
+        )
         if draws is not None:
             fields["bootstrap"] = summarise_bootstrap(figures, draws, self._inner_resamples)
         evaluation = Evaluation(method=spec.evaluation, apparent=apparent(figures, trial), **fields)
