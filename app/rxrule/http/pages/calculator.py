@@ -8,7 +8,7 @@ from rxrule.errors import InputError
 from rxrule.fitting.loading import AnyModel
 from rxrule.http.dependencies import TheService
 from rxrule.http.pages import displays
-from rxrule.http.pages.forms import Form, Posted
+from rxrule.http.pages.forms import Form, Posted, plain_number
 from rxrule.http.pages.rendering import page
 from rxrule.model.drivers import drivers
 from rxrule.model.model import StoredModel
@@ -23,6 +23,8 @@ router = APIRouter(prefix="/ui/models/{id}/calculator")
 
 # With more markers than this nobody would fill in a box for each, so they are pasted into one.
 MOST_BOXES = 60
+# A choice of its own, so that a marker that was skipped is not taken for one that is unknown.
+UNKNOWN = "(unknown)"
 
 
 def _pasted(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
@@ -43,15 +45,30 @@ def _refusal(model: AnyModel, marker: Marker, value: str | None, *, extrapolate:
     return schema.read([{marker.name: value}], extrapolate=extrapolate, allow_missing=False).errors.get(0)
 
 
+def _value(model: AnyModel, marker: Marker, typed: str) -> str | None:
+    """None for a marker that is unknown."""
+    if levels := choices(model.card, marker):
+        if not typed:
+            raise InputError("Choose one.")
+        return None if typed == UNKNOWN and typed not in levels else typed
+    if not typed and not marker.missing:
+        raise InputError("Enter a number.")
+    # Where the trial had no thousands, 1,826 is more likely a decimal.
+    thousands = marker.type == "numeric" and max(map(abs, marker.range)) >= 1000
+    return plain_number(typed, thousands=thousands) if typed else None
+
+
 def _typed(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
     """The patient from a box for each marker, and whether some value is accepted only with `extrapolate`."""
     patient, far_outside = {}, False
     for marker in model.card.markers:
         field = f"marker.{marker.name}"
-        patient[marker.name] = value = form.one(field) or None
-        if value is None and not marker.missing:
-            form.errors[field] = "Choose one." if choices(model.card, marker) else "Enter a number."
-        elif refusal := _refusal(model, marker, value, extrapolate=False):
+        try:
+            patient[marker.name] = value = _value(model, marker, form.one(field))
+        except InputError as error:
+            form.refuse(error, field)
+            continue
+        if refusal := _refusal(model, marker, value, extrapolate=False):
             extrapolable = _refusal(model, marker, value, extrapolate=True) is None
             far_outside |= extrapolable
             if not (extrapolable and form.one("extrapolate")):
@@ -66,7 +83,7 @@ def _calculate(model: AnyModel, form: Form, follow: Follow | None) -> dict[str, 
         if not form.errors:
             answer = model.answer(patient, extrapolate=extrapolate, follow=follow)
             explained = drivers(model, patient, extrapolate=extrapolate)
-            return {"answer": answer, "drivers": explained, "far_outside": far_outside}
+            return {"answer": answer, "drivers": explained, "patient": patient, "far_outside": far_outside}
     except InputError as error:
         form.refuse(error, "pasted")
     return {"far_outside": far_outside}
@@ -88,6 +105,7 @@ def _calculator(service: Service, request: Request, name: str, form: Form | None
         "diagnostic": not isinstance(model, StoredModel),
         "pasting": len(model.card.markers) > MOST_BOXES,
         "displays": displays,
+        "unknown": UNKNOWN,
     }
     result = _calculate(model, form, follow) if form else {}
     return page(request, "calculator", shown.status, form=shown, **context | result)

@@ -21,7 +21,7 @@ def entry_in(form: Form, name: str) -> dict[str, Any]:
         if not (sign and code.strip() and words.strip()):
             form.errors["columns"] = f"Write each value of {quoted([name])} as code = words. Check {quoted([line])}."
         values[code.strip()] = words.strip()
-    limits = [form.one(f"{end}.{name}") for end in ("lowest", "highest")]
+    limits = [form.number(f"{end}.{name}") for end in ("lowest", "highest")]
     if any(limits) and not all(limits):
         form.errors["columns"] = f"Give both the lowest and the highest possible value of {quoted([name])}."
     return entry | {"values": values or None, "limits": limits if all(limits) else None}

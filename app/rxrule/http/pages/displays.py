@@ -1,14 +1,15 @@
 """One patient's answer, laid out for the calculator's pictures and put into words."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from rxrule.model.card import Card
 from rxrule.model.drivers import Driver, Drivers
-from rxrule.report import wording
+from rxrule.report import marker_text, wording
 from rxrule.report.benefit_text import Answer, Benefit, benefits
-from rxrule.trial.words import event_as_noun, event_name
+from rxrule.trial.cells import NUMBER
+from rxrule.trial.words import amount_in_words, event_as_noun, event_name
 
 MOST_DRIVERS = 8
 
@@ -45,6 +46,19 @@ class Crowd:
     text: str
 
 
+def patient_in_words(card: wording.AnyCard, patient: Mapping[str, str | None]) -> str:
+    """The values that an answer is for, unrounded. They stay with it whatever is typed or printed afterwards."""
+    parts = []
+    for marker in card.markers:
+        value = patient.get(marker.name)
+        if value is None or marker.type == "categorical" or not NUMBER.fullmatch(value):
+            text = marker_text.value(card, marker.name, value)
+        else:
+            text = amount_in_words(card.spec, marker.name, float(value), "{:,.15g}".format)
+        parts.append(f"{wording.column(card, marker.name)} {text}")
+    return "; ".join(parts)
+
+
 def crowds(card: Card, answer: Answer) -> list[Crowd]:
     chances = {arm: min(max(chance, 0.0), 1.0) for arm, chance in answer["expected"].items()}
     control = next(iter(chances))
@@ -57,12 +71,10 @@ def crowds(card: Card, answer: Answer) -> list[Crowd]:
         if interval and not interval[0] <= 0 <= interval[1]:
             change = events - usual
             figures = ["event"] * min(events, usual) + ["added" if change > 0 else "averted"] * abs(change)
-            compared = f"{abs(change)} {'more' if change > 0 else 'fewer'} than" if change else "about as many as"
-            text += f": {compared} with {wording.arm(card, control)}"
+            # No difference is written here: that of two rounded counts can disagree with the benefit.
+            text += f", against {usual} with {wording.arm(card, control)}"
         elif interval:
-            harm, benefit = (math.ceil(100 * abs(end)) for end in interval)
-            fewer, more = (benefit, harm) if card.spec.outcome_is == "bad" else (harm, benefit)
-            text += f": anywhere from {fewer} fewer to {more} more than with {wording.arm(card, control)}"
+            text += f". The difference from {wording.arm(card, control)} may be chance"
         found.append(Crowd(arm, chance, figures + ["clear"] * (100 - len(figures)), f"{text}."))
     return found
 

@@ -1,7 +1,5 @@
 """What the pages call things. All of it is plain text."""
 
-import re
-
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.report import wording
 
@@ -13,6 +11,7 @@ FIELDS = frozendict(
         "outcome": "Outcome column",
         "outcome_type": "Kind of outcome",
         "event": "Event",
+        "amounts": "These few numbers are amounts, not codes",
         "exposure": "Exposure column",
         "order": "Levels, from least to most",
         "utilities": "Utilities",
@@ -21,6 +20,8 @@ FIELDS = frozendict(
         "horizon": "Horizon",
         "measure": "Judge by",
         "censored": "Censoring",
+        "uncensored": "Nobody was censored",
+        "competing": "Competing events",
         "markers": "Markers",
         "categorical": "Codes",
         "adjust_for": "Adjust only",
@@ -28,9 +29,15 @@ FIELDS = frozendict(
         "where": "Rows to use",
         "missing": "Codes for unknown",
         "id": "Patient column",
+        "assignment": "How patients came to their arms",
         "propensity": "Chance of each arm",
+        "cluster": "Cluster column",
+        "independent": "Each row is a separate patient, randomised alone",
+        "strata": "Strata",
+        "weights": "Sampling weights",
+        "subgroups": "Subgroups",
         "title": "Name of the trial",
-        "columns": "Columns",
+        "columns": "Describe a column",
         "method": "Method",
         "threshold": "Threshold",
         "follow": "What to recommend",
@@ -77,16 +84,22 @@ EVALUATIONS = frozendict(
         "none": "None: the model gets no verdict",
     }
 )
-FOLLOWING = frozendict({"evidence": "What the evidence supports", "rule": "Always the rule's own choice"})
+CHOICES = frozendict(
+    outcome_type={
+        "event": "An event, yes or no",
+        "time": "Time to an event",
+        "amount": "A measurement",
+        "count": "A count of events",
+        "ordinal": "Ordered levels",
+    },
+    competing={"bad": "Count them with the event", "neutral": "Count them as never having the event"},
+    assignment={"given": "With a known chance of each arm", "estimate": "Not at random: estimate the chances"},
+    follow={"evidence": "What the evidence supports", "rule": "Always the rule's own choice"},
+)
 
 
 def verdict(card: wording.AnyCard) -> str:
     return VERDICTS[wording.tone(card)]
-
-
-def message(text: str) -> str:
-    """A message that was written for the API, with fields called as the form labels them."""
-    return re.sub(r"`([^`]+)`", lambda name: f"“{FIELDS.get(name[1], name[1])}”", text)
 
 
 def in_page_order(errors: dict[str, str]) -> list[tuple[str, str]]:
@@ -105,5 +118,5 @@ def title(card: wording.AnyCard) -> str:
 
 def subtitle(card: wording.AnyCard) -> str:
     if isinstance(card, DiagnosticCard):
-        return f"From {card.data.cases:,} cases and {card.data.controls:,} controls."
+        return f"From {card.data.cases:,} patients with {wording.event(card)}, and {card.data.controls:,} without."
     return f"From {card.data.used:,} patients. The outcome is the {wording.outcome(card)}; {wording.direction(card)}."

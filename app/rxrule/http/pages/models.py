@@ -9,13 +9,13 @@ from starlette.concurrency import run_in_threadpool
 from rxrule.errors import InputError
 from rxrule.http.bodies import read_model_file
 from rxrule.http.dependencies import TheService
-from rxrule.http.pages import labels, stored
+from rxrule.http.pages import messages, stored
 from rxrule.http.pages.forms import Form
 from rxrule.http.pages.rendering import page, redirect
 from rxrule.http.paging import Offset
 from rxrule.report.charts import charts_by_section
 from rxrule.service.errors import NotFoundError
-from rxrule.service.operations import fits, models
+from rxrule.service.operations import fits, models, uses
 from rxrule.service.state import Service
 
 router = APIRouter(prefix="/ui/models")
@@ -44,7 +44,7 @@ async def import_file(service: TheService, request: Request) -> Response:
     try:
         model = await run_in_threadpool(models.import_file, service, await read_model_file(request))
     except InputError as error:
-        form = Form(errors={"file": labels.message(str(error))})
+        form = Form(errors={"file": messages.reworded(str(error))})
         return await run_in_threadpool(list_page, service, request, form)
     return redirect(f"/ui/models/{model}")
 
@@ -66,10 +66,14 @@ def cancel(service: TheService, id: str) -> Response:
 
 @router.get("/{id}/delete")
 def confirm_deleting_model(service: TheService, request: Request, id: str) -> Response:
-    return page(request, "delete_model", entry=stored.entry(service, id))
+    entry = stored.entry(service, id)
+    takes_trial = entry.trial and not entry.trial["kept"] and uses.models_on(service, entry.trial["id"]) == 1
+    return page(request, "delete_model", entry=entry, takes_trial=takes_trial)
 
 
 @router.post("/{id}/delete")
 def delete(service: TheService, id: str) -> Response:
-    models.delete(service, id)
+    # A second click finds it gone, which is what was asked for.
+    with suppress(NotFoundError):
+        models.delete(service, id)
     return redirect("/ui/models")

@@ -27,6 +27,10 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def shown_value(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else as_text(value)
+
+
 @cache
 def options_by_method() -> dict[str, list[Option]]:
     found = {}
@@ -47,7 +51,7 @@ def _option(method: str, name: str, schema: dict[str, Any]) -> Option:
         name=name,
         field=f"options.{method}.{name}",
         hint=f"{hint} Separate them with commas." if is_list else hint,
-        default=f"{default:.4g}" if isinstance(default, float) else as_text(default),
+        default=shown_value(default),
         choices=["true", "false"] if kind.get("type") == "boolean" else list(map(as_text, kind.get("enum", []))),
         is_list=is_list,
     )

@@ -8,7 +8,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rxrule.http.pages import labels
+from rxrule.http.pages import labels, messages
 from rxrule.report import benefit_text, marker_text, wording
 from rxrule.report import text_tables as tables
 from rxrule.trial import words
@@ -45,6 +45,6 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     shared: dict[str, Any] = {"wording": wording, "tables": tables, "labels": labels, "benefit_text": benefit_text}
-    templates.globals |= shared | {"marker_text": marker_text, "words": words}
+    templates.globals |= shared | {"marker_text": marker_text, "words": words, "messages": messages}
     templates.filters["count"] = "{:,}".format
     return templates

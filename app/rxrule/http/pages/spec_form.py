@@ -4,7 +4,6 @@ A list of a column's values is named after that column, as in `event.status`, so
 never be taken as an answer about another.
 """
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,13 +13,14 @@ from typing import Any
 
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
 from rxrule.errors import InputError
-from rxrule.fitting.specs import Spec
-from rxrule.http.pages.dictionary_form import boxes_of, entry_in
+from rxrule.http.pages.dictionary_form import entry_in
 from rxrule.http.pages.forms import WHOLE_FORM, Form
 from rxrule.http.pages.options import as_text, options_by_method, options_in
 from rxrule.methods.registry import METHODS
-from rxrule.trial.cells import key, quoted
+from rxrule.outcomes.continuous import MOST_CODES
+from rxrule.trial.cells import quoted
 from rxrule.trial.columns import Column
+from rxrule.trial.formats.options import MEANINGS
 from rxrule.trial.spec import DEFAULT_METHOD, TreatmentSpec
 
 # With more columns than this, a list shows only what a search finds, and a menu becomes a box that suggests names.
@@ -31,7 +31,10 @@ USABLE = ("numeric", "categorical")
 # The kinds of outcome that have no event, each with the spec's name for it.
 OUTCOME_TYPES = frozendict(amount="continuous", count="count", ordinal="ordinal")
 CONDITIONS = ("where", "missing")
-_RULE_SETTINGS = ("threshold", "follow", "evaluation", "repeats", "resamples", "inner_resamples", "seed")
+DESIGN = ("cluster", "independent", "strata", "weights", "subgroups")
+_NUMBERS = ("threshold", "repeats", "resamples", "inner_resamples", "seed")
+RULE_SETTINGS = ("follow", "evaluation", *_NUMBERS)
+_BOUND = re.compile(r"([<>]=?)\s*([^<>]+?)[\s,;]*(?=[<>]|$)")
 
 
 @dataclass
@@ -40,8 +43,15 @@ class SpecForm:
     columns: Sequence[Column]
     # The spec of the rule that is being validated, which settles all but how this trial is coded.
     fixed: TreatmentSpec | None = None
+    # That rule's arms, control first.
+    arms: Sequence[str] = ()
 
     default_method = DEFAULT_METHOD
+
+    def __post_init__(self) -> None:
+        # The script clears the direction when the outcome changes. Without it, the page says which column it showed.
+        if self.form.one("direction_of") not in ("", self.form.one("outcome")):
+            self.form.values.pop("outcome_is", None)
 
     @staticmethod
     def default(field: str) -> str:
@@ -98,6 +108,12 @@ class SpecForm:
         column = self.by_name.get(name)
         return (column.levels or []) if column and not column.rare_levels else []
 
+    def has_few_numbers(self, name: str, most: int = MOST_CODES) -> bool:
+        column = self.by_name.get(name)
+        if column is None or column.type != "numeric" or column.levels is None:
+            return False
+        return len(column.levels) + (column.rare_levels or 0) <= most
+
     def chosen(self, field: str, name: str) -> list[str]:
         """The values picked, or where the column has too many to list, typed."""
         return self.form.all(f"{field}.{name}") if self.levels(name) else self.form.split(f"{field}.{name}")
@@ -125,23 +141,23 @@ class SpecForm:
             fields["event"] = self.chosen("event", outcome)
             self._require("event", fields["event"] or not outcome, "Say which values of the outcome are the event.")
         for field in CONDITIONS:
-            fields[field] = {name: self.chosen(field, name) for name in self.conditions(field)}
+            fields[field] = {name: self._condition(field, name) for name in self.conditions(field)}
             for name, values in fields[field].items():
                 self._require(field, values, f"Choose values of {quoted([name])}, or clear that column.")
         if not self.diagnostic:
             fields |= self._treatment_fields(outcome)
+        fields["columns"] = {name: entry_in(form, name) for name in self.conditions("columns")}
         if self.fixed:
-            return fields | {"extrapolate": form.one("extrapolate", "false")}
+            return fields | {"extrapolate": bool(form.one("extrapolate"))}
         markers = self._markers(fields)
         self._require("markers", markers, "Tick at least one marker.")
         baseline = {*markers, *fields.get("adjust_for", ())}
-        settings = ("seed",) if self.diagnostic else _RULE_SETTINGS
-        fields |= {name: form.one(name) for name in settings if form.one(name)}
+        settings = ("seed",) if self.diagnostic else RULE_SETTINGS
+        fields |= {name: (form.number if name in _NUMBERS else form.one)(name) for name in settings if form.one(name)}
         if self.diagnostic:
             fields["evaluation"] = form.one("score_evaluation", "cross_fit")
         return fields | {
             "title": form.one("title") or None,
-            "columns": {name: entry_in(form, name) for name in self.conditions("columns")},
             "markers": markers,
             "categorical": [name for name in form.all("categorical") if name in baseline],
             "interactions": form.split("interactions"),
@@ -149,13 +165,18 @@ class SpecForm:
             "options": options_in(form, self.method),
         }
 
+    def arm_labels(self) -> dict[str, str]:
+        """This file's label for each arm of the rule that is being validated."""
+        treatment = self.form.one("treatment")
+        return {arm: self.form.one(f"arm{place}.{treatment}") for place, arm in enumerate(self.arms)}
+
     def refuse(self, error: InputError) -> None:
         """Put the error beside the control that answers for its field of the spec."""
         method = "score_method" if self.diagnostic else "method"
         controls = {name: name for name in ("treatment", "control", "outcome", "outcome_is", "id", *CONDITIONS)}
+        controls |= {name: name for name in ("columns", "competing", *DESIGN, *MEANINGS)}
         controls["propensity"] = "propensity" if self.form.one("assignment") == "given" else "assignment"
-        if self.has_event:
-            controls["event"] = "event"
+        controls["event"] = "event" if self.has_event else "amounts" if self.kind == "amount" else "outcome"
         if self.kind == "time":
             controls |= {name: name for name in ("time", "horizon", "censored")}
         if self.kind == "count":
@@ -165,7 +186,7 @@ class SpecForm:
         if self.fixed:
             controls["adjust_for"] = "confounders"
         else:
-            controls |= {name: name for name in ("title", "columns", "outcome_type", "interactions", *_RULE_SETTINGS)}
+            controls |= {name: name for name in ("title", "outcome_type", "interactions", *RULE_SETTINGS)}
             controls |= dict.fromkeys(("markers", "categorical", "adjust_for"), "markers")
             controls |= dict.fromkeys(("method", "options"), method)
             controls |= {f"options.{each.name}": each.field for each in options_by_method().get(self.method, [])}
@@ -175,16 +196,27 @@ class SpecForm:
         form, treatment = self.form, self._column("treatment", "Choose the column that holds each patient's arm.")
         fields: dict[str, Any] = {
             "treatment": treatment,
-            "control": form.one(f"control.{treatment}"),
+            "control": form.one(f"{'arm0' if self.fixed else 'control'}.{treatment}"),
             "outcome_is": form.one("outcome_is"),
             "outcome_type": OUTCOME_TYPES.get(self.kind),
             "adjust_for": [*form.all("adjust_for"), *form.lines("confounders")],
+            "competing": (self.has_event and form.one("competing")) or None,
+            **self._design_fields(),
         }
+        if self.fixed and treatment:
+            self._require("control", all(self.arm_labels().values()), "Say which value stands for each arm.")
         self._require("control", fields["control"] or not treatment, "Say which arm is the control.")
+        # `continuous` lifts the checks for codes among the numbers, so it is sent only when the user vouches for them.
+        if self.kind == "amount" and not form.one(f"amounts.{outcome}"):
+            fields["outcome_type"] = None
+            self._require_amounts(outcome)
         self._require("outcome_is", fields["outcome_is"], "Say whether the outcome is bad or good.")
         if self.kind == "time":
             fields["time"] = self._column("time", "Choose the column that holds the follow-up time.")
-            fields |= {"horizon": form.one("horizon"), "censored": self.chosen("censored", outcome) or None}
+            fields |= {"horizon": form.number("horizon"), "censored": self.chosen("censored", outcome) or None}
+            if form.one("uncensored"):
+                self._require("censored", not fields["censored"], "Say which values are censoring, or that nobody was.")
+                fields["censored"] = []
             self._require("horizon", fields["horizon"], "Give the time up to which the outcome is judged.")
             if not self.fixed:
                 fields["measure"] = form.one("measure", "risk")
@@ -193,7 +225,8 @@ class SpecForm:
             if self.fixed and self.fixed.exposure:
                 self._column("exposure", "Choose the column that holds how long each patient was observed.")
         if self.kind == "ordinal":
-            fields |= {"order": form.lines("order") or None, "utilities": form.lines("utilities") or None}
+            utilities = form.numbers("utilities", form.lines("utilities"))
+            fields |= {"order": form.lines("order") or None, "utilities": utilities or None}
         if form.one("all_shown"):
             # Without JavaScript every question shows, so an answer that would be ignored is a mistake.
             timed = self.kind == "time" or not (form.one("time") or form.one("horizon"))
@@ -205,14 +238,54 @@ class SpecForm:
             given = form.one("assignment") == "given" or not form.one("propensity")
             self._require("assignment", given, "Choose a known chance of each arm, or clear the chance.")
         if assignment := form.one("assignment"):
-            fields["propensity"] = "estimate" if assignment == "estimate" else form.one("propensity")
+            fields["propensity"] = "estimate" if assignment == "estimate" else self._chances()
             self._require("propensity", fields["propensity"], "Give the chance, or the column that holds it.")
         return fields
+
+    def _require_amounts(self, outcome: str) -> None:
+        """Told nothing, the fit would take such a column for an event, which the user has said that it is not."""
+        if outcome and (self.by_name[outcome].type == "categorical" or self.has_few_numbers(outcome, 2)):
+            held = quoted(self.levels(outcome)) or "labels"
+            remedy = "" if self.fixed else " Choose an event or ordered levels, or another column."
+            message = f"Column {quoted([outcome])} holds only {held}, so it is not a measurement.{remedy}"
+            self.form.errors["outcome" if self.fixed else "outcome_type"] = message
+
+    def _design_fields(self) -> dict[str, Any]:
+        form = self.form
+        # A comma with no space after it may be a thousands mark, so it does not part two cuts.
+        cuts = {name: re.split(r"[,;]?\s+|;", form.one(f"cuts.{name}")) for name in self.conditions("subgroups")}
+        return {
+            "cluster": form.one("cluster") or None,
+            "independent": bool(form.one("independent")),
+            "strata": self.conditions("strata"),
+            "weights": form.one("weights") or None,
+            "subgroups": {name: form.numbers(f"cuts.{name}", texts) or None for name, texts in cuts.items()},
+        }
+
+    def _condition(self, field: str, name: str) -> list[str | None] | dict[str, str]:
+        values = [*self.chosen(field, name), *([None] if self.form.one(f"blank.{field}.{name}") else [])]
+        typed = self.form.one(f"range.{name}").replace("≥", ">=").replace("≤", "<=")
+        if field != "where" or not typed:
+            return values
+        bounds = dict(_BOUND.findall(typed))
+        whole = not _BOUND.sub("", typed) and len(bounds) == len(re.findall("[<>]", typed))
+        self._require(field, whole, f"Write the range of {quoted([name])} as >= 65, < 80.")
+        self._require(field, not values, f"Give values of {quoted([name])} or a range, but not both.")
+        return dict(zip(bounds, self.form.numbers(field, list(bounds.values())), strict=True))
+
+    def _chances(self) -> str | dict[str, str]:
+        """One number or column, or one for each arm as in "low = 0.25; high = 0.25"."""
+        text = self.form.one("propensity")
+        if "=" not in text or text in self.by_name:
+            return text
+        pairs = [part.rpartition("=") for part in text.split(";") if part.strip()]
+        return {arm.strip(): chance.strip() for arm, _, chance in pairs}
 
     def _markers(self, fields: Mapping[str, Any]) -> list[str]:
         """The ticked markers, then the named ones. A pattern skips columns with another role or no use."""
         markers = list(self.form.all("markers"))
         taken = {fields.get(role) for role in ("treatment", "outcome", "time", "exposure", "id", "propensity")}
+        taken |= {fields.get("cluster"), fields.get("weights"), *fields.get("strata", ())}
         taken |= {*fields["where"], *fields.get("adjust_for", ())}
         for line in self.form.lines("named"):
             if line in self.by_name or "*" not in line:
@@ -237,54 +310,3 @@ class SpecForm:
 def _matches(pattern: str, name: str) -> bool:
     # Only the star is special: names such as "dose[1]" or "smoker?" mean themselves.
     return fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", pattern))
-
-
-def filled_from(spec: Spec, columns: Sequence[Column], *, validating: bool = False) -> Form:
-    """A form that holds an earlier spec, as far as this file has its columns. The direction is always asked afresh."""
-    view, fields = SpecForm(Form(), columns), spec.model_dump(mode="json")
-    values = view.form.values
-
-    def pick(field: str, name: str, wanted: Sequence[str]) -> None:
-        levels, keys = view.levels(name), {key(value) for value in wanted}
-        values[f"{field}.{name}"] = [level for level in levels if key(level) in keys] if levels else [as_text(wanted)]
-
-    for field in ("treatment", "outcome", "time", "exposure", *(() if validating else ("id",))):
-        values[field] = [fields[field]] if fields.get(field) in view.by_name else []
-    for field in ("missing",) if validating else CONDITIONS:
-        values[field] = [name for name in fields[field] if name in view.by_name]
-        for name in values[field]:
-            # The form has no box for a range or a blank, so it asks again and does not select other rows in silence.
-            wanted = fields[field][name]
-            if isinstance(wanted, list) and None not in wanted:
-                pick(field, name, wanted)
-    for field in ("event", "censored"):
-        pick(field, spec.outcome, fields.get(field) or [])
-    if isinstance(spec, TreatmentSpec):
-        pick("control", spec.treatment, [spec.control])
-        values["horizon"] = [f"{spec.horizon:.15g}"] if spec.horizon else []
-        kinds = {name: kind for kind, name in OUTCOME_TYPES.items()}
-        values["outcome_type"] = ["time" if spec.time else kinds.get(spec.outcome_type or "", "event")]
-        values["order"] = ["\n".join(spec.order or ())]
-        values["utilities"] = ["\n".join(f"{utility:.15g}" for utility in spec.utilities or ())]
-    if not validating:
-        values |= _fitting_choices(spec, fields) | boxes_of(spec.columns, view.by_name) | {"title": [spec.title or ""]}
-    return view.form
-
-
-def _fitting_choices(spec: Spec, fields: Mapping[str, Any]) -> dict[str, list[str]]:
-    values = {name: [as_text(fields[name])] for name in ("measure", *_RULE_SETTINGS) if name in fields}
-    values |= {name: fields.get(name, []) for name in ("categorical", "adjust_for")}
-    values |= {"markers": spec.markers[:MOST_LISTED], "named": ["\n".join(spec.markers[MOST_LISTED:])]}
-    values["interactions"] = [", ".join(":".join(pair) for pair in spec.interactions)]
-    defaults = (METHODS | DIAGNOSTIC_METHODS)[spec.method].options().model_dump(mode="json")
-    for name, value in fields["options"].items():
-        if value != defaults.get(name):
-            values[f"options.{spec.method}.{name}"] = [as_text(value)]
-    if not isinstance(spec, TreatmentSpec):
-        return values | {"purpose": ["score"], "score_method": [spec.method], "score_evaluation": [spec.evaluation]}
-    if spec.propensity == "estimate":
-        values["assignment"] = ["estimate"]
-    elif spec.propensity is not None:
-        given = json.dumps(spec.propensity) if isinstance(spec.propensity, dict) else str(spec.propensity)
-        values |= {"assignment": ["given"], "propensity": [given]}
-    return values | {"method": [spec.method]}

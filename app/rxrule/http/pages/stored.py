@@ -1,26 +1,35 @@
 """Stored models and trials, as the pages show them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
 from rxrule.diagnostic.model import DiagnosticCard
+from rxrule.http.pages.labels import FIELDS
+from rxrule.http.pages.options import options_by_method, shown_value
 from rxrule.report import wording
 from rxrule.report.wording import AnyCard
 from rxrule.service import demo
-from rxrule.service.operations import datasets, models
+from rxrule.service.errors import NotFoundError
+from rxrule.service.operations import datasets, models, uses
 from rxrule.service.state import Service
 from rxrule.service.store.models import UNFINISHED
 
 PAGE_SIZE = 20
 SIMULATED_TRIALS = (demo.DATASET, demo.SECOND_DATASET)
+_TELLING = {"where", "adjust_for", "interactions", "threshold", "follow", "propensity", "competing", "cluster", "strata"}
+_TELLING |= {"weights", "subgroups", "evaluation", "seed", "budget", "harm"}
 
 
 @dataclass(frozen=True)
 class ModelEntry:
     row: sa.RowMapping
     card: AnyCard
+    # None if the model was imported, or its trial deleted.
+    trial: dict[str, Any] | None
+    uses: uses.Uses
 
     @property
     def id(self) -> str:
@@ -42,10 +51,28 @@ class ModelEntry:
     def simulated(self) -> bool:
         return bool(wording.simulated(self.card))
 
+    @property
+    def choices(self) -> list[str]:
+        """The settings that are not the defaults, which tell two fits of one trial apart."""
+        spec = self.card.spec
+        defaults = {option.name: option.default for option in options_by_method().get(spec.method, [])}
+        changed = {name: value for name, value in spec.options.items() if shown_value(value) != defaults.get(name)}
+        changed |= spec.model_dump(include=_TELLING, exclude_defaults=True)
+        return [f"{FIELDS.get(name, name).lower()}: {_briefly(value)}" for name, value in changed.items()]
+
+
+def _briefly(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(name if each is None else f"{name} ({_briefly(each)})" for name, each in value.items())
+    return shown_value(value)
+
 
 def entry(service: Service, model: str) -> ModelEntry:
     row = models.describe(service, models.id_of(service, model))
-    return ModelEntry(row, models.card_in(row))
+    source = None
+    with suppress(NotFoundError):
+        source = row["dataset"] and trial(service, row["dataset"])
+    return ModelEntry(row, models.card_in(row), source, uses.of_model(service, row["id"]))
 
 
 def trial(service: Service, dataset: str) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """From a file to a queued fit."""
 
+from contextlib import suppress
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
 
 from rxrule.errors import InputError
@@ -9,32 +12,19 @@ from rxrule.http.dependencies import TheService
 from rxrule.http.pages import stored
 from rxrule.http.pages.forms import Form, Posted
 from rxrule.http.pages.options import options_by_method
+from rxrule.http.pages.refilling import filled_from
 from rxrule.http.pages.rendering import page, redirect
-from rxrule.http.pages.spec_form import SpecForm, filled_from
+from rxrule.http.pages.spec_form import SpecForm
+from rxrule.http.pages.uploading import answer_unread, read_again, show_options, store_upload, unread_page
 from rxrule.http.paging import Offset
 from rxrule.model.card import Card
 from rxrule.service.demo import DATASET
-from rxrule.service.errors import QueueFullError
+from rxrule.service.errors import NotFoundError, QueueFullError
 from rxrule.service.operations import datasets, demo, fits
 from rxrule.service.state import Service
-from rxrule.service.upload import Upload
 from rxrule.simulation.demo import DEMO_SPEC
-from rxrule.trial.formats.options import MEANINGS, take_file_options
 
 router = APIRouter()
-
-
-def store_upload(service: Service, fields: Fields, form: Form) -> str | None:
-    """The new dataset's id, or None with the reason in `form.errors`."""
-    file = fields.get("file")
-    try:
-        if not isinstance(file, Upload):
-            raise InputError("Choose one file.")
-        options = take_file_options({name: form.one(name) for name in MEANINGS})
-        return datasets.add(service, Upload(file.content, file.filename, options))
-    except InputError as error:
-        form.refuse(error, error.field if error.field and error.field in MEANINGS else "file")
-        return None
 
 
 @router.get("/")
@@ -56,13 +46,16 @@ def open_demo(service: TheService) -> Response:
 
 
 def _fit_page(service: Service, request: Request, dataset: str, view: SpecForm) -> Response:
-    context = {"trial": stored.trial(service, dataset), "options": options_by_method()}
+    context: dict[str, Any] = {"trial": stored.trial(service, dataset), "options": options_by_method()}
+    show_options(view.form, context["trial"])
     return page(request, "fit", view.form.status, view=view, form=view.form, **context)
 
 
 @router.get("/ui/trials/{id}")
 def fit_form(service: TheService, request: Request, id: str, like: str | None = None) -> Response:
     columns, form = datasets.columns(service, id), Form()
+    if not columns:
+        return unread_page(service, request, id, form)
     if like:
         card = stored.entry(service, like).card
         form = filled_from(card.spec, columns)
@@ -75,8 +68,11 @@ def fit_form(service: TheService, request: Request, id: str, like: str | None = 
 
 @router.post("/ui/trials/{id}")
 def start_fit(service: TheService, request: Request, id: str, form: Posted) -> Response:
-    view = SpecForm(form, datasets.columns(service, id))
-    if not form.refreshing:
+    if "unread" in form.values:
+        return answer_unread(service, request, id, form)
+    dataset = read_again(service, id, form)
+    view = SpecForm(form, datasets.columns(service, dataset))
+    if dataset == id and not form.refreshing and not form.errors:
         fields = view.fields()
         try:
             if not form.errors:
@@ -85,7 +81,7 @@ def start_fit(service: TheService, request: Request, id: str, form: Posted) -> R
             view.refuse(error)
         except QueueFullError as error:
             view.refuse(InputError(str(error)))
-    return _fit_page(service, request, id, view)
+    return _fit_page(service, request, dataset, view)
 
 
 @router.get("/ui/trials/{id}/delete")
@@ -95,5 +91,7 @@ def confirm_deleting_trial(service: TheService, request: Request, id: str) -> Re
 
 @router.post("/ui/trials/{id}/delete")
 def delete_trial(service: TheService, id: str) -> Response:
-    datasets.delete(service, id)
+    # A second click finds it gone, which is what was asked for.
+    with suppress(NotFoundError):
+        datasets.delete(service, id)
     return redirect("/")
