@@ -1,9 +1,10 @@
-import math
-
+import pandas as pd
 import pytest
 
-from rxrule.simulation.demo import DEMO_PATIENT
-from tests.web.support import MARKUP, PATIENT, Page
+import rxrule
+from rxrule.report import wording
+from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
+from tests.web.support import MARKUP, PATIENT, Page, store
 
 
 def calculate(client, model, **changes):
@@ -31,6 +32,9 @@ def test_the_page_gives_the_apis_answer_in_words_and_figures(client, changes):
     assert figures(page, "event", "added") == sum(events)
     assert figures(page, "clear", "averted") == 200 - sum(events)
     assert figures(page, "added" if changes else "averted") == abs(events[1] - events[0])
+    for ends in answer["expected_interval"].values():
+        assert "95% interval {:.1%} to {:.1%}".format(*ends) in page.text
+    assert f"; gene_score {changes.get('gene_score', 38)}; nodes positive." in page.text
     for count, array in zip(events, page.all("svg", role="img"), strict=True):
         assert f"About {count} in 100" in array["aria-label"]
 
@@ -40,15 +44,12 @@ def test_a_rule_that_was_not_evaluated_is_called_unproven_and_claims_no_differen
     assert "The rule's choice, unproven hormone_therapy" in page.text
     assert "Recommended" not in page.text
     assert not figures(page, "added", "averted")
-    assert "than with" not in page.text
+    assert ", against" not in page.text
 
 
-def test_a_difference_in_100_whose_interval_includes_none_is_given_only_as_that_interval(client):
-    low, high = client.get(
-        "/recommend", params={"model": "binary", **DEMO_PATIENT, "age": 58, "gene_score": 22}
-    ).json()["interval"]
+def test_a_difference_in_100_whose_interval_includes_none_is_not_drawn(client):
     page = calculate(client, "binary", age=58, gene_score=22)
-    assert f"anywhere from {math.ceil(100 * high)} fewer to {math.ceil(-100 * low)} more than" in page.text
+    assert "The difference from hormone_therapy may be chance" in page.text
     assert not figures(page, "added", "averted")
     assert "one better outcome" not in page.text
 
@@ -124,3 +125,37 @@ def test_names_and_labels_stay_text(client):
     assert page.status == 200
     assert f"nodes: {MARKUP}" in page.text
     assert not any("onx" in found for _, found in page.elements)
+
+
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [("24,5", "as 24.5"), ("24 mm", "alone, as 24,"), ("1,826", "as 1.826"), ("big", "in digits"), ("900", "tick “Acc")],
+)
+def test_a_number_that_is_written_otherwise_gets_a_hint_and_no_guess(client, typed, hint):
+    page = calculate(client, "binary", tumour_mm=typed)
+    assert hint in page.errors["marker.tumour_mm"]
+    assert not page.all("h2", id="recommendation")
+
+
+def test_unknown_must_be_chosen_and_thousands_are_read_as_the_page_prints_them(client, service):
+    trial = demo_trial(400)
+    trial = trial.assign(nodes=trial["nodes"].where(trial.index % 5 > 0), age=trial["age"] * 50)
+    store(service, "gaps", rxrule.fit(trial, **DEMO_SPEC, method="logistic_mle", evaluation="none"))
+    assert not Page(client.get("/ui/models/gaps/calculator")).values
+    assert calculate(client, "gaps", nodes="", age="2,600").errors == {"marker.nodes": "Choose one."}
+    page = calculate(client, "gaps", nodes="(unknown)", age="2,600")
+    assert "For: age 2,600; tumour_mm 24; gene_score 38; nodes unknown." in page.text
+
+
+def test_a_patient_of_a_kind_that_never_had_an_arm_gets_their_own_reason_and_no_contrary_advice(client, service):
+    trial = demo_trial()
+    untreated = trial.query("nodes == 'negative' and arm == 'hormone_therapy'")
+    trial = pd.concat([trial.query("nodes == 'positive'"), untreated.head(90)])
+    model = rxrule.fit(trial, **DEMO_SPEC, method="logistic_mle", propensity="estimate", repeats=2)
+    store(service, "observed", model)
+    answer = model.answer(DEMO_PATIENT | {"nodes": "negative", "gene_score": 45})
+    assert (answer["recommendation"], answer["rule_choice"]) == ("hormone_therapy", "chemotherapy")
+    text = calculate(client, "observed", nodes="negative", gene_score=45).text
+    assert answer["reason"] in text
+    assert wording.advice(model.card) not in text
+    assert "cannot say how they would fare" in Page(client.get("/ui/models/observed")).text

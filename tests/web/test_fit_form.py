@@ -22,6 +22,7 @@ TIMED = {"outcome_type": "time", "time": "months", "horizon": "24"}
 def path(client):
     rng = np.random.default_rng(1)
     extra = {"months": rng.uniform(1, 60, 400).round(1), "site": rng.integers(1, 4, 400), "a, b": rng.normal(size=400)}
+    extra |= {"clinic": rng.integers(0, 40, 400), "ward": rng.choice(["A", "A", "B", ""], 400)}
     return upload(client, demo_trial(400).assign(**extra))
 
 
@@ -71,7 +72,26 @@ def test_every_option_of_every_method_has_a_field(client, path):
         ),
         (
             {"outcome_type": "amount", "outcome": "months", "outcome_is": "good"},
-            {"outcome_type": "continuous", "outcome": "months", "outcome_is": "good", "event": None},
+            {"outcome": "months", "outcome_is": "good", "event": None},
+        ),
+        (
+            {"outcome_type": "amount", "outcome": "site", "amounts.site": "true"},
+            {"outcome_type": "continuous", "outcome": "site", "event": None},
+        ),
+        (
+            {"strata": "site", "weights": "months", "independent": "true", "follow": "rule", "competing": "bad"}
+            | {"subgroups": ["age", "nodes"], "cuts.age": "50, 65", "where": "age", "range.age": "> 30, <= 1,000"}
+            | {"columns": "age", "lowest.age": "0", "highest.age": "120", "type.age": "number"},
+            {"strata": ["site"], "weights": "months", "independent": True, "follow": "rule", "competing": "bad"}
+            | {"subgroups": {"age": [50, 65], "nodes": None}, "where": {"age": {">": 30, "<=": 1000}}}
+            | {"columns": {"age": {"limits": [0, 120], "type": "number"}}},
+        ),
+        (
+            TIMED
+            | {"uncensored": "true", "event.recurrence": ["no", "yes"], "cluster": "clinic", "assignment": "given"}
+            | {"propensity": "chemotherapy = 0.5", "where": "ward", "where.ward": "A", "blank.where.ward": "true"},
+            {"time": "months", "horizon": 24, "censored": [], "event": ["no", "yes"], "cluster": "clinic"}
+            | {"propensity": {"chemotherapy": 0.5}, "where": {"ward": ["A", None]}},
         ),
         (
             {"purpose": "score", "options.pauc_boost.window": "0, 0.2"},
@@ -100,6 +120,12 @@ def test_the_form_makes_the_spec_that_the_api_would_and_can_be_filled_from_it_ag
         ({"where": "site"}, "where"),
         ({"method": "logistic_boosting", "options.logistic_boosting.rounds": "0"}, "options.logistic_boosting.rounds"),
         ({"seed": "one"}, "seed"),
+        ({"outcome_type": "amount"}, "outcome_type"),
+        ({"outcome_type": "amount", "outcome": "site"}, "amounts"),
+        ({"where": "age", "range.age": "over 65"}, "where"),
+        ({"subgroups": "age", "cuts.age": "50,65"}, "cuts.age"),
+        ({"cluster": "clinic", "independent": "true"}, "independent"),
+        ({"strata": "arm"}, "strata"),
         ({"assignment": "given", "propensity": "2"}, "propensity"),
         (TIMED | {"horizon": "-1"}, "horizon"),
         ({"all_shown": "true", "time": "months", "horizon": "24"}, "outcome_type"),
@@ -137,3 +163,9 @@ def test_a_fit_shows_its_progress_and_can_be_cancelled(client, path):
     waiting = client.post(path, data=ANSWERS)
     assert Page(waiting).all("progress")
     assert "was cancelled" in Page(client.post(f"{waiting.url.path}/cancel")).text
+
+
+def test_without_script_a_direction_does_not_pass_to_another_outcome(client, path):
+    changed = ANSWERS | {"direction_of": "nodes"}
+    assert "outcome_is" not in Page(client.post(path, data=changed | {"refresh": "true"})).values
+    assert list(Page(client.post(path, data=changed)).errors) == ["outcome_is"]

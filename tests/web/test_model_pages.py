@@ -1,17 +1,24 @@
+import json
 import re
 from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import rxrule
 from rxrule import report
+from rxrule.http.cds.examples import BINDING
+from rxrule.report.contents import tables_by_name
 from rxrule.report import wording
 from rxrule.service.jobs import tasks
 from rxrule.service.store import datasets, keys, models
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
 from tests.service.processes import until
-from tests.web.support import PATIENT, Page, upload
+from tests.web.support import PATIENT, Page, store, upload
 
 PAGES = ["/", "/ui/models", "/ui/nothing", "/ui/models/marked/validate", "/ui/models/marked/delete"]
+PAGES += ["/ui/publishing?model=marked", "/ui/models/-/calculator"]
 PAGES += [f"/ui/models/{name}{end}" for name in ("marked", "three-arms", "score") for end in ("", "/calculator")]
 
 
@@ -103,6 +110,7 @@ def test_an_exported_model_is_imported_and_is_deleted_only_once_that_is_confirme
     assert "cannot be undone" in Page(client.get(f"{path}/delete")).text
     assert client.get(path).status_code == 200
     client.post(f"{path}/delete")
+    assert client.post(f"{path}/delete").url.path == "/ui/models"
     gone = Page(client.get(path))
     assert gone.status == 404
     assert "no such model" in gone.text
@@ -121,6 +129,7 @@ def test_the_guards_refusals_are_pages_under_ui_and_problems_elsewhere(client):
     unknown = {"Authorization": f"Bearer {keys.PREFIX}unknown"}
     response = client.get("/ui/models", headers=unknown)
     assert Page(response).status == 401
+    assert "Bearer" not in response.text
     assert response.headers["www-authenticate"].startswith("Basic")
     assert client.get("/models", headers=unknown).json()["status"] == 401
     assert Page(client.post("/ui/models/binary/delete", headers={"Sec-Fetch-Site": "cross-site"})).status == 403
@@ -131,8 +140,68 @@ def test_a_key_that_may_only_recommend_gets_the_calculator_and_no_link_that_it_c
         _, key = keys.create(connection, "clinic", "recommend")
     headers = {"Authorization": f"Bearer {key}"}
     until(lambda: client.get("/ui/models", headers=headers).status_code == 403)
+    assert Page(client.get("/", headers=headers)).all("a", href="/ui/models/binary/calculator")
+    assert Page(client.get("/", headers={"Host": "elsewhere.example"})).status == 403
     page = Page(client.post("/ui/models/binary/calculator", data=PATIENT, headers=headers))
     assert "Recommended for this patient" in page.text
     for _, found in page.elements:
         link = found.get("href", found.get("src", ""))
         assert not link.startswith("/") or client.get(link, headers=headers).status_code == 200
+
+
+def test_a_models_page_says_what_the_rule_is_and_has_the_reports_findings(client, service, fitted):
+    model = rxrule.fit(demo_trial(600), **DEMO_SPEC, method="logistic_mle", repeats=2, subgroups=["nodes"])
+    store(service, "subgrouped", model)
+    page, tables = Page(client.get("/ui/models/subgrouped")), tables_by_name(model.card)
+    for name in ("effect", "subgroups-1", "by-risk-1", "gain", "prediction"):
+        assert all(cell.text in page.text for row in tables[name].table.rows for cell in row.cells), name
+    assert f"chemotherapy for {wording.percent(model.evaluation.share['chemotherapy'])}" in page.text
+    assert wording.conditions(model.card, model.evaluation.in_words.branches[0].conditions) in page.text
+    assert "subgroups: nodes" in Page(client.get("/ui/models")).text
+    cut_off = wording.number(fitted["score"].card.cut_off.score)
+    assert f"above the cut-off of {cut_off}" in Page(client.get("/ui/models/score")).text
+
+
+@pytest.mark.parametrize("labels", [("0", "1"), ("chemotherapy", "hormone_therapy"), ("chemotherapy", "new")])
+def test_arms_under_other_labels_validate_as_under_the_models_own(client, fitted, labels):
+    second = demo_trial(800, seed=6)
+    gain = fitted["binary"].validate(second).evaluation.gain["chemotherapy"]
+    relabelled = second.assign(arm=np.where(second["arm"] == "hormone_therapy", *labels))
+    # A third arm, which in one case has a label of the model's.
+    third = demo_trial(400, seed=7).assign(arm="hormone_therapy" if "new" in labels else "other")
+    path = upload(client, pd.concat([relabelled, third])).replace("/trials/", "/models/binary/validate/")
+    answers = Page(client.get(path)).values | {"event.recurrence": "yes", "outcome_is": "bad"}
+    answers |= {"arm0.arm": labels[0], "arm1.arm": labels[1]}
+    assert "Leave out any other arm" in str(Page(client.post(path, data=answers)).errors)
+    answers |= {"where": "arm", "where.arm": list(labels)}
+    assert f"{100 * gain.estimate:.1f} ({100 * gain.lower:.1f} to".replace("-", "−") in Page(client.post(path, data=answers)).text
+    assert list(Page(client.post(path, data=answers | {"arm1.arm": labels[0]})).errors) == ["control"]
+
+
+def test_deleting_says_when_the_trial_goes_too(client):
+    files = {"file": ("sent.csv", demo_trial(200).to_csv(index=False))}
+    model = client.post("/fit", data=DEMO_SPEC, files=files).json()["id"]
+    assert "Its trial, sent.csv, is deleted too" in Page(client.get(f"/ui/models/{model}/delete")).text
+
+
+def test_aliases_and_services_are_managed_from_the_pages(client):
+    def act(model, action, **fields):
+        return Page(client.post("/ui/publishing", params={"model": model}, data={"action": action, **fields}))
+
+    assert "alias ward-7" in act("untested", "add_alias", alias="ward-7").text
+    assert "cannot be deleted while" in Page(client.get("/ui/models/untested/delete")).text
+    assert "is in use" in act("binary", "add_alias", alias="ward-7").errors["alias"]
+    assert "small letters" in act("binary", "add_alias", alias="a/b").errors["alias"]
+    act("binary", "move_alias", name="ward-7")
+    assert client.get("/aliases/ward-7").json()["model"] == "binary"
+
+    outline = Page(client.get("/ui/publishing?model=binary")).values["binding"]
+    assert list(act("binary", "add_service", service="ward", binding=outline).errors) == ["binding"]
+    page = act("binary", "add_service", service="ward", binding=json.dumps(BINDING | {"model": "ward-7"}))
+    assert "service ward" in page.text
+    published = client.get("/cds-bindings/ward").json()
+    assert not act("binary", "change_service", name="ward", **{"binding.ward": page.values["binding.ward"]}).errors
+    assert client.get("/cds-bindings/ward").json() == published
+    act("binary", "withdraw_service", name="ward")
+    act("binary", "delete_alias", name="ward-7")
+    assert client.get("/cds-bindings/ward").status_code == client.get("/aliases/ward-7").status_code == 404

@@ -7,9 +7,10 @@ from fastapi import APIRouter, Request, Response
 from rxrule.errors import InputError
 from rxrule.fitting.loading import AnyModel
 from rxrule.http.dependencies import TheService
-from rxrule.http.pages import displays
+from rxrule.http.pages import displays, stored
 from rxrule.http.pages.forms import Form, Posted, plain_number
 from rxrule.http.pages.rendering import page
+from rxrule.http.paging import Offset
 from rxrule.model.drivers import drivers
 from rxrule.model.model import StoredModel
 from rxrule.model.patients import PatientSchema
@@ -112,7 +113,9 @@ def _calculator(service: Service, request: Request, name: str, form: Form | None
 
 
 @router.get("")
-def empty_calculator(service: TheService, request: Request, id: str) -> Response:
+def empty_calculator(service: TheService, request: Request, id: str, offset: Offset = 0) -> Response:
+    if id == stored.ANY_MODEL:
+        return page(request, "calculators", **stored.calculators(service, offset))
     return _calculator(service, request, id, None)
 
 

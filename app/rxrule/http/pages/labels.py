@@ -118,5 +118,5 @@ def title(card: wording.AnyCard) -> str:
 
 def subtitle(card: wording.AnyCard) -> str:
     if isinstance(card, DiagnosticCard):
-        return f"From {card.data.cases:,} patients with {wording.event(card)}, and {card.data.controls:,} without."
+        return f"From {card.data.used:,} patients, {card.data.cases:,} of them {wording.group_labels(card)[0]}."
     return f"From {card.data.used:,} patients. The outcome is the {wording.outcome(card)}; {wording.direction(card)}."

@@ -33,8 +33,9 @@ _REWORDED = (
     (r"Input should be a valid integer[^.]*", "write a whole number"),
     (r"Input should\b", "it should"),
     (r"must be a finite number", "must be a number"),
+    (r"Ask under a name that it was made for, or make another key with `.*?`", "Ask whoever runs this service"),
     (r" ?GET /\S+ [^.]*\.", ""),
-    (r"under /aliases", "under “Publishing”"),
+    (r"under /(aliases|cds-bindings)", "under “Publishing”"),
     (r"(,? or)? raise (RXRULE_\w+)", r"\1 ask whoever runs this service to raise \2"),
 )
 

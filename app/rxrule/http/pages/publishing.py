@@ -13,7 +13,7 @@ from rxrule.http.pages import labels, stored
 from rxrule.http.pages.forms import WHOLE_FORM, Form, Posted
 from rxrule.http.pages.rendering import page, redirect
 from rxrule.service.cds.binding import Binding
-from rxrule.service.errors import NotFoundError
+from rxrule.service.errors import ConflictError, NotFoundError
 from rxrule.service.fields import validated
 from rxrule.service.operations import aliases, cds
 from rxrule.service.state import Service
@@ -21,7 +21,6 @@ from rxrule.trial.markers import Marker
 
 router = APIRouter(prefix="/ui/publishing")
 
-MOST_ALIASES = 1000
 # A name that the API takes both for an alias and for a service.
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 
@@ -33,8 +32,7 @@ def _page(service: Service, request: Request, model: str | None, form: Form) -> 
         form.values.setdefault(f"binding.{name}", [binding.model_dump_json(indent=2, exclude_none=True)])
     if entry:
         form.values.setdefault("binding", [json.dumps(_outline(entry), indent=2, ensure_ascii=False)])
-    rows, _ = aliases.page(service, limit=MOST_ALIASES, offset=0)
-    named = {row["id"]: stored.entry(service, row["model"]) for row in rows}
+    named = stored.aliased(service)
     return page(request, "publishing", form.status, entry=entry, form=form, aliases=named, bindings=bindings)
 
 
@@ -94,7 +92,7 @@ def _act(service: Service, model: str, form: Form) -> None:
             case "withdraw_service":
                 with suppress(NotFoundError):
                     cds.withdraw(service, name)
-    except (InputError, NotFoundError) as error:
+    except (InputError, NotFoundError, ConflictError) as error:
         form.refuse(InputError(str(error)), control)
 
 

@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rxrule.http.pages import labels, messages
-from rxrule.report import benefit_text, marker_text, wording
+from rxrule.report import benefit_text, contents, effect_text, first_page, marker_text, wording
 from rxrule.report import text_tables as tables
 from rxrule.trial import words
 
@@ -46,5 +46,6 @@ def _templates() -> Environment:
     )
     shared: dict[str, Any] = {"wording": wording, "tables": tables, "labels": labels, "benefit_text": benefit_text}
     templates.globals |= shared | {"marker_text": marker_text, "words": words, "messages": messages}
+    templates.globals |= {"contents": contents, "effect_text": effect_text, "first_page": first_page}
     templates.filters["count"] = "{:,}".format
     return templates

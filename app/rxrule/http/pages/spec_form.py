@@ -284,9 +284,10 @@ class SpecForm:
     def _markers(self, fields: Mapping[str, Any]) -> list[str]:
         """The ticked markers, then the named ones. A pattern skips columns with another role or no use."""
         markers = list(self.form.all("markers"))
-        taken = {fields.get(role) for role in ("treatment", "outcome", "time", "exposure", "id", "propensity")}
-        taken |= {fields.get("cluster"), fields.get("weights"), *fields.get("strata", ())}
-        taken |= {*fields["where"], *fields.get("adjust_for", ())}
+        taken = {fields.get(role) for role in ("treatment", "outcome", "time", "exposure", "id", "cluster", "weights")}
+        chances = fields.get("propensity")
+        taken |= set(chances.values()) if isinstance(chances, dict) else {chances}
+        taken |= {*fields["where"], *fields.get("adjust_for", ()), *fields.get("strata", ())}
         for line in self.form.lines("named"):
             if line in self.by_name or "*" not in line:
                 markers.append(line)

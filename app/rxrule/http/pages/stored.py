@@ -13,11 +13,15 @@ from rxrule.report import wording
 from rxrule.report.wording import AnyCard
 from rxrule.service import demo
 from rxrule.service.errors import NotFoundError
-from rxrule.service.operations import datasets, models, uses
+from rxrule.service.operations import aliases, datasets, models, uses
 from rxrule.service.state import Service
 from rxrule.service.store.models import UNFINISHED
 
 PAGE_SIZE = 20
+MOST_ALIASES = 1000
+# No id or alias is spelt so. In a calculator's address it asks for the list of calculators.
+ANY_MODEL = "-"
+CALCULATORS = f"/ui/models/{ANY_MODEL}/calculator"
 SIMULATED_TRIALS = (demo.DATASET, demo.SECOND_DATASET)
 _TELLING = {"where", "adjust_for", "interactions", "threshold", "follow", "propensity", "competing", "cluster", "strata"}
 _TELLING |= {"weights", "subgroups", "evaluation", "seed", "budget", "harm"}
@@ -73,6 +77,20 @@ def entry(service: Service, model: str) -> ModelEntry:
     with suppress(NotFoundError):
         source = row["dataset"] and trial(service, row["dataset"])
     return ModelEntry(row, models.card_in(row), source, uses.of_model(service, row["id"]))
+
+
+def aliased(service: Service) -> dict[str, ModelEntry]:
+    rows, _ = aliases.page(service, limit=MOST_ALIASES, offset=0)
+    return {row["id"]: entry(service, row["model"]) for row in rows}
+
+
+def calculators(service: Service, offset: int) -> dict[str, Any]:
+    """The ready models that the caller may ask, by name. An alias comes first and stands for its model."""
+    named = {} if offset else aliased(service)
+    rows, total = models.page(service, limit=PAGE_SIZE, offset=offset, status="ready")
+    others = (entry(service, row["id"]) for row in rows)
+    named |= {each.id: each for each in others if not each.uses.aliases}
+    return {"entries": named, "path": CALCULATORS, **paging(offset, total)}
 
 
 def trial(service: Service, dataset: str) -> dict[str, Any]:

@@ -1,0 +1,61 @@
+"""An ordinary Firefox, driven by WebDriver BiDi (https://w3c.github.io/webdriver-bidi/). Playwright needs its own build."""
+
+import json
+import re
+import subprocess
+from contextlib import contextmanager
+from itertools import count
+
+from websockets.sync.client import connect
+
+from tests.service.processes import until
+
+ENTER = "\ue007"
+
+
+class Tab:
+    def __init__(self, connection):
+        self._connection, self._numbers = connection, count()
+        self._send("session.new", capabilities={})
+        self._context = self._send("browsingContext.getTree")["result"]["contexts"][0]["context"]
+
+    def _send(self, method, **params):
+        self._connection.send(json.dumps({"id": next(self._numbers), "method": method, "params": params}))
+        return json.loads(self._connection.recv(120))
+
+    def command(self, method, **params):
+        answer = self._send(method, context=self._context, **params)
+        assert answer["type"] == "success", answer
+
+    def open(self, url):
+        self.command("browsingContext.navigate", url=url, wait="complete")
+
+    def wait_for(self, expression):
+        """Until it is true. While a page loads, it cannot be evaluated at all."""
+
+        def holds():
+            target = {"context": self._context}
+            answer = self._send("script.evaluate", expression=f"!!({expression})", target=target, awaitPromise=False)
+            return answer.get("result", {}).get("result", {}).get("value")
+
+        until(holds)
+
+    def type(self, selector, text):
+        """Into the element, in place of what it holds."""
+        element = f"document.querySelector({json.dumps(selector)})"
+        self.wait_for(f"({element}.focus(), {element}.select?.(), document.activeElement === {element})")
+        strokes = [{"type": kind, "value": key} for key in text for kind in ("keyDown", "keyUp")]
+        self.command("input.performActions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])
+
+
+@contextmanager
+def firefox(program, profile):
+    log = profile / "firefox.log"
+    command = [program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+        try:
+            address = until(lambda: re.search(r"BiDi listening on (ws://\S+)\n", log.read_text()))[1]
+            with connect(f"{address}/session", proxy=None) as connection:
+                yield Tab(connection)
+        finally:
+            process.terminate()
