@@ -30,15 +30,18 @@ class Tab:
     def open(self, url):
         self.command("browsingContext.navigate", url=url, wait="complete")
 
+    def value_of(self, expression):
+        """None where it cannot be evaluated, as while a page loads."""
+        target = {"context": self._context}
+        answer = self._send("script.evaluate", expression=expression, target=target, awaitPromise=False)
+        return answer.get("result", {}).get("result", {}).get("value")
+
     def wait_for(self, expression):
-        """Until it is true. While a page loads, it cannot be evaluated at all."""
-
-        def holds():
-            target = {"context": self._context}
-            answer = self._send("script.evaluate", expression=f"!!({expression})", target=target, awaitPromise=False)
-            return answer.get("result", {}).get("result", {}).get("value")
-
-        until(holds)
+        try:
+            until(lambda: self.value_of(f"!!({expression})"), 40)
+        except AssertionError as error:
+            error.add_note(f"{expression}, on this page: {self.value_of('document.body.innerText')}")
+            raise
 
     def type(self, selector, text):
         """Into the element, in place of what it holds."""

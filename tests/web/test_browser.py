@@ -18,12 +18,12 @@ FIREFOX, NGINX = shutil.which("firefox-esr"), shutil.which("nginx")
 # Chromium would otherwise call its maker's servers.
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
-PATIENCE_MS = 120_000
+PATIENCE_MS = 45_000
 
 DROP = """(zone, text) => {
   const dataTransfer = new DataTransfer();
   dataTransfer.items.add(new File([text], "trial.csv"));
-  zone.dispatchEvent(new DragEvent("drop", { dataTransfer, cancelable: true }));
+  zone.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
 }"""
 
 pytestmark = [

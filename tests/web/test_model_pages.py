@@ -169,7 +169,7 @@ def test_arms_under_other_labels_validate_as_under_the_models_own(client, fitted
     relabelled = second.assign(arm=np.where(second["arm"] == "hormone_therapy", *labels))
     # A third arm, which in one case has a label of the model's.
     third = demo_trial(400, seed=7).assign(arm="hormone_therapy" if "new" in labels else "other")
-    path = upload(client, pd.concat([relabelled, third])).replace("/trials/", "/models/binary/validate/")
+    path = upload(client, pd.concat([relabelled, third]).drop(columns="id")).replace("/trials/", "/models/binary/validate/")
     answers = Page(client.get(path)).values | {"event.recurrence": "yes", "outcome_is": "bad"}
     answers |= {"arm0.arm": labels[0], "arm1.arm": labels[1]}
     assert "Leave out any other arm" in str(Page(client.post(path, data=answers)).errors)
@@ -205,3 +205,14 @@ def test_aliases_and_services_are_managed_from_the_pages(client):
     act("binary", "withdraw_service", name="ward")
     act("binary", "delete_alias", name="ward-7")
     assert client.get("/cds-bindings/ward").status_code == client.get("/aliases/ward-7").status_code == 404
+
+
+def test_a_limited_key_is_shown_only_the_calculators_that_it_opens(client, service):
+    client.put("/aliases/clinic-a", json={"model": "three-arms"})
+    with service.engine.begin() as connection:
+        _, key = keys.create(connection, "clinic a", "recommend", aliases=["clinic-a"])
+    headers = {"Authorization": f"Bearer {key}"}
+    until(lambda: client.get("/ui/models", headers=headers).status_code == 403)
+    links = [link["href"] for link in Page(client.get("/", headers=headers)).all("a", **{"class": "name"})]
+    assert links == ["/ui/models/clinic-a/calculator"]
+    assert "rxrule keys" not in Page(client.get("/ui/models/binary/calculator", headers=headers)).text

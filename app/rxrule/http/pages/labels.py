@@ -1,5 +1,8 @@
 """What the pages call things. All of it is plain text."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.report import wording
 
@@ -104,6 +107,17 @@ def verdict(card: wording.AnyCard) -> str:
 
 def in_page_order(errors: dict[str, str]) -> list[tuple[str, str]]:
     return [(name, errors[name]) for name in dict.fromkeys([*FIELDS, *errors]) if name in errors]
+
+
+def progress(row: Mapping[str, Any]) -> str:
+    """Of a fit that has not ended."""
+    if row["status"] != "queued":
+        text = f"{int(100 * row['progress'])}% done"
+    else:
+        text = f"Number {row['queue_place']} in the queue" if row["queue_place"] else "Waiting for a worker"
+    if (seconds := row["expected_seconds"]) is None:
+        return text
+    return f"{text}, with {'under a minute' if seconds < 60 else f'about {seconds / 60:,.0f} min'} to go"
 
 
 def description(text: str) -> str:

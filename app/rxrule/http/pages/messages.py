@@ -14,6 +14,7 @@ _REWORDED = (
         "give its lowest and highest possible values under `columns`",
     ),
     (r", or set `allow_missing` to use the trial's mean", ""),
+    (r"set `independent` to true, and no `id`", "tick `independent` and leave `id` blank"),
     (r"set `(extrapolate|independent)`( to true)?", r"tick `\1`"),
     (r"set `censored` to \[\]", "tick `uncensored`"),
     (

@@ -13,6 +13,7 @@ from rxrule.report import wording
 from rxrule.report.wording import AnyCard
 from rxrule.service import demo
 from rxrule.service.errors import NotFoundError
+from rxrule.service.grants import current_grant
 from rxrule.service.operations import aliases, datasets, models, uses
 from rxrule.service.state import Service
 from rxrule.service.store.models import UNFINISHED
@@ -29,7 +30,7 @@ _TELLING |= {"weights", "subgroups", "evaluation", "seed", "budget", "harm"}
 
 @dataclass(frozen=True)
 class ModelEntry:
-    row: sa.RowMapping
+    row: dict[str, Any]
     card: AnyCard
     # None if the model was imported, or its trial deleted.
     trial: dict[str, Any] | None
@@ -86,11 +87,18 @@ def aliased(service: Service) -> dict[str, ModelEntry]:
 
 def calculators(service: Service, offset: int) -> dict[str, Any]:
     """The ready models that the caller may ask, by name. An alias comes first and stands for its model."""
-    named = {} if offset else aliased(service)
-    rows, total = models.page(service, limit=PAGE_SIZE, offset=offset, status="ready")
-    others = (entry(service, row["id"]) for row in rows)
-    named |= {each.id: each for each in others if not each.uses.aliases}
-    return {"entries": named, "path": CALCULATORS, **paging(offset, total)}
+    grant, named = current_grant.get(), {}
+    if grant and grant.models is not None:
+        for name in sorted(grant.models):
+            with suppress(NotFoundError):
+                named[name] = entry(service, name)
+        covered, pages = {each.id for name, each in named.items() if name != each.id}, paging(0, 0)
+    else:
+        rows, total = models.page(service, limit=PAGE_SIZE, offset=offset, status="ready")
+        named = ({} if offset else aliased(service)) | {row["id"]: entry(service, row["id"]) for row in rows}
+        covered, pages = {each.id for each in named.values() if each.uses.aliases}, paging(offset, total)
+    ready = {name: each for name, each in named.items() if name not in covered and each.row["status"] == "ready"}
+    return {"entries": ready, "path": CALCULATORS, **pages}
 
 
 def trial(service: Service, dataset: str) -> dict[str, Any]:

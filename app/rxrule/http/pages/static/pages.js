@@ -35,19 +35,22 @@ addEventListener("pageshow", ({ persisted }) => {
   restore();
 });
 
+// The API answers as soon as the fit ends. Until then the page itself has the words for how it stands.
 async function watch(panel) {
+  const standing = document.getElementById("standing");
   for (;;) {
-    const answer = await fetch(`${panel.dataset.watch}?wait=1`).catch(() => null);
-    if (!answer || answer.status >= 500) {
-      panel.querySelector("[role=status]").textContent = "Waiting for the service to answer";
+    try {
+      const answer = await fetch(`${panel.dataset.watch}?wait=2`);
+      if (answer.status >= 500) throw new Error("The service is away");
+      if (!["queued", "running"].includes((await answer.json()).status)) return location.reload();
+      const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+      if (!page.getElementById("standing")) continue;
+      document.getElementById("progress").value = page.getElementById("progress").value;
+      standing.textContent = page.getElementById("standing").textContent;
+    } catch {
+      standing.textContent = "Waiting for the service to answer";
       await new Promise((resume) => setTimeout(resume, 3000));
-      continue;
     }
-    const { status, progress } = await answer.json();
-    if (status !== "queued" && status !== "running") return location.reload();
-    panel.querySelector("progress").value = progress;
-    panel.querySelector("[role=status]").textContent =
-      status === "queued" ? "Waiting for a worker" : `${Math.floor(100 * progress)}% done`;
   }
 }
 
