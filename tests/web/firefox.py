@@ -1,4 +1,4 @@
-"""An ordinary Firefox, driven by WebDriver BiDi (https://w3c.github.io/webdriver-bidi/). Playwright needs its own build."""
+"""An ordinary Firefox, driven by the W3C's WebDriver BiDi protocol. Playwright would need a build of its own."""
 
 import json
 import re
@@ -17,7 +17,7 @@ class Tab:
     def __init__(self, connection):
         self._connection, self._numbers = connection, count()
         self._send("session.new", capabilities={})
-        self._context = self._send("browsingContext.getTree")["result"]["contexts"][0]["context"]
+        self._context = self._send("browsingContext.create", type="tab")["result"]["context"]
 
     def _send(self, method, **params):
         self._connection.send(json.dumps({"id": next(self._numbers), "method": method, "params": params}))
@@ -29,6 +29,8 @@ class Tab:
 
     def open(self, url):
         self.command("browsingContext.navigate", url=url, wait="complete")
+        # Keys would otherwise go to a page that does not have the focus.
+        self.command("browsingContext.activate")
 
     def value_of(self, expression):
         """None where it cannot be evaluated, as while a page loads."""
@@ -38,7 +40,7 @@ class Tab:
 
     def wait_for(self, expression):
         try:
-            until(lambda: self.value_of(f"!!({expression})"), 40)
+            until(lambda: self.value_of(f"!!({expression})"))
         except AssertionError as error:
             error.add_note(f"{expression}, on this page: {self.value_of('document.body.innerText')}")
             raise

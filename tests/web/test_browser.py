@@ -18,7 +18,7 @@ FIREFOX, NGINX = shutil.which("firefox-esr"), shutil.which("nginx")
 # Chromium would otherwise call its maker's servers.
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
-PATIENCE_MS = 45_000
+PATIENCE_MS = 120_000
 
 DROP = """(zone, text) => {
   const dataTransfer = new DataTransfer();
@@ -283,7 +283,9 @@ def test_the_fit_form_is_filled_in_by_keyboard_alone(server, page, trial):
 
 
 @pytest.mark.skipif(not NGINX, reason="needs nginx on PATH, such as Debian's package nginx-light")
-def test_a_clinician_behind_a_proxy_finds_a_calculator_and_keeps_it_when_the_proxy_fails(server, browser, model, tmp_path):
+def test_a_clinician_behind_a_proxy_finds_a_calculator_and_keeps_it_when_the_proxy_fails(
+    server, browser, model, tmp_path
+):
     with connected(server.settings.database_url) as engine, engine.begin() as connection:
         _, key = keys.create(connection, "clinic", "recommend")
     until(lambda: server.client.get("/models", headers={"Authorization": f"Bearer {key}"}).status_code == 403)

@@ -129,7 +129,13 @@ def test_names_and_labels_stay_text(client):
 
 @pytest.mark.parametrize(
     ("typed", "hint"),
-    [("24,5", "as 24.5"), ("24 mm", "alone, as 24,"), ("1,826", "as 1.826"), ("big", "in digits"), ("900", "tick “Acc")],
+    [
+        ("24,5", "as 24.5"),
+        ("24 mm", "alone, as 24,"),
+        ("1,826", "as 1.826"),
+        ("big", "in digits"),
+        ("900", "tick “Acc"),
+    ],
 )
 def test_a_number_that_is_written_otherwise_gets_a_hint_and_no_guess(client, typed, hint):
     page = calculate(client, "binary", tumour_mm=typed)

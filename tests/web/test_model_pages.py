@@ -9,8 +9,8 @@ import pytest
 import rxrule
 from rxrule import report
 from rxrule.http.cds.examples import BINDING
-from rxrule.report.contents import tables_by_name
 from rxrule.report import wording
+from rxrule.report.contents import tables_by_name
 from rxrule.service.jobs import tasks
 from rxrule.service.store import datasets, keys, models
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
@@ -169,12 +169,17 @@ def test_arms_under_other_labels_validate_as_under_the_models_own(client, fitted
     relabelled = second.assign(arm=np.where(second["arm"] == "hormone_therapy", *labels))
     # A third arm, which in one case has a label of the model's.
     third = demo_trial(400, seed=7).assign(arm="hormone_therapy" if "new" in labels else "other")
-    path = upload(client, pd.concat([relabelled, third]).drop(columns="id")).replace("/trials/", "/models/binary/validate/")
+    path = upload(client, pd.concat([relabelled, third]).drop(columns="id")).replace(
+        "/trials/", "/models/binary/validate/"
+    )
     answers = Page(client.get(path)).values | {"event.recurrence": "yes", "outcome_is": "bad"}
     answers |= {"arm0.arm": labels[0], "arm1.arm": labels[1]}
     assert "Leave out any other arm" in str(Page(client.post(path, data=answers)).errors)
     answers |= {"where": "arm", "where.arm": list(labels)}
-    assert f"{100 * gain.estimate:.1f} ({100 * gain.lower:.1f} to".replace("-", "−") in Page(client.post(path, data=answers)).text
+    assert (
+        f"{100 * gain.estimate:.1f} ({100 * gain.lower:.1f} to".replace("-", "−")
+        in Page(client.post(path, data=answers)).text
+    )
     assert list(Page(client.post(path, data=answers | {"arm1.arm": labels[0]})).errors) == ["control"]
 
 

@@ -30,7 +30,9 @@ def show_comparison(service: TheService, request: Request) -> Response:
     try:
         result = evaluation.compare_models(service, ticked)
     except (InputError, ConflictError) as error:
-        form = Form(errors={"models": messages.reworded(str(error)) if len(ticked) > 1 else "Tick at least two models."})
+        form = Form(
+            errors={"models": messages.reworded(str(error)) if len(ticked) > 1 else "Tick at least two models."}
+        )
         return list_page(service, request, form, ticked=ticked)
     entries = [stored.entry(service, model) for model in result.models]
     names = {

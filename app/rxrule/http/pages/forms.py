@@ -29,7 +29,9 @@ def plain_number(text: str, *, thousands: bool = True) -> str:
     if _DECIMAL_COMMA.fullmatch(text):
         raise InputError(f"Write decimals with a point, as {text.replace(',', '.')}.")
     if text.endswith("%"):
-        raise InputError("Write the number without the % sign, and check whether a percentage or a fraction is asked for.")
+        raise InputError(
+            "Write the number without the % sign, and check whether a percentage or a fraction is asked for."
+        )
     if found := _WITH_UNIT.fullmatch(text):
         raise InputError(f"Write the number alone, as {found[1]}, and check that it is in the trial's units.")
     raise InputError("Write a number in digits, such as 24.5.")

@@ -14,7 +14,9 @@ _REWORDED = (
         "give its lowest and highest possible values under `columns`",
     ),
     (r", or set `allow_missing` to use the trial's mean", ""),
-    (r"set `independent` to true, and no `id`", "tick `independent` and leave `id` blank"),
+    (r"Leave out (`order`|`outcome_is`)", r"Correct \1"),
+    (r"give it its `type`", "say whether it is a number or a category"),
+    (r"set `independent`, and no `id`", "tick `independent` and leave `id` blank"),
     (r"set `(extrapolate|independent)`( to true)?", r"tick `\1`"),
     (r"set `censored` to \[\]", "tick `uncensored`"),
     (
@@ -24,7 +26,10 @@ _REWORDED = (
     ),
     (r"(set `outcome_type` to) `continuous`", r"\1 amount"),
     (r"([Ss]et) `propensity` to `estimate`", r"\1 `assignment` to estimate"),
-    (r"give `propensity` as \{arm: number or column\}, or as `estimate`", "give `propensity` for each, as arm = chance"),
+    (
+        r"give `propensity` as \{arm: number or column\}, or as `estimate`",
+        "give `propensity` for each, as arm = chance",
+    ),
     (r"Relabel them, or choose arms with `where`", "Leave out any other arm with `where`"),
     (r"(its|the) `limits`", r"\1 lowest and highest possible values"),
     (r"`limits` are \[low, high\], with the lower first", "the lowest possible value must be below the highest"),

@@ -139,7 +139,10 @@ class SpecForm:
         fields: dict[str, Any] = {"outcome": outcome, "event": None, "id": form.one("id") or None}
         if self.has_event:
             fields["event"] = self.chosen("event", outcome)
-            self._require("event", fields["event"] or not outcome, "Say which values of the outcome are the event.")
+            prompt = "Say which values of the outcome are the event."
+            if self.kind == "time" and not self.levels(outcome) and self.has_few_numbers(form.one("time")):
+                prompt = "The outcome and time columns look swapped: the outcome says whether the event came, not when."
+            self._require("event", fields["event"] or not outcome, prompt)
         for field in CONDITIONS:
             fields[field] = {name: self._condition(field, name) for name in self.conditions(field)}
             for name, values in fields[field].items():
@@ -254,13 +257,20 @@ class SpecForm:
         form = self.form
         # A comma with no space after it may be a thousands mark, so it does not part two cuts.
         cuts = {name: re.split(r"[,;]?\s+|;", form.one(f"cuts.{name}")) for name in self.conditions("subgroups")}
-        return {
+        fields = {
             "cluster": form.one("cluster") or None,
             "independent": bool(form.one("independent")),
             "strata": self.conditions("strata"),
             "weights": form.one("weights") or None,
             "subgroups": {name: form.numbers(f"cuts.{name}", texts) or None for name, texts in cuts.items()},
         }
+        if self.fixed:
+            # What the rule was fitted with and this file lacks is left unsaid, so that the result warns of it.
+            used = {"cluster": [self.fixed.cluster], "weights": [self.fixed.weights], "strata": self.fixed.strata}
+            for field, names in used.items():
+                if not fields[field] and not any(name in self.by_name for name in names):
+                    del fields[field]
+        return fields
 
     def _condition(self, field: str, name: str) -> list[str | None] | dict[str, str]:
         values = [*self.chosen(field, name), *([None] if self.form.one(f"blank.{field}.{name}") else [])]

@@ -24,7 +24,17 @@ MOST_ALIASES = 1000
 ANY_MODEL = "-"
 CALCULATORS = f"/ui/models/{ANY_MODEL}/calculator"
 SIMULATED_TRIALS = (demo.DATASET, demo.SECOND_DATASET)
-_TELLING = {"where", "adjust_for", "interactions", "threshold", "follow", "propensity", "competing", "cluster", "strata"}
+_TELLING = {
+    "where",
+    "adjust_for",
+    "interactions",
+    "threshold",
+    "follow",
+    "propensity",
+    "competing",
+    "cluster",
+    "strata",
+}
 _TELLING |= {"weights", "subgroups", "evaluation", "seed", "budget", "harm"}
 
 
