@@ -3,6 +3,7 @@ import pytest
 
 import rxrule
 from rxrule.report import wording
+from rxrule.report.first_page import first_page
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 from tests.web.support import MARKUP, PATIENT, Page, store
 
@@ -164,4 +165,5 @@ def test_a_patient_of_a_kind_that_never_had_an_arm_gets_their_own_reason_and_no_
     text = calculate(client, "observed", nodes="negative", gene_score=45).text
     assert answer["reason"] in text
     assert wording.advice(model.card) not in text
-    assert "cannot say how they would fare" in Page(client.get("/ui/models/observed")).text
+    [exception] = [text for text in first_page(model.card).for_whom if "negative" in text]
+    assert exception in Page(client.get("/ui/models/observed")).text

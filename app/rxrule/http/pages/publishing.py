@@ -40,7 +40,7 @@ def _outline(entry: stored.ModelEntry) -> dict[str, Any]:
     """A binding with its codes left blank, so that it is refused until someone has chosen them."""
 
     def source(marker: Marker) -> dict[str, Any]:
-        shared = {"name": marker.name, "codes": [], "max_age_days": None}
+        shared: dict[str, Any] = {"name": marker.name, "codes": [], "max_age_days": None}
         if marker.type == "numeric":
             return {"source": "quantity", **shared, "units": {}}
         return {"source": "coded", **shared, "values": {f"CODE FOR {level}": level for level in marker.levels}}

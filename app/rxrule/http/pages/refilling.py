@@ -63,7 +63,7 @@ def _design_choices(spec: TreatmentSpec, columns: Mapping[str, Column], validati
         # Nobody has vouched for a second trial.
         "independent": spec.independent and not validating,
     }
-    values = {name: ["true"] for name, ticked in ticks.items() if ticked} | {"competing": [spec.competing or ""]}
+    values = {name: ["true"] for name, ticked in ticks.items() if ticked} | {"competing": [as_text(spec.competing)]}
     values |= {field: [name for name in getattr(spec, field) if name in columns] for field in ("strata", "subgroups")}
     for name, cuts in spec.subgroups.items():
         values[f"cuts.{name}"] = [", ".join(f"{cut:.15g}" for cut in cuts or ())]

@@ -266,7 +266,11 @@ class SpecForm:
         }
         if self.fixed:
             # What the rule was fitted with and this file lacks is left unsaid, so that the result warns of it.
-            used = {"cluster": [self.fixed.cluster], "weights": [self.fixed.weights], "strata": self.fixed.strata}
+            used: dict[str, list[str | None]] = {
+                "cluster": [self.fixed.cluster],
+                "weights": [self.fixed.weights],
+                "strata": [*self.fixed.strata],
+            }
             for field, names in used.items():
                 if not fields[field] and not any(name in self.by_name for name in names):
                     del fields[field]

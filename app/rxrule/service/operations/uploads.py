@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rxrule.errors import InputError
-from rxrule.service.operations.datasets import add, delete
+from rxrule.service.operations.datasets import add, columns, delete
 from rxrule.service.state import Service
 from rxrule.service.store import copies, datasets
 from rxrule.service.store.tables import new_id
@@ -32,12 +32,10 @@ def read_again(service: Service, dataset: str, options: FileOptions) -> str:
     """The id of a stored file as read with other options. The first reading stays for its models, if it was read."""
     with service.engine.connect() as connection:
         upload = replace(datasets.upload_of(connection, dataset), options=options)
-        was_read = bool(datasets.columns_of(connection, dataset))
-    again = _stored(service, upload) or add(service, upload)
-    if again == dataset and not was_read:
-        # Nothing was changed, so this raises the first refusal again.
+    again = _stored(service, upload)
+    if again is None or not columns(service, again):
         again = add(service, upload)
-    if not was_read:
+    if not columns(service, dataset):
         delete(service, dataset)
     return again
 
