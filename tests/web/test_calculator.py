@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 import rxrule
+from rxrule.model.reasons import unlike_anyone
 from rxrule.report import wording
-from rxrule.report.first_page import first_page
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 from tests.web.support import MARKUP, PATIENT, Page, store
 
@@ -165,5 +165,5 @@ def test_a_patient_of_a_kind_that_never_had_an_arm_gets_their_own_reason_and_no_
     text = calculate(client, "observed", nodes="negative", gene_score=45).text
     assert answer["reason"] in text
     assert wording.advice(model.card) not in text
-    [exception] = [text for text in first_page(model.card).for_whom if "negative" in text]
-    assert exception in Page(client.get("/ui/models/observed")).text
+    [exception] = model.card.data.assignment.unsupported
+    assert unlike_anyone(model.card, exception) in Page(client.get("/ui/models/observed")).text
