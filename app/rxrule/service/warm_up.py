@@ -39,7 +39,7 @@ def warm_up() -> None:
     for name, method in METHODS.items():
         _fit_and_ask(*(DEMO_SPEC | {"method": name, "options": options} for options in method.warm_up))
     _fit_and_ask(DEMO_SPEC | EVALUATED | {"method": "logistic_mle", "time": "months", "horizon": 5, "event": "yes"})
-    _fit_and_ask(*(DEMO_SPEC | COUNTED | {"method": method} for method in ("auto", "logistic_mle")))
+    _fit_and_ask(DEMO_SPEC | COUNTED | {"method": "logistic_mle"}, DEMO_SPEC | COUNTED | EVALUATED | {"method": "auto"})
     # For scikit-learn, whose trees find the groups that lack an arm.
     _fit_and_ask(DEMO_SPEC | {"method": "logistic_mle", "propensity": "estimate"})
 
