@@ -52,7 +52,7 @@ def hazard(draws):
     def errors(scenario, horizon, number):
         rng = np.random.default_rng([22, scenario.Index, number])
         trial, new, truth = benchtm.draw_survival(scenario, 500, horizon, rng)
-        spec = SPEC | {"outcome_is": "bad", "markers": list(new), "time": "time", "horizon": horizon}
+        spec = SPEC | {"outcome_is": "bad", "markers": list(new), "event": 1, "time": "time", "horizon": horizon}
         return [error(rxrule.fit(trial, method=method, **spec), new, truth) for method in ("auto", "weighted")]
 
     def row(horizon):

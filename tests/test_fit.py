@@ -159,7 +159,7 @@ def test_tuning_prefers_strong_weights_where_outliers_mislead_the_plain_fit():
     [
         ({"outcome_is": None}, "outcome_is", "'bad' or 'good'"),
         ({"control": "placebo"}, "control", '"0", "1"'),
-        ({"markers": ["Y1", "y2"]}, "markers", 'Did you mean "Y2"'),
+        ({"markers": ["Y1", "Y2_"]}, "markers", 'Did you mean "Y2"'),
         ({"markers": ["Y1", "D"]}, "markers", "under `outcome`"),
         ({"markers": ["Y1", "Y1"]}, "markers", "twice"),
         ({"interactions": [["Y1", "Y9"]]}, "interactions", "not a marker"),

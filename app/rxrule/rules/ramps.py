@@ -74,8 +74,8 @@ class RampRule(Rule):
         needs_draws = uncertain or self.averaged
         mean = self.column, self.ramps, self.terms, self.coefficients
         drawn = self.draw_starts[: None if needs_draws else 1], self.draw_terms, self.draw_coefficients
-        reading = link, self.from_hazard, self.averaged, self.deviations
-        add_terms(np.ascontiguousarray(markers), *mean, *drawn, *reading, expected, half_width, ends)
+        given = (*mean, *drawn, link, self.from_hazard, self.averaged, self.deviations)
+        add_terms(np.ascontiguousarray(markers), *given, expected, half_width, ends)
         if self.shift:
             expected, ends = expected + self.shift, ends + self.shift
         return expected, Uncertainty(half_width, ends)

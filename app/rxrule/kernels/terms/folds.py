@@ -50,12 +50,12 @@ def leave_folds_out(
     information, score = np.zeros((folds, size + 1, size + 1)), np.zeros((folds, size + 1))
     for i in range(len(rows)):
         for repeat in range(len(fold)):
-            own = np.uint64(fold[repeat, i])
+            held = np.uint64(fold[repeat, i])
             for term in range(size + 1):
-                score[own, term] += response[i] * rows[i, term]
+                score[held, term] += response[i] * rows[i, term]
                 weighted = weight[i] * rows[i, term]
                 for other in range(np.uint64(term + 1)):
-                    information[own, term, other] += weighted * rows[i, other]
+                    information[held, term, other] += weighted * rows[i, other]
     whole, whole_score = information.sum(axis=0) / len(fold), score.sum(axis=0) / len(fold)
     for term in range(size):
         whole[term, term] += prior[term]

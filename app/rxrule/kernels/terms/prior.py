@@ -1,6 +1,7 @@
 """The prior over sums of terms, and how the terms in use change it. Sizes are on the scale of log-odds.
 
 The constants were tuned for regret on the `tuning` and `paper` suites of benchmarks/shapes.py, never on `held_out`.
+The odds of a first effect, and the chance of a tilt, were also chosen for the error on draws from benchtm.
 """
 
 import math
@@ -16,7 +17,7 @@ from rxrule.kernels.terms.ramps import MOST_RAMPS
 # The intercept's prior is normal. The arms' average effects, like all terms, have t priors on 4 degrees of freedom.
 INTERCEPT_SD, ARM_SCALE = 4.0, 0.4
 # The odds of one effect term against none. Later terms come ever more easily: see `_intensity`.
-FIRST_EFFECT_ODDS = 1.2
+FIRST_EFFECT_ODDS = 0.8
 TAILS = (1.0, 0.8)
 # Shares of the orders, and of the shapes, with how many terms' worth of belief they hold before the trial changes them.
 ORDER_SHARES, ORDER_BELIEF = np.array([0.78, 0.19, 0.03]), 5.0

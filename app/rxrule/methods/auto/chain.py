@@ -26,7 +26,7 @@ from rxrule.methods.auto.noise import ChainData, Noise
 # These were tuned with the prior: see kernels/terms/prior.py.
 MOST_TERMS = 80
 # Prognostic terms may be stronger on control than on treatment, or weaker: the chance of that, and its spread.
-TILT_CHANCE, TILT_SD = 0.4, 0.5
+TILT_CHANCE, TILT_SD = 0.2, 0.5
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class BaselineHazard:
     def __init__(self, time: Floats, had_event: Bools, weight: Floats, arm: Ints, arms: int):
         time, self.size, self._arm = np.maximum(time, LEAST_TIME), len(time), arm
         periods = int(np.clip(had_event.sum() // EVENTS_PER_PERIOD, 1, MOST_PERIODS))
-        inner = np.quantile(time[had_event], np.arange(1, periods) / periods) if periods > 1 else []
+        inner = np.quantile(time[had_event], np.arange(1, periods) / periods) if periods > 1 else np.empty(0)
         edges = np.unique([0.0, *inner, 1.0])
         self._widths = np.diff(edges)
         # Patients by periods.

@@ -104,7 +104,7 @@ def _patients_of(trial: Trial, counted: bool) -> tuple[ChainData, Ints, Ints]:
     values = np.ascontiguousarray(markers.T[columns])
     outcome, link = trial.outcome[rows], trial.link
     if timing is not None:
-        outcome, link = trial.direction * timing.had_event[rows], LOG.facing(trial.direction)
+        outcome, link = np.where(timing.had_event[rows], trial.direction, 0.0), LOG.facing(trial.direction)
     if link == IDENTITY:
         outcome = winsorised(outcome, weight, arm)
     if np.ptp(trial.sampling.weight) > 0:
