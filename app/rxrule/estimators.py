@@ -8,8 +8,10 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from rxrule.cohort.cohort import learn
 from rxrule.decision.decision import choose
 from rxrule.errors import InputError
+from rxrule.evaluation.assessment import contest_of
 from rxrule.evaluation.cross_fit import judge_fixed_rule
 from rxrule.fitting.analysis import Analysis, prepare
 from rxrule.fitting.specs import parse_spec
@@ -122,7 +124,7 @@ class TreatmentRule(RuleParameters, _Estimator):
         return np.asarray(benefit, float)
 
     def score(self, X: Any, y: Any, sample_weight: None = None, *, treatment: Any = None) -> float:
-        """The doubly robust value of following `predict`, net of any threshold. It is negated for a bad outcome.
+        """The doubly robust value of following `predict`, net of any threshold and harm; negated for a bad outcome.
 
         It is the mean of each patient's score for the recommended arm (Zhang et al. 2012). The scores are cross-fitted
         among these patients alone, so rules that are scored on the same patients are compared on the same scores.
@@ -142,7 +144,9 @@ class TreatmentRule(RuleParameters, _Estimator):
         utility = np.column_stack([given == key(arm) for arm in design.arms]).astype(float)
         with numerical_work(self.threads):
             sample = judge_fixed_rule(cohort, utility, gives_outcomes=False, repeats=settled.repeats, seed=settled.seed)
-        net = (sample.scores.mean(axis=0) - design.cost)[np.arange(cohort.size), choose(utility)]
+            preparation = learn(cohort)
+            contest = contest_of(analysis.reading, preparation, preparation.trial(cohort), sample, settled)
+        net = contest.net_scores.mean(axis=0)[np.arange(cohort.size), choose(utility)]
         return float(np.sign(design.scale.slope) * design.scale.natural(float(cohort.sampling.mean(net))))
 
     def _answers(self, X: Any) -> pd.DataFrame:

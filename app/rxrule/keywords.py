@@ -80,8 +80,13 @@ class TreatmentKeywords(FileOptions, total=False):
     """Further baseline columns for adjustment; never asked of a new patient. """
     method: str
     """How the rule is fitted. """
-    threshold: float
-    """Treat only where the benefit exceeds this, in the units of `benefit`. """
+    threshold: float | Mapping[Any, Any]
+    """Treat only where the benefit exceeds this, in the units of `benefit`. Also `{arm: number}`. """
+    budget: float | None
+    """The largest share of patients who may be given an arm other than control. """
+    harm: Mapping[Any, Any] | None
+    """`{outcome, event, weight}`: a second, bad outcome, and what one such event costs in the units of `benefit`.
+    """
     follow: Literal["evidence", "rule"]
     """`evidence` recommends the best single arm unless the rule is the better bet; `rule` always recommends the
     rule's own choice. """
@@ -165,7 +170,9 @@ class Changes(FileOptions, total=False):
     subgroups: Mapping[Any, Any] | Iterable[str]
     adjust_for: Iterable[str]
     method: str
-    threshold: float
+    threshold: float | Mapping[Any, Any]
+    budget: float | None
+    harm: Mapping[Any, Any] | None
     follow: Literal["evidence", "rule"]
     propensity: float | str | Mapping[Any, Any] | None
     evaluation: Literal["cross_fit", "bootstrap", "double_bootstrap", "none"]
@@ -205,7 +212,9 @@ class RuleParameters:
     subgroups: Mapping[Any, Any] | Iterable[str] | None = None
     adjust_for: Iterable[str] | None = None
     method: str = "auto"
-    threshold: float = 0.0
+    threshold: float | Mapping[Any, Any] = 0.0
+    budget: float | None = None
+    harm: Mapping[Any, Any] | None = None
     follow: Literal["evidence", "rule"] = "evidence"
     propensity: float | str | Mapping[Any, Any] | None = None
     evaluation: Literal["cross_fit", "bootstrap", "double_bootstrap", "none"] = "cross_fit"

@@ -158,7 +158,7 @@ class Model(StoredModel, _Public):
 
         Γ(a) = μ(a) + 1{A = a} (Y − μ(a)) / P(A = a), with μ fitted without the patient, and averaged over the repeats.
         A column's mean, under any sampling `weights`, estimates the outcome if everyone got that arm. They are on the
-        outcome's own scale, with no threshold charged: where less is better, negate them for a policy search.
+        outcome's own scale, with nothing charged: where less is better, negate them for a policy search.
 
         >>> scores = model.doubly_robust_scores()
         >>> (scores["aspirin"] - scores["placebo"]).groupby(trial["sex"]).agg(["mean", "sem"])

@@ -42,6 +42,9 @@ class Design:
     # For the statement: the arms as the dictionary calls them, and the unit of a gain, if it has one.
     arm_words: tuple[str, ...]
     unit_words: str | None
+    # As in `Trial`.
+    budget: float | None = None
+    harm_weight: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Cohort:
     observed: Bools | None = None
     # As `Trial.exposure`.
     exposure: Floats | None = None
+    # The same patients, with the spec's `harm` as their outcome.
+    harm: Cohort | None = None
 
     @property
     def size(self) -> int:
@@ -84,6 +89,7 @@ class Cohort:
             propensity=None if self.propensity is None else self.propensity[rows],
             observed=None if self.observed is None else self.observed[rows],
             exposure=None if self.exposure is None else self.exposure[rows],
+            harm=self.harm and self.harm.take(rows),
         )
 
 
@@ -182,6 +188,9 @@ class Preparation:
             exposure=cohort.exposure,
             adjusters=self._adjusters(cohort),
             timing=None if follow_up is None else self._timing(cohort, follow_up),
+            harm=None if cohort.harm is None else learn(cohort.harm).trial(cohort.harm),
+            harm_weight=self.design.harm_weight,
+            budget=self.design.budget,
         )
 
     def _adjusters(self, cohort: Cohort) -> Floats | None:

@@ -21,6 +21,8 @@ from rxrule.trial.words import term_in_words
 
 MOST_BALANCE_ROWS = 50
 NOTABLE_GAP = 0.25
+# A harm is a bad event.
+HARM_SCALE = OutcomeScale(type="binary", offset=1.0, slope=-1.0, limits=(0, 1))
 LeftOutBecause = Literal["not_selected", "no_arm", "no_outcome", "no_comparison"]
 
 
@@ -32,6 +34,11 @@ class ArmSummary(BaseModel):
     competing: int | None = Field(None, description="Competing events by the horizon. Null without follow-up time.")
     left_out: int = Field(description="Rows of this arm that have no outcome. Like patients stand in for them.")
     clusters: int | None = Field(None, description="The clusters with a row in this arm, if the spec has a `cluster`.")
+
+
+class HarmInArm(BaseModel):
+    known: int = Field(description="The patients for whom it is known whether they had the harm.")
+    events: int
 
 
 class Balance(BaseModel):
@@ -65,6 +72,7 @@ class DataSummary(BaseModel):
     arms: dict[str, ArmSummary] = Field(description="Control first.")
     outcome: OutcomeScale
     assignment: Assignment
+    harm: dict[str, HarmInArm] | None = Field(None, description="In each arm, if the spec has a `harm`.")
 
 
 def check_assignment(cohort: Cohort, spec: TreatmentSpec, markers: list[Marker]) -> Assignment:

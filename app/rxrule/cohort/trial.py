@@ -88,7 +88,7 @@ class Trial:
     adjustment: Floats
     # Each arm's probability once patients are weighted: `adjustment / share[arm]` is the inverse-probability weight.
     share: Floats
-    # What each arm must beat control by, in the units of `outcome`: 0, then the threshold (the paper's δ).
+    # What each arm must beat control by, in the units of `outcome`: 0, then its threshold (the paper's δ).
     cost: Floats
     sampling: Sampling
     # In the data's own units, still signed so that more is better, the outcome is `origin + unit * outcome`.
@@ -102,6 +102,11 @@ class Trial:
     # Patients by the standardised columns of `adjust_for`. They may explain noise, but no rule may ask for them.
     adjusters: Floats | None = None
     timing: Timing | None = None
+    # No method sees these three: fitting/learning.py weighs them. The first is the same patients with the harm as
+    # their outcome, and one such event costs `harm_weight` units of `outcome`.
+    harm: Trial | None = None
+    harm_weight: float = 0.0
+    budget: float | None = None
 
     @property
     def size(self) -> int:
@@ -157,6 +162,7 @@ class Trial:
             exposure=None if self.exposure is None else self.exposure[rows],
             adjusters=None if self.adjusters is None else self.adjusters[rows],
             timing=self.timing and Timing._make(part[rows] for part in self.timing),
+            harm=self.harm and self.harm.take(rows),
         )
 
     def blind(self) -> Self:

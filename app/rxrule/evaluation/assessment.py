@@ -7,14 +7,14 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from rxrule.cohort.cohort import Preparation
+from rxrule.cohort.cohort import Preparation, learn
 from rxrule.cohort.propensity import poor_chance
 from rxrule.cohort.reading import Reading
 from rxrule.cohort.support import members
 from rxrule.cohort.trial import Trial
 from rxrule.evaluation.bootstrap import Bootstrap
 from rxrule.evaluation.contest import Contest
-from rxrule.evaluation.cross_fit import Learner, OutOfSample
+from rxrule.evaluation.cross_fit import Learner, OutOfSample, cross_fit_scores
 from rxrule.evaluation.effects.effect import Effect, Effects
 from rxrule.evaluation.effects.groups import Groups
 from rxrule.evaluation.effects.next_trial import patients_needed
@@ -29,7 +29,9 @@ from rxrule.evaluation.ranking import Ranking, rank
 from rxrule.evaluation.sensitivity import UnevenLoss
 from rxrule.evaluation.strata import StratumLeftOut, leave_each_stratum_out
 from rxrule.evaluation.survival_curves import SurvivalCurve, survival_curves
+from rxrule.evaluation.weighing.results import Budget, Harm, ThresholdPoint, decision_curve, harm_done, within_budget
 from rxrule.kernels.arrays import Ints
+from rxrule.trial.spec import TreatmentSpec
 
 
 class Evaluation(Policy):
@@ -55,6 +57,12 @@ class Evaluation(Policy):
         None, description="With up to 20 strata: each large one left out in turn."
     )
     bootstrap: Bootstrap | None = None
+    cut_off: float | None = Field(
+        None, description="Under a `budget`: what a benefit, net of `threshold` and `harm`, must exceed; or a score."
+    )
+    budget: Budget | None = Field(None, description="Under a `budget`: the gain over random, and at other budgets.")
+    harm: Harm | None = None
+    decision_curve: list[ThresholdPoint] | None = Field(None, description="The rule's gain at other thresholds.")
 
 
 def assess(
@@ -82,13 +90,16 @@ def assess(
     if sample.refitted:
         fields |= {"folds": sample.folds, "repeats": len(sample.scores)}
     fields["ranking"] = {arms[arm]: rank(sample, arm, contest) for arm in range(1, len(arms))}
+    fields["budget"] = within_budget(cohort.design, contest, sample.choices)
+    fields["harm"] = harm_done(cohort.design, contest, choice)
+    fields["decision_curve"] = decision_curve(cohort.design, contest, sample)
     fields["prediction"] = accuracy(cohort, preparation, sample)
     fields["strata"] = leave_each_stratum_out(cohort, reading.strata, learner, contest, choice)
     if fields["verdict"] != "rule_helps" and recommended.min() < recommended.max():
-        fields["patients_needed"] = patients_needed(contest, choice)
+        fields["patients_needed"] = patients_needed(contest, choice, cohort.design.budget)
     inverse_chance = preparation.inverse_chance(cohort)
     prognosis = held_out_prognosis(cohort, seed)
-    effects = Effects(cohort, replace(contest, cost=0 * contest.cost), inverse_chance, prognosis, overlapping)
+    effects = Effects(cohort, contest.plain, inverse_chance, prognosis, overlapping)
     fields["effect"] = {arms[arm]: effects.of(arm) for arm in range(1, len(arms))}
     fields["subgroups"] = {name: subgroup_table(effects, groups) for name, groups in subgroups.items()} or None
     fields["by_risk"] = by_risk(effects)
@@ -100,9 +111,13 @@ def assess(
 
 
 def contest_of(
-    reading: Reading, preparation: Preparation, trial: Trial, sample: OutOfSample, threshold: float
+    reading: Reading, preparation: Preparation, trial: Trial, sample: OutOfSample, spec: TreatmentSpec
 ) -> Contest:
     cohort = reading.cohort
     loss = UnevenLoss.of(cohort, trial, preparation.chance_of_own_arm(cohort))
-    contest = Contest.of(sample.scores, reading.summary, threshold, cohort.sampling, loss)
+    contest = Contest.of(sample.scores, reading.summary, cohort.design.cost, cohort.sampling, loss)
+    if spec.harm and cohort.harm and trial.harm:
+        loss = UnevenLoss.of(cohort.harm, trial.harm, learn(cohort.harm).chance_of_own_arm(cohort.harm))
+        scores = cross_fit_scores(cohort.harm, len(sample.scores), spec.seed)
+        contest = contest.with_harm(scores, reading.summary, spec.harm.weight, loss)
     return replace(contest, small_folds=sample.folds if sample.from_one_fit else 0)

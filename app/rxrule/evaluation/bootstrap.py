@@ -7,7 +7,7 @@ from pydantic import Field
 
 from rxrule.cohort.cohort import Cohort, learn
 from rxrule.cohort.trial import Trial
-from rxrule.decision.decision import Decision, choose
+from rxrule.decision.decision import decision_of
 from rxrule.evaluation.cross_fit import Learner
 from rxrule.evaluation.estimates import Estimate, Result, percentile_interval
 from rxrule.evaluation.measures import MEASURES, measure
@@ -52,8 +52,8 @@ class Resampling:
         preparation = learn(cohort)
         trial = preparation.trial(cohort)
         rule = self.learner(trial)
-        predicted = rule.predict(preparation.markers(source))
-        recommended = choose(Decision(trial.cost).utility(rule, predicted))
+        predicted = rule.predict(markers := preparation.markers(source))
+        recommended = decision_of(rule, trial.cost).arms(rule, predicted, markers)
         own = measure(trial, recommended[rows], predicted[rows] if rule.gives_outcomes else None, self.default_arm)
         original = measure(whole, recommended, predicted if rule.gives_outcomes else None, self.default_arm)
         # As in TreatmentSelection, θ̂ is 0 where the few patients spared treatment all had the same arm.

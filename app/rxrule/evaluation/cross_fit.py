@@ -10,6 +10,7 @@ from rxrule.cohort.cohort import Cohort, learn
 from rxrule.cohort.encoding import Scaling
 from rxrule.cohort.stored import Stored
 from rxrule.cohort.trial import Trial
+from rxrule.decision.choices import Choices
 from rxrule.decision.decision import Decision, choose
 from rxrule.evaluation.scores import held_out_scores
 from rxrule.kernels.arrays import Floats, Ints
@@ -63,6 +64,8 @@ class OutOfSample:
     refitted: bool
     # Whether all the folds' rules came from one fit: see one_fit.py.
     from_one_fit: bool = False
+    # Under a budget or a harm, the arms go by these and not by `utility`.
+    choices: Choices | None = None
 
     @property
     def folds(self) -> int:
@@ -71,7 +74,7 @@ class OutOfSample:
 
     @property
     def choice(self) -> Ints:
-        return choose(self.utility)
+        return choose(self.utility) if self.choices is None else self.choices.arms()
 
 
 def standing(utility: Floats, weight: Floats | None = None) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ class HeldOut(Stored):
 
     kind = "held_out"
 
-    # Equal for models that share patients, arms, outcome, threshold and adjustment for confounding.
+    # Equal for models that share patients, arms, outcome, threshold, harm and adjustment for confounding.
     patients: str
     arms: tuple[str, ...]
     recommended: Ints
@@ -32,3 +32,6 @@ class HeldOut(Stored):
     loss: UnevenLoss | None = None
     # As `Contest.small_folds`.
     small_folds: int = 0
+    # As `scores` and `loss`, for the chance of being spared the harm.
+    harm_scores: Floats | None = None
+    harm_loss: UnevenLoss | None = None

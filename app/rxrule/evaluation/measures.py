@@ -9,7 +9,7 @@ from rxrule.kernels.arrays import Floats, Ints
 
 
 class Apparent(Result):
-    """Measured on the patients that the rule was fitted to, and not net of `threshold`.
+    """Measured on the patients that the rule was fitted to, and not net of `threshold` or `harm`.
 
     Negatives are those recommended control. A measure of an empty group is null, as are those that need two arms or
     expected outcomes where the model lacks them.

@@ -9,12 +9,14 @@ from pydantic import Field, model_validator
 
 from rxrule.cohort.cohort import Cohort
 from rxrule.cohort.design_columns import clusters_by_arm
+from rxrule.cohort.trial import Trial
+from rxrule.decision.budget import arms_for_all
 from rxrule.decision.evidence import Basis, Verdict, basis_of_advice
 from rxrule.evaluation import statement
 from rxrule.evaluation.contest import Choice, Contest
 from rxrule.evaluation.estimates import Estimate, Result
 from rxrule.evaluation.sensitivity import EValue, e_value
-from rxrule.kernels.arrays import Bools, Floats, Ints
+from rxrule.kernels.arrays import Bools, Ints
 
 # The intervals rest on a normal approximation. It needs this many patients in each arm, and the smallest arm's share
 # of the events, and of the non-events, to be half as many.
@@ -27,19 +29,19 @@ class Policy(Result):
     verdict: Verdict
     statement: str = Field(description="The verdict in words.")
     caveat: str = Field("", description="The end of `statement`: what it would take to overturn it.")
-    best_overall: str = Field(description="The best single arm, net of `threshold`.")
+    best_overall: str = Field(description="The best single arm within any `budget`, net of `threshold` and `harm`.")
     large_enough: bool = Field(description="Whether the trial has the patients and events for any claim.")
     share: dict[str, float] = Field(description="The fraction of the patients for whom the rule chooses each arm.")
     value: Estimate | None = Field(None, description="The expected outcome under the rule.")
     value_by_arm: dict[str, Estimate] | None = Field(None, description="The same if everyone got that arm.")
     net_value: Estimate | None = Field(
-        None, description="`value`, once each treated patient is charged the `threshold`. Null without one."
+        None, description="`value`, once the `threshold` and the `harm` are charged. Null without them."
     )
     net_value_by_arm: dict[str, Estimate] | None = None
     gain: dict[str, Estimate] | None = Field(
         None,
         description="How much better the rule does than giving everyone that arm: the difference of the two values, "
-        "or under a `threshold` of the two net values.",
+        "or of the two net values where there are any. Under a `budget` the only such arm is control.",
     )
     e_value: dict[str, EValue] | None = Field(None, description="For observational data: of each arm against control.")
     e_value_of_rule: EValue | None = Field(None, description="The same, of the rule against `best_overall`.")
@@ -79,11 +81,12 @@ def _shown_better(gains: Mapping[str, Estimate]) -> list[str]:
     return [arm for arm, gain in gains.items() if gain.upper < 0]
 
 
-def unevaluated(cohort: Cohort, recommended: Ints, arm_means: Floats) -> Policy:
+def unevaluated(cohort: Cohort, recommended: Ints, trial: Trial) -> Policy:
+    net = trial.arm_means() - cohort.design.cost + (trial.harm_weight * trial.harm.arm_means() if trial.harm else 0)
     return Policy(
         verdict="not_evaluated",
         statement=statement.NOT_EVALUATED,
-        best_overall=cohort.design.arms[int(np.argmax(arm_means - cohort.design.cost))],
+        best_overall=cohort.design.arms[int(np.argmax(net[arms_for_all(trial.arms, trial.budget)]))],
         large_enough=_why_too_small(cohort) is None,
         share=_shares(cohort, recommended),
     )
@@ -110,19 +113,26 @@ def judge(
     """
     arms, scale = cohort.design.arms, cohort.design.scale
     rule, by_arm = contest.worth(choice), [contest.worth(arm) for arm in range(len(arms))]
-    best = int((cohort.sampling.mean(contest.scores.mean(axis=0).T) - contest.cost).argmax())
-    gains = {name: contest.gain(choice, arm) for arm, name in enumerate(arms)}
+    allowed = arms_for_all(len(arms), budget := cohort.design.budget)
+    best = int(cohort.sampling.mean(contest.net_scores.mean(axis=0).T)[allowed].argmax())
+    gains = {arms[arm]: contest.gain(choice, arm) for arm in allowed}
 
     # Whatever its refits did, a rule that gives everyone one arm cannot beat that arm.
-    rivals = [arm for arm in range(len(arms)) if (recommended != arm).any()]
+    rivals = [arm for arm in allowed if (recommended != arm).any()]
     too_small, names = _why_too_small(cohort), cohort.design.arm_words
     scale_words = statement.Amounts(scale.family.notation.factor, cohort.design.unit_words)
 
     def claim_in(contest: Contest) -> Claim:
-        return Claim("inconclusive", best, {}) if too_small else _claim(contest, choice, best, rivals, overlapping)
+        if too_small:
+            return Claim("inconclusive", best, {})
+        return _claim(contest, choice, best, rivals, overlapping, len(allowed))
 
     claim, caveat = claim_in(contest), ""
-    if claim.verdict == "rule_helps":
+    rationed = len(allowed) < len(arms) and claim.verdict != "one_arm_for_all" and not too_small
+    if budget and rationed:
+        shown = claim.verdict == "rule_helps"
+        words = statement.within_budget(budget, names[0], gains[arms[0]], scale_words, shown=shown)
+    elif claim.verdict == "rule_helps":
         words = statement.rule_helps(names[best], gains[arms[best]], scale_words, new_patients=new_patients)
     elif claim.verdict == "one_arm_for_all":
         words = statement.one_arm_for_all(names[best])
@@ -140,32 +150,33 @@ def judge(
 
     if observational and claim.verdict != "inconclusive":
         caveat += statement.confounder(min(strength(lead, arm).interval for arm, lead in claim.leads.items()))
-    # A threshold is no part of an arm's effect.
-    plain_effects = replace(contest, cost=0 * contest.cost)
-    threshold = float(contest.cost[1] * scale.unit)
-    words += f"{statement.charged(threshold, scale_words)}."
+    harm = contest.harm is not None
+    charged = statement.charged((contest.cost[1:] * scale.unit).tolist(), scale_words, harm=harm)
+    words += f"{charged}."
+    if rationed:
+        words += statement.against_random(contest.gain_over_random(choice), scale_words)
     return Policy(
         verdict=claim.verdict,
         statement=words + statement.did_worse([names[arms.index(arm)] for arm in _shown_better(gains)]) + caveat,
         caveat=caveat.strip(),
         best_overall=arms[best],
         large_enough=too_small is None,
-        e_value={arms[arm]: strength(plain_effects.gain(arm, 0), 0) for arm in range(1, len(arms))}
+        e_value={arms[arm]: strength(contest.plain.gain(arm, 0), 0) for arm in range(1, len(arms))}
         if observational
         else None,
         e_value_of_rule=strength(gains[arms[best]], best) if observational else None,
         share=_shares(cohort, recommended),
         value=rule.value,
         value_by_arm={name: worth.value for name, worth in zip(arms, by_arm, strict=True)},
-        net_value=rule.net_value if threshold else None,
-        net_value_by_arm={name: worth.net_value for name, worth in zip(arms, by_arm, strict=True)}
-        if threshold
-        else None,
+        net_value=rule.net_value if charged else None,
+        net_value_by_arm={name: worth.net_value for name, worth in zip(arms, by_arm, strict=True)} if charged else None,
         gain=gains,
     )
 
 
-def _claim(contest: Contest, choice: Ints, best: int, rivals: list[int], overlapping: Bools) -> Claim:
+def _claim(contest: Contest, choice: Ints, best: int, rivals: list[int], overlapping: Bools, allowed: int) -> Claim:
+    """`allowed` is how many arms everyone could be given. The rule must beat them all."""
+
     def leads_shown(policy: Choice, others: Iterable[int]) -> dict[int, Estimate]:
         # Where hardly anyone had an arm, its scores are a model's extrapolation. No claim may rest on those.
         return {
@@ -176,7 +187,7 @@ def _claim(contest: Contest, choice: Ints, best: int, rivals: list[int], overlap
         }
 
     arms = len(contest.share)
-    if len(beaten := leads_shown(choice, rivals)) == arms:
+    if len(beaten := leads_shown(choice, rivals)) == allowed:
         return Claim("rule_helps", choice, beaten)
     if len(leads := leads_shown(best, set(range(arms)) - {best})) == arms - 1:
         return Claim("one_arm_for_all", best, leads)

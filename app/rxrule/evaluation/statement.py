@@ -24,14 +24,16 @@ class Amounts(NamedTuple):
     def in_full(self, gain: float) -> str:
         return f"{self.figure(gain)} {self.unit or ''}".rstrip()
 
+    def with_interval(self, gain: Estimate) -> str:
+        return f"{self.in_full(gain.estimate)} (95% interval {self.figure(gain.lower)} to {self.figure(gain.upper)})"
+
 
 def rule_helps(best: str, gain: Estimate, amounts: Amounts, *, new_patients: bool) -> str:
     """`new_patients` is false where nothing could check that the rule was fitted to others."""
     patients = "patients that it was not fitted to" if new_patients else "these patients"
-    lower, upper = amounts.figure(gain.lower), amounts.figure(gain.upper)
     return (
         f"In {patients}, this rule beat giving everyone any one arm, and beat the best of them, "
-        f"{arm_in_a_sentence(best)}, by {amounts.in_full(gain.estimate)} (95% interval {lower} to {upper})"
+        f"{arm_in_a_sentence(best)}, by {amounts.with_interval(gain)}"
     )
 
 
@@ -44,8 +46,28 @@ def inconclusive(beaten: Sequence[str]) -> str:
     return f"{statement}, although the rule does beat giving everyone {_either(beaten)}" if beaten else statement
 
 
-def charged(threshold: float, amounts: Amounts) -> str:
-    return f", once each treatment is charged the threshold of {amounts.in_full(threshold)}" if threshold else ""
+def within_budget(budget: float, control: str, gain: Estimate, amounts: Amounts, *, shown: bool) -> str:
+    """In place of `rule_helps` and `inconclusive`: a budget allows only control for everyone."""
+    claim = "this rule beat" if shown else "this rule was not shown to beat"
+    return (
+        f"Within a budget of {100 * budget:g}%, {claim} giving everyone {arm_in_a_sentence(control)}: its gain was "
+        f"{amounts.with_interval(gain)}"
+    )
+
+
+def against_random(gain: Estimate, amounts: Amounts) -> str:
+    """To follow the verdict's own sentence."""
+    if gain.lower == gain.upper:
+        return ""
+    claim = "It beat" if gain.lower > 0 else "It was not shown to beat"
+    return f" {claim} treating the same share at random: the difference was {amounts.with_interval(gain)}."
+
+
+def charged(thresholds: Sequence[float], amounts: Amounts, *, harm: bool) -> str:
+    """`thresholds` are those of the arms other than control."""
+    each = "its own threshold" if len(set(thresholds)) > 1 else f"the threshold of {amounts.in_full(thresholds[0])}"
+    charges = [f"each treatment is charged {each}"] * any(thresholds) + ["the harm is counted"] * harm
+    return f", once {' and '.join(charges)}" if charges else ""
 
 
 def did_worse(arms: Sequence[str]) -> str:

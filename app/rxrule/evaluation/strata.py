@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from rxrule.cohort.cohort import Cohort, learn
-from rxrule.decision.decision import Decision, choose
+from rxrule.decision.budget import arms_for_all
+from rxrule.decision.decision import decision_of
 from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.cross_fit import Learner
 from rxrule.evaluation.estimates import Estimate, Result
@@ -35,7 +36,7 @@ def leave_each_stratum_out(
 
     def gains(rows: Ints, choice: Ints) -> dict[str, Estimate]:
         part = contest.take(rows)
-        return {name: part.gain(choice, arm) for arm, name in enumerate(arms)}
+        return {arms[arm]: part.gain(choice, arm) for arm in arms_for_all(len(arms), cohort.design.budget)}
 
     def leave_out(code: int) -> StratumLeftOut:
         inside, outside = np.flatnonzero(stratum == code), np.flatnonzero(stratum != code)
@@ -43,8 +44,8 @@ def leave_each_stratum_out(
         if learner is not None:
             preparation = learn(cohort.take(outside))
             rule = learner(preparation.trial(cohort.take(outside)))
-            predicted = rule.predict(preparation.markers(cohort.take(inside)))
-            own = np.broadcast_to(choose(Decision(contest.cost).utility(rule, predicted)), own.shape)
+            predicted = rule.predict(markers := preparation.markers(cohort.take(inside)))
+            own = np.broadcast_to(decision_of(rule, contest.cost).arms(rule, predicted, markers), own.shape)
         return StratumLeftOut(
             stratum=labels[code],
             patients=len(inside),

@@ -13,7 +13,8 @@ import pandas as pd
 from rxrule.cohort.cohort import Cohort, Preparation, learn
 from rxrule.cohort.reading import Reading, hash_of_numbers, read_cohort
 from rxrule.cohort.trial import Trial
-from rxrule.decision.decision import Decision, choose
+from rxrule.decision.choices import Choices
+from rxrule.decision.decision import DecidedRule, Decision, choose
 from rxrule.diagnostic.analysis import DiagnosticAnalysis, prepare_diagnostic
 from rxrule.diagnostic.spec import DiagnosticSpec
 from rxrule.errors import InputError
@@ -40,6 +41,7 @@ from rxrule.evaluation.jackknife import jackknife_of
 from rxrule.evaluation.measures import apparent, default_arm, measure
 from rxrule.evaluation.one_fit import judge_without_folds, small_folds
 from rxrule.evaluation.policy import unevaluated
+from rxrule.fitting.learning import as_served, check_method_weighs, fit_and_decide
 from rxrule.fitting.specs import Spec, options_of
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.threads import in_threads, numerical_work
@@ -117,7 +119,11 @@ class Analysis:
         return self._preparation.trial(self.cohort)
 
     def learner(self, trial: Trial) -> Rule:
-        return self.method.fit(trial, self.options, self.card.spec.seed).rule
+        return self._fitted(trial).rule
+
+    def _fitted(self, trial: Trial) -> Fitted:
+        spec = self.card.spec
+        return fit_and_decide(lambda each: self.method.fit(each, self.options, spec.seed), trial, spec.method)
 
     def _run_chunk(self, chunk: int) -> bytes:
         spec, trial, buffer = self.card.spec, self._trial, io.BytesIO()
@@ -128,32 +134,40 @@ class Analysis:
 
     def _fit_rule(self, progress: Progress) -> tuple[Fitted, list[Fold], float]:
         """The rule to store; the folds for which it has `without_fold`; and the share of the work that this was."""
-        spec = self.card.spec
-        if self.method.fit_final is None:
-            return self.method.fit(self._trial, self.options, spec.seed), [], 0.0
+        spec, harm = self.card.spec, self._trial.harm
+        if (fit_final := self.method.fit_final) is None:
+            return self._fitted(self._trial), [], 0.0
         folds = [] if spec.evaluation == "none" else small_folds(self.cohort, self.repeats, spec.seed)
         share, numbers = 0.9 if folds or spec.evaluation == "none" else 0.3, fold_numbers(folds, self.cohort.size)
-        fitted = self.method.fit_final(
-            self._trial, self.options, spec.seed, numbers, lambda done: progress(share * done)
-        )
-        return fitted, folds, share
+
+        def fit(trial: Trial) -> Fitted:
+            start, part = float(trial is harm), share / 2 if harm else share
+            return fit_final(trial, self.options, spec.seed, numbers, lambda done: progress(part * (start + done)))
+
+        return fit_and_decide(fit, self._trial, spec.method, folds), folds, share
 
     def _fit(self, draws: Floats | None, progress: Progress) -> StoredModel:
         spec, cohort, trial, scaling = self.card.spec, self.cohort, self._trial, self._preparation.scaling
         fitted, folds, share_done = self._fit_rule(progress)
         predicted = fitted.rule.predict(trial.markers) if fitted.predicted is None else fitted.predicted
         utility = Decision(trial.cost).utility(fitted.rule, predicted)
-        recommended = choose(utility)
+        recommended, decision = choose(utility), None
+        if isinstance(fitted.rule, DecidedRule):
+            fitted, decision, recommended = as_served(fitted, trial, self.card, scaling, cohort.values)
         figures = measure(trial, recommended, predicted if fitted.rule.gives_outcomes else None, default_arm(trial))
         sample = contest = None
         refits: list[Refit] = []
         if spec.evaluation == "none":
-            fields = dict(unevaluated(cohort, recommended, trial.arm_means()))
+            fields = dict(unevaluated(cohort, recommended, trial))
         else:
             shuffling = Shuffling(cohort, trial.markers, utility, spec.seed)
+            choices = Choices.blank(cohort, self.repeats) if decision else None
 
             def keep(refit: Refit, scores: Floats) -> None:
                 shuffling.add(refit, scores)
+                if choices:
+                    markers = cohort.design.layout.encode(cohort.values[refit.held_out], refit.scaling)
+                    choices.add(refit.repeat, refit.held_out, refit.rule, markers)
                 if fitted.intervals:
                     refits.append(replace(refit, rule=refit.rule.thinned()))
 
@@ -166,7 +180,8 @@ class Analysis:
                 cohort, self.learner, keep, repeats=self.repeats, seed=spec.seed, progress=refitted, judged=self.judged
             )
             progress(1.0)
-            contest = contest_of(self.reading, self._preparation, trial, sample, spec.threshold)
+            sample = replace(sample, choices=choices and choices.first(len(sample.scores)))
+            contest = contest_of(self.reading, self._preparation, trial, sample, spec)
             fields = assess(
                 self.reading,
                 self._preparation,
@@ -181,6 +196,8 @@ class Analysis:
         fields["in_words"] = put_in_words(
             fitted.rule, trial, recommended, sample, cohort.design, self.card.markers, spec
         )
+        if decision and spec.budget:
+            fields["cut_off"] = decision.cut_off * (trial.unit if fitted.rule.gives_outcomes else 1)
         if draws is not None:
             fields["bootstrap"] = summarise_bootstrap(figures, draws, self._inner_resamples)
         evaluation = Evaluation(method=spec.evaluation, apparent=apparent(figures, trial), **fields)
@@ -190,6 +207,7 @@ class Analysis:
             card=Card(**dict(self.card) | results | {"evaluation": evaluation}),
             scaling=scaling,
             rule=fitted.rule,
+            decision=decision,
             jackknife=jackknife_of(refits, scaling) if refits else None,
             level_chances=self._level_chances(predicted) if fitted.rule.gives_outcomes else None,
             held_out=self._held_out(recommended, sample, contest, draws),
@@ -216,9 +234,11 @@ class Analysis:
         markers = cohort.values[:, : len(self.card.markers)]
         sampling = cohort.sampling
         sampled = () if sampling.is_simple else (sampling.cluster, sampling.weight)
+        weighed = (cohort.harm.outcome, np.array(design.harm_weight)) if cohort.harm else ()
+        harm = contest and contest.harm
         thetas = () if draws is None else (draws[:, APPARENT], corrected_draws(draws, self._inner_resamples))
         return HeldOut(
-            patients=hash_of_numbers(cohort.arm, cohort.outcome, design.cost, *sampled) + self._adjustment(),
+            patients=hash_of_numbers(cohort.arm, cohort.outcome, design.cost, *sampled, *weighed) + self._adjustment(),
             arms=design.arms,
             recommended=recommended,
             scores=np.empty((0, 0, 0)) if sample is None else (sample.scores - design.cost) * design.scale.unit,
@@ -229,6 +249,8 @@ class Analysis:
             sampling=None if sampling.is_simple else sampling,
             loss=None if contest is None else contest.loss,
             small_folds=0 if contest is None else contest.small_folds,
+            harm_scores=harm.scores if harm else None,
+            harm_loss=harm.loss if harm else None,
         )
 
 
@@ -239,6 +261,7 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
     if isinstance(spec, DiagnosticSpec):
         return prepare_diagnostic(table, spec)
     options = options_of(spec)
+    check_method_weighs(spec)
     spec = spec.model_copy(update={"options": options.model_dump(mode="json")})
     with numerical_work():
         reading = read_cohort(table, spec)

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from rxrule.cohort.sampling import Sampling
+from rxrule.decision.budget import arms_for_all
 from rxrule.decision.evidence import Verdict
 from rxrule.errors import InputError
 from rxrule.evaluation.contest import Contest
@@ -41,7 +42,7 @@ class Pair(Result):
     first: str
     second: str
     gain: Estimate | None = Field(
-        description="The difference of their values, net of `threshold`; null unless both were evaluated."
+        description="The difference of their values, net of `threshold` and `harm`; null unless both were evaluated."
     )
     theta: Estimate | None = Field(description="Null unless both were bootstrapped with the same seed.")
     theta_corrected: Estimate | None
@@ -63,7 +64,7 @@ def compare(entrants: Mapping[str, Entrant]) -> Comparison:
     for first, second in combinations(models, 2):
         if (models[first].patients, models[first].arms) != (models[second].patients, models[second].arms):
             raise InputError(
-                f'Models "{first}" and "{second}" differ in their patients, arms, outcome, threshold, design or '
+                f'Models "{first}" and "{second}" differ in their patients, arms, outcome, threshold, harm, design or '
                 "propensity model, so they cannot be paired. Refit one to match (`adjust_for` can even out an "
                 "estimated propensity's columns), or validate both on a second trial.",
                 field="models",
@@ -79,12 +80,18 @@ def _shared_contest(entrants: list[Entrant]) -> Contest | None:
     if not scores:
         return None
     card, repeats = entrants[0].card, min(map(len, scores))
-    scale, threshold = card.data.outcome, card.spec.threshold
+    scale = card.data.outcome
+    cost = scale.cost(card.spec.thresholds(card.data.arms))
     mean = np.sum([own[:repeats] for own in scores], axis=0) / len(scores)
-    mean = mean / scale.unit + scale.cost(threshold, len(card.data.arms))
+    mean = mean / scale.unit + cost
     sampling = entrants[0].held_out.sampling or Sampling.independent(mean.shape[1])
     loss = next((entrant.held_out.loss for entrant in entrants if entrant.held_out.loss), None)
-    return Contest.of(mean, card.data, threshold, sampling, loss)
+    contest = Contest.of(mean, card.data, cost, sampling, loss)
+    if card.spec.harm is None:
+        return contest
+    harms = [each.harm_scores[:repeats] for _, each in entrants if each.harm_scores is not None]
+    loss = next((each.harm_loss for _, each in entrants if each.harm_loss), None)
+    return contest.with_harm(np.mean(harms, axis=0), card.data, card.spec.harm.weight, loss)
 
 
 def _row(entrant: Entrant, contest: Contest | None) -> Row:
@@ -102,8 +109,10 @@ def _row(entrant: Entrant, contest: Contest | None) -> Row:
     choice = held_out.choice[: len(contest.scores)]
     contest = replace(contest, small_folds=held_out.small_folds)
     value, net_value = contest.worth(choice)
-    gain = {name: contest.gain(choice, arm) for arm, name in enumerate(held_out.arms)}
-    return row.model_copy(update={"value": value, "net_value": net_value if contest.cost.any() else None, "gain": gain})
+    allowed = arms_for_all(len(held_out.arms), entrant.card.spec.budget)
+    gain = {held_out.arms[arm]: contest.gain(choice, arm) for arm in allowed}
+    charged = contest.cost.any() or contest.harm is not None
+    return row.model_copy(update={"value": value, "net_value": net_value if charged else None, "gain": gain})
 
 
 def _pair(

@@ -37,7 +37,8 @@ def refit_seconds(spec: Spec, options: Any, patients: int, markers: int) -> floa
     start, rate = _COSTS.get(spec.method, _OTHER_METHODS)
     rounds = type(options).model_fields.get("rounds")
     longer = options.rounds / rounds.default if rounds and rounds.default else 1
-    return float(start + 1e-6 * rate * longer * patients * markers**_MARKER_POWER)
+    outcomes = 2 if getattr(spec, "harm", None) else 1
+    return outcomes * float(start + 1e-6 * rate * longer * patients * markers**_MARKER_POWER)
 
 
 def refits(spec: Spec, patients: int) -> int:

@@ -1,6 +1,7 @@
 """Evaluating a rule that was not fitted to these patients: a stored model, or a column that the user brings."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from pydantic import BaseModel
 from rxrule.cohort.cohort import learn
 from rxrule.cohort.reading import Reading, read_cohort
 from rxrule.cohort.summary import DataSummary
+from rxrule.decision.budget import SAME_SHARE, cut_offs
+from rxrule.decision.choices import Choices
 from rxrule.decision.decision import Decision, choose
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess, contest_of
-from rxrule.evaluation.cross_fit import judge_fixed_rule
+from rxrule.evaluation.cross_fit import judge_fixed_rule, repeats_needed
 from rxrule.evaluation.effects.groups import read_subgroups
 from rxrule.evaluation.measures import apparent, default_arm, measure
 from rxrule.fitting.new_patients import check_patients_are_new
@@ -34,11 +37,12 @@ from rxrule.trial.words import event_in_words
 # These describe the first fit, and so are not carried over to the second.
 NOT_INHERITED = {"where", "id", "evaluation", "independent"}
 # These define the rule and what it was meant to achieve.
-FIXED = ("markers", "interactions", "method", "options", "threshold", "measure", "follow")
+FIXED = ("markers", "interactions", "method", "options", "threshold", "budget", "measure", "follow")
 UNCHECKED = (
     "These figures hold only if none of these patients was among those that the model was fitted to, which could not "
     "be fully checked."
 )
+OVER_BUDGET = "The model's cut-off treats {:.1%} of these patients, against its budget of {:g}%."
 
 
 class Validation(BaseModel):
@@ -56,6 +60,9 @@ def validate(model: StoredModel, table: pd.DataFrame, changes: Mapping[str, Any]
     table = spelt_as(table, names_in(first.spec))
     table, spec = match(table, _treatment_spec(_inherited(first, table, changes) | changes))
     _check_direction(first.spec, spec)
+    if (first.spec.harm and first.spec.harm.weight) != (spec.harm and spec.harm.weight):
+        message = "The `weight` of `harm` belongs to the model. Only its `outcome` and `event` may differ here."
+        raise InputError(message, field="harm")
     reading = read_cohort(table, spec)
     _check_second_trial(model, reading)
 
@@ -63,6 +70,8 @@ def validate(model: StoredModel, table: pd.DataFrame, changes: Mapping[str, Any]
     patients = schema.read_frame(table.iloc[reading.rows.kept], extrapolate=extrapolate, allow_missing=True)
     patients.require_valid((reading.rows.kept + 1).tolist())
     predicted, design = model.predictor.utilities_expected(patients.values), reading.cohort.design
+    # A lead is a difference, so only its unit changes between trials.
+    stretch = first.data.outcome.unit / design.scale.unit if model.rule.gives_outcomes else 1.0
     if model.rule.gives_outcomes:
         predicted = design.scale.from_another_trial(first.data.outcome, predicted)
     place_of = {key(name): place for place, name in enumerate(model.arms)}
@@ -79,13 +88,16 @@ def validate(model: StoredModel, table: pd.DataFrame, changes: Mapping[str, Any]
     ]
     if patients.warnings:
         notes.append(f"Patients with a marker unknown or outside the first trial's range: {len(patients.warnings)}.")
-    return _judge(
-        spec,
-        reading,
-        Decision(design.cost).utility(model.rule, predicted),
-        model.rule.gives_outcomes,
-        notes,
-        new_patients=checked,
+    utility, choices = Decision(design.cost).utility(model.rule, predicted), None
+    if model.decision is not None:
+        net, cut_off = model.predictor.net(patients.values)[:, places] * stretch, model.decision.cut_off * stretch
+        choices = _fixed_choices(spec, reading, net, cut_off)
+    return _judge(spec, reading, utility, model.rule.gives_outcomes, notes, choices, new_patients=checked)
+
+
+def _fixed_choices(spec: TreatmentSpec, reading: Reading, net: Floats, cut_off: float) -> Choices:
+    return Choices.of_fixed_rule(
+        reading.cohort, net, cut_off, repeats_needed(spec.repeats, reading.cohort.sampling.units)
     )
 
 
@@ -143,7 +155,15 @@ def evaluate_rule(
         row = rows.row_number(bad)
         raise InputError(f'Row {row} of column "{column}" should hold {wanted}.', field=field, column=column, row=row)
     note = f'These figures hold only if "{column}" was settled without looking at these patients\' outcomes.'
-    return _judge(spec, reading, utility, False, [note], new_patients=False)
+    choices, weight = None, reading.cohort.sampling.weight
+    if spec.budget:
+        if cut_offs(utility, weight, np.array([spec.budget]))[0] > 0:
+            share = np.average(choose(utility) > 0, weights=weight)
+            raise InputError(
+                f'"{column}" treats {share:.1%} of these patients, which is over `budget`.', field="budget"
+            )
+        choices = _fixed_choices(spec, reading, utility, 0.0)
+    return _judge(spec, reading, utility, False, [note], choices, new_patients=False)
 
 
 def _treatment_spec(fields: Mapping[str, Any]) -> TreatmentSpec:
@@ -206,17 +226,19 @@ def _judge(
     utility: Floats,
     gives_outcomes: bool,
     notes: list[str],
+    choices: Choices | None,
     *,
     new_patients: bool,
 ) -> Validation:
-    cohort, recommended = reading.cohort, choose(utility)
+    cohort, recommended = reading.cohort, choose(utility) if choices is None else choices.arms()[0]
     subgroups = read_subgroups(reading.rows, spec)
     with numerical_work():
         preparation = learn(cohort)
         trial = preparation.trial(cohort)
         sample = judge_fixed_rule(cohort, utility, gives_outcomes=gives_outcomes, repeats=spec.repeats, seed=spec.seed)
+        sample = replace(sample, choices=choices)
         figures = measure(trial, recommended, utility + trial.cost if gives_outcomes else None, default_arm(trial))
-        contest = contest_of(reading, preparation, trial, sample, spec.threshold)
+        contest = contest_of(reading, preparation, trial, sample, spec)
         fields = assess(
             reading,
             preparation,
@@ -228,4 +250,6 @@ def _judge(
             new_patients=new_patients,
         )
     evaluation = Evaluation(method="external", apparent=apparent(figures, trial), **fields)
+    if (used := evaluation.budget) and used.share_treated > used.budget + SAME_SHARE:
+        notes = [*notes, OVER_BUDGET.format(used.share_treated, 100 * used.budget)]
     return Validation(spec=spec, data=reading.summary, evaluation=evaluation, warnings=reading.warnings + notes)

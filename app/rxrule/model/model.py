@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, override
+from typing import Any, override
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from rxrule.cohort.encoding import Layout, Scaling, lay_out
 from rxrule.cohort.gaps import can_bear_a_flag
 from rxrule.cohort.stored import require
-from rxrule.decision.decision import Decision
+from rxrule.decision.decision import Decision, choose
 from rxrule.decision.evidence import Basis
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation
@@ -22,6 +22,8 @@ from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.choosing import TIE, best_arms
 from rxrule.kernels.encoding import GAP
 from rxrule.kernels.patients import interval_of_benefit, interval_of_outcome
+from rxrule.model import weighed
+from rxrule.model.advice import Advice
 from rxrule.model.base import FittedModel
 from rxrule.model.card import Card
 from rxrule.model.patients import Patients, PatientSchema
@@ -34,25 +36,6 @@ from rxrule.trial.files import Source, load_table
 from rxrule.trial.spec import Follow
 
 MOST_GAPS_TRIED = 20
-
-
-class Advice(NamedTuple):
-    """For each patient, on the outcome's own scale. Columns are the arms, or the arms other than control."""
-
-    rule_choice: Ints
-    # The best arm other than control, as a column of `benefit`.
-    rival: Ints
-    score: Floats
-    expected: Floats | None
-    benefit: Floats | None
-    lower: Floats | None
-    upper: Floats | None
-    # NaN where there is none.
-    nnt: Floats | None
-    # Patients by arms by an ordinal outcome's levels.
-    chances: Floats | None = None
-    # Patients by arms by (low, high).
-    expected_interval: Floats | None = None
 
 
 def _number_needed_to_treat(benefit: Floats, lower: Floats) -> Floats:
@@ -70,6 +53,8 @@ class StoredModel(FittedModel):
     jackknife: Jackknife | None = None
     held_out: HeldOut | None = field(default=None, repr=False)
     level_chances: LevelChances | None = None
+    # Under a budget or a harm. Otherwise the card says all that it would.
+    decision: Decision | None = None
 
     def __repr__(self) -> str:
         return f"<rxrule {self.card.spec.method} model of {self.card.data.used} patients. {self.evaluation.statement}>"
@@ -98,7 +83,7 @@ class StoredModel(FittedModel):
 
     @cached_property
     def predictor(self) -> Predictor:
-        decision = Decision(self.card.data.outcome.cost(self.card.spec.threshold, len(self.arms)))
+        decision = self.decision or Decision(self.card.data.outcome.cost(self.card.spec.thresholds(self.arms)))
         flags = np.flatnonzero(self.layout.shows == GAP)
         muted = [column for column in flags if self.card.markers[self.layout.source[column]].name not in self._flagged]
         levels = {
@@ -177,6 +162,7 @@ class StoredModel(FittedModel):
         # Not "expected_...": programs find the arms by that prefix.
         for arm, name in enumerate(self.arms):
             columns[f"outcome_lower_{name}"], columns[f"outcome_upper_{name}"] = ends[:, arm].T
+        columns |= weighed.columns(self.card, advice)
         for index, changed in changes.items():
             for name, value in changed.items():
                 columns[name][index] = value
@@ -187,7 +173,7 @@ class StoredModel(FittedModel):
         advice, by_choice = self._advise(patients, intervals, basis), self._advice_by_choice[basis]
         changes = self._overruled(patients, advice, basis, follow)
         verdict, best_overall = self.evaluation.verdict, self.evaluation.best_overall
-        parts = ([None] * len(patients.values) if part is None else part.tolist() for part in advice)
+        parts = ([None] * len(patients.values) if part is None else part.tolist() for part in advice[:-2])
         answers = []
         for choice, rival, score, expected, gains, low, high, nnt, chances, ends, warnings in zip(
             *parts, patients.warnings_by_row(), strict=True
@@ -217,6 +203,7 @@ class StoredModel(FittedModel):
                     arm: dict(zip(self.levels, row, strict=True)) for arm, row in zip(arms, chances, strict=True)
                 }
             answers.append(answer)
+        weighed.add_to(answers, self.card, advice)
         for index, changed in changes.items():
             answers[index] |= changed
         return answers
@@ -225,7 +212,11 @@ class StoredModel(FittedModel):
         """Raise ValueError unless the parts fit together."""
         require(self.card.evaluation is not None and len(self.arms) > 1, "the card is incomplete")
         self.scaling.check(self.layout)
-        for part in (self.rule, self.jackknife):
+        spec, harm = self.card.spec, self.decision and self.decision.harm
+        require(bool(self.decision) == bool(spec.budget or spec.harm), "the decision does not match the spec")
+        require(bool(harm) == bool(spec.harm) == bool(self.card.data.harm), "the harm does not match the spec")
+        require(self.rule.gives_outcomes or not harm, "a harm needs a rule that gives outcomes")
+        for part in (self.rule, self.jackknife, self.decision):
             if part is not None:
                 part.check(self.layout.width, len(self.arms))
         if self.level_chances is not None:
@@ -289,12 +280,14 @@ class StoredModel(FittedModel):
         predicted, uncertainty = self._predict(markers, intervals=intervals or scale.family.has_nnt)
         if patients.warnings:
             predicted = self.predictor.within_known_levels(values, predicted)
-        utility = self.predictor.decision.utility(self.rule, predicted)
-        recommended, rival, score = best_arms(utility)
+        decision, harm = self.predictor.decision, self.predictor.risk_of_harm(values, markers)
+        net = decision.net(self.rule, predicted, harm)
+        recommended, rival, score = best_arms(decision.within_budget(net))
+        wanted = choose(net) > 0 if self.card.spec.budget else None
         if patients.warnings and basis == "rule":
             self._warn_of_deciding_gaps(patients, recommended)
         if not self.rule.gives_outcomes:
-            return Advice(recommended, rival, score, None, None, None, None, None)
+            return Advice(recommended, rival, score, None, None, None, None, None, wanted=wanted)
         unbounded = scale.natural(predicted)
         expected = scale.family.within_limits(unbounded, scale.bounds)
         benefit = (predicted[:, 1:] - predicted[:, :1]) * scale.unit
@@ -313,7 +306,8 @@ class StoredModel(FittedModel):
         if not intervals:
             lower = upper = None
         chances = None if self.level_chances is None else self.level_chances.predict(predicted)
-        return Advice(recommended, rival, score * scale.unit, expected, benefit, lower, upper, nnt, chances, ends)
+        figures = expected, benefit, lower, upper, nnt, chances, ends
+        return Advice(recommended, rival, score * scale.unit, *figures, harm, wanted)
 
     def _predict(self, markers: Floats, *, intervals: bool) -> tuple[Floats, Uncertainty | None]:
         if not (intervals and len(markers) and self.rule.gives_outcomes):
@@ -326,10 +320,11 @@ class StoredModel(FittedModel):
     def _overruled(
         self, patients: Patients, advice: Advice, basis: Basis, follow: str | None
     ) -> dict[int, dict[str, str]]:
+        changes = weighed.reasons(self.card, advice, basis)
         if not self.card.data.assignment.unsupported:
-            return {}
+            return changes
         literal = (follow or self.card.spec.follow) == "rule"
-        return overrule_unsupported(self.card, patients, advice.rule_choice, basis, literal=literal)
+        return changes | overrule_unsupported(self.card, patients, advice.rule_choice, basis, literal=literal)
 
     def _warn_of_deciding_gaps(self, patients: Patients, recommended: Ints) -> None:
         """A gap takes the mean, which can hide that the answer turns on it."""

@@ -36,8 +36,19 @@ class Predictor:
         """Patients by arms, in the units of `Trial.outcome`: for a bad event, that is 1 - risk."""
         return self.within_known_levels(values, self.rule.predict(self.encode(values)))
 
-    def within_known_levels(self, values: Floats, predicted: Floats) -> Floats:
-        """Keep the prediction for an unknown category between those for its levels.
+    def risk_of_harm(self, values: Floats, markers: Floats) -> Floats | None:
+        """Patients by arms, if the decision weighs a harm. `markers` are the `values` encoded."""
+        if (harm := self.decision.harm) is None:
+            return None
+        return 1 - self.within_known_levels(values, harm.predict(markers), harm)
+
+    def net(self, values: Floats) -> Floats:
+        """As `Decision.net`."""
+        risk = None if self.decision.harm is None else self.risk_of_harm(values, self.encode(values))
+        return self.decision.net(self.rule, self.utilities_expected(values), risk)
+
+    def within_known_levels(self, values: Floats, predicted: Floats, rule: Rule | None = None) -> Floats:
+        """Keep the prediction, of the outcome's rule or of another, for an unknown category between its levels'.
 
         Its gap is filled with each level's share, which a tree or a step can take for a level of its own.
         """
@@ -45,14 +56,14 @@ class Predictor:
             if len(rows := np.flatnonzero(np.isnan(values[:, place]))):
                 known, low, high = values[rows], np.array(np.inf), np.array(-np.inf)
                 for known[:, place] in range(count):
-                    one = self.rule.predict(self.encode(known))
+                    one = (rule or self.rule).predict(self.encode(known))
                     low, high = np.minimum(low, one), np.maximum(high, one)
                 predicted[rows] = predicted[rows].clip(low, high)
         return predicted
 
     def choose(self, values: Floats) -> Ints:
         """The rule's own choice of arm for each patient, counting from control at 0."""
-        return choose(self.decision.utility(self.rule, self.utilities_expected(values)))
+        return choose(self.decision.within_budget(self.net(values)))
 
     def typical_values(self, markers: Sequence[Marker]) -> Floats:
         """Each number's mean in the trial, and each category's commonest level."""

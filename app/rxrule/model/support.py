@@ -7,7 +7,7 @@ from rxrule.decision.evidence import Basis
 from rxrule.kernels.arrays import Ints
 from rxrule.model.card import Card
 from rxrule.model.patients import Patients
-from rxrule.model.reasons import reason_without_support, unlike_anyone
+from rxrule.model.reasons import is_rationed, reason_without_support, unlike_anyone
 
 
 def overrule_unsupported(
@@ -27,7 +27,9 @@ def overrule_unsupported(
         patients.warnings.setdefault(index, []).extend(doubts[place] for place in own)
         barred = {groups[place].arm: groups[place] for place in own}
         advised = arms[rule_choice[index]] if basis == "rule" else best_first[0]
-        if advised in barred and not literal and (arm := next((arm for arm in best_first if arm not in barred), None)):
+        # The budget has no room for a patient whom the rule does not treat.
+        held = literal or (advised == arms[0] and is_rationed(card))
+        if advised in barred and not held and (arm := next((arm for arm in best_first if arm not in barred), None)):
             reason = reason_without_support(card, arm, barred[advised])
             changes[index] = {"recommendation": arm, "basis": "best_overall", "reason": reason}
     return changes
@@ -36,6 +38,6 @@ def overrule_unsupported(
 def _best_first(card: Card) -> list[str]:
     evaluation = card.evaluation
     assert evaluation is not None
-    gain = evaluation.gain
+    gain = {arm: found.estimate for arm, found in (evaluation.gain or {}).items()}
     # The less that the rule gains over an arm, the better that arm is. With no evaluation, control comes next.
-    return sorted(card.data.arms, key=lambda arm: (arm != evaluation.best_overall, gain[arm].estimate if gain else 0))
+    return sorted(card.data.arms, key=lambda arm: (arm != evaluation.best_overall, gain.get(arm, 0)))

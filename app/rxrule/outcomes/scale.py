@@ -58,9 +58,9 @@ class OutcomeScale(BaseModel):
         """One unit of utility, on the outcome's own scale."""
         return abs(self.slope)
 
-    def cost(self, threshold: float, arms: int) -> Floats:
-        """As `Trial.cost`."""
-        return np.array([0.0, *[threshold / self.unit] * (arms - 1)])
+    def cost(self, thresholds: list[float]) -> Floats:
+        """As `Trial.cost`, from each arm's threshold."""
+        return np.array([threshold / self.unit for threshold in thresholds])
 
     def natural[Amount: (float, Floats)](self, outcome: Amount) -> Amount:
         return self.offset + self.slope * outcome

@@ -1,10 +1,11 @@
 """One patient's answer in words, the same in the calculator and on a card."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.trial.words import value_in_words
@@ -21,6 +22,8 @@ class Benefit:
     arm: str
     benefit: float
     interval: list[float] | None
+    # What the benefit must exceed for this patient: the threshold, the cost of the added harm and the budget's cut-off.
+    needed: float = 0.0
 
 
 def standing(card: Card, answer: Answer) -> str:
@@ -77,7 +80,7 @@ def overall(card: Card, answer: Answer) -> dict[str, str]:
         return {}
     write = partial(wording.level, card)
     return {
-        wording.arm(card, arm): f"{write(value.estimate)} (95% interval {wording.interval(value, write)})"
+        wording.arm(card, arm): _with_interval(value, write)
         for arm, value in ((card.evaluation and card.evaluation.value_by_arm) or {}).items()
     }
 
@@ -85,7 +88,43 @@ def overall(card: Card, answer: Answer) -> dict[str, str]:
 def benefits(card: Card, answer: Answer) -> list[Benefit]:
     """Of each arm other than control."""
     by_arm = answer.get("benefit_by_arm") or {list(card.data.arms)[1]: answer}
-    return [Benefit(arm, found["benefit"], found["interval"]) for arm, found in by_arm.items()]
+    spec, cut_off = card.spec, (card.evaluation and card.evaluation.cut_off) or 0.0
+
+    def needed(arm: str) -> float:
+        return spec.threshold_of(arm) + cut_off + (spec.harm.weight * _added_harm(answer, arm) if spec.harm else 0)
+
+    return [Benefit(arm, found["benefit"], found["interval"], needed(arm)) for arm, found in by_arm.items()]
+
+
+def _added_harm(answer: Answer, arm: str) -> float:
+    control, *_ = answer["harm"].values()
+    return float(answer["harm"][arm] - control)
+
+
+def harm_by_arm(card: Card, answer: Answer) -> dict[str, str]:
+    """This patient's risk of the spec's `harm` under each arm. Empty without one."""
+    return {wording.arm(card, arm): wording.percent(risk) for arm, risk in answer.get("harm", {}).items()}
+
+
+def harm_overall(card: Card) -> dict[str, str]:
+    """To go with `overall`: the risk of the harm if everyone got each arm."""
+    risks = card.evaluation.harm.value_by_arm if card.evaluation and card.evaluation.harm else {}
+    return {wording.arm(card, arm): _with_interval(risk, wording.percent) for arm, risk in risks.items()}
+
+
+def _with_interval(figure: Estimate, write: Callable[[float], str]) -> str:
+    return f"{write(figure.estimate)} (95% interval {wording.interval(figure, write)})"
+
+
+def weighed(card: Card, found: Benefit) -> str:
+    """Under a harm or a budget, the sum that settles the choice. It follows `in_words`."""
+    causes = [wording.charges(card), "the budget" * bool(card.evaluation and card.evaluation.cut_off)]
+    if not (card.spec.harm or causes[1]):
+        return ""
+    return (
+        f"Allowing for {' and '.join(filter(None, causes))}, {wording.arm(card, found.arm)} is chosen for this patient "
+        f"only if its benefit exceeds {wording.amount(card, found.needed)}."
+    )
 
 
 def level_name(card: Card, level: str) -> str:
@@ -117,7 +156,7 @@ def in_words(card: Card, found: Benefit) -> str:
 
 
 def could_go_either_way(card: Card, found: Benefit) -> bool:
-    return found.interval is not None and found.interval[0] <= card.spec.threshold <= found.interval[1]
+    return found.interval is not None and found.interval[0] <= found.needed <= found.interval[1]
 
 
 def doubt(card: Card, found: Benefit) -> str:
@@ -127,7 +166,8 @@ def doubt(card: Card, found: Benefit) -> str:
         return ""
     # Under any other verdict the choice rests on the whole trial, not on this interval.
     meaning = ": either could be the better choice for this patient" if wording.is_trusted(card) else ""
-    return f"The interval includes {'the threshold' if card.spec.threshold else 'zero'}{meaning}."
+    bar = "the benefit that is needed" if weighed(card, found) else "the threshold" if found.needed else "zero"
+    return f"The interval includes {bar}{meaning}."
 
 
 def among_others(card: Card) -> str:

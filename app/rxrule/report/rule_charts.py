@@ -38,12 +38,16 @@ def gain_charts(card: Card) -> list[Chart]:
     rows = [ForestRow(wording.arm(card, arm), gain) for arm, gain in card.evaluation.gain.items()]
     caption = "The rule is shown to help only if every 95% interval lies wholly to the right of zero."
     draw = partial(forest, card, rows, _gain_axis(card))
-    title = f"Gain over one arm{wording.net(card)}" if card.spec.threshold else "Gain over giving everyone one arm"
+    title = f"Gain over one arm{wording.net(card)}" if wording.net(card) else "Gain over giving everyone one arm"
     return [Chart("gain", title, caption, draw)]
 
 
 def _gain_axis(card: Card) -> str:
     return f"Gain{wording.net(card)}, in {wording.unit(card)}"
+
+
+def _net_of_threshold(card: Card, arm: str) -> str:
+    return ", net of the threshold" if card.spec.threshold_of(arm) else ""
 
 
 def ranking_charts(card: Card, arm: str) -> list[Chart]:
@@ -69,7 +73,7 @@ def ranking_charts(card: Card, arm: str) -> list[Chart]:
             "Treatment-effect curve",
             f"Above zero, {treated} did better than {control}. A curve that rises means that the markers find who "
             "benefits most. The band is a pointwise 95% interval.",
-            partial(_effect_curve, card, ranking),
+            partial(_effect_curve, card, ranking, arm),
         ),
         any(group.observed for group in ranking.calibration)
         and Chart(
@@ -81,14 +85,15 @@ def ranking_charts(card: Card, arm: str) -> list[Chart]:
                 if _predicts(ranking)
                 else "This method predicts no amount to set beside it."
             ),
-            partial(_calibration, card, ranking),
+            partial(_calibration, card, ranking, arm),
         ),
         Chart(
             f"gain-by-share-{place}",
             "Gain by share treated",
             f"The gain over giving everyone {control} when those with the highest {order} get {treated}"
-            f"{wording.net(card)}. The band is a pointwise 95% interval.",
-            partial(_gain_by_share, card, ranking),
+            f"{_net_of_threshold(card, arm)}.{' The harm is not counted here.' * bool(card.spec.harm)} The band is a "
+            "pointwise 95% interval.",
+            partial(_gain_by_share, card, ranking, arm),
         ),
     ]
     # A downloaded figure has no section heading to say which arm it is about.
@@ -146,8 +151,8 @@ def _by_percentile(axes: Axes, points: Sequence[Point], style: Style) -> None:
     axes.set_xlim(0, 100)
 
 
-def _benefit_area(card: Card, panel: Panel, x_label: str, key: list[tuple[str, Style]]) -> Axes:
-    threshold = card.spec.threshold
+def _benefit_area(card: Card, arm: str, panel: Panel, x_label: str, key: list[tuple[str, Style]]) -> Axes:
+    threshold = card.spec.threshold_of(arm)
     key = [*key, ("Threshold", THRESHOLD)] if threshold else key
     axes = panel.plot_area(f"Benefit, in {wording.unit(card)}", x_label, key)
     axes.axhline(0, color=MUTED, linewidth=0.9)
@@ -170,19 +175,19 @@ def _risk_curves(card: Card, ranking: Ranking, place: int, panel: Panel) -> None
     number_ticks(axes.yaxis, scale.family.notation.factor, scale.family.notation.suffix, grid=True, most=6)
 
 
-def _effect_curve(card: Card, ranking: Ranking, panel: Panel) -> None:
+def _effect_curve(card: Card, ranking: Ranking, arm: str, panel: Panel) -> None:
     points = ranking.curves.benefit
     key = [("Observed", OBSERVED), ("Predicted", PREDICTED)][: 1 + _predicts(ranking)]
-    axes = _benefit_area(card, panel, f"Percentile of {_ranked_by(ranking)}", key)
+    axes = _benefit_area(card, arm, panel, f"Percentile of {_ranked_by(ranking)}", key)
     _by_percentile(axes, points, OBSERVED)
     predicted = np.array([point.predicted for point in points], float)
     axes.plot([point.percentile for point in points], predicted, **PREDICTED)
 
 
-def _calibration(card: Card, ranking: Ranking, panel: Panel) -> None:
+def _calibration(card: Card, ranking: Ranking, arm: str, panel: Panel) -> None:
     groups = ranking.calibration
     key = [("Observed", OBSERVED_MARK), ("Predicted", PREDICTED_MARK)][: 1 + _predicts(ranking)]
-    axes = _benefit_area(card, panel, f"Fifth of {_ranked_by(ranking)}", key)
+    axes = _benefit_area(card, arm, panel, f"Fifth of {_ranked_by(ranking)}", key)
     places = np.arange(len(groups), dtype=float)
     upright_intervals(axes, places, [group.observed for group in groups])
     axes.plot(places + 0.16, np.array([group.predicted for group in groups], float), **PREDICTED_MARK)
@@ -190,10 +195,12 @@ def _calibration(card: Card, ranking: Ranking, panel: Panel) -> None:
     axes.set_xlim(-0.5, len(groups) - 0.5)
 
 
-def _gain_by_share(card: Card, ranking: Ranking, panel: Panel) -> None:
+def _gain_by_share(card: Card, ranking: Ranking, arm: str, panel: Panel) -> None:
     points, line = ranking.curves.gain, {"color": ACCENT}
     key = [(f"By {_ranked_by(ranking)}", line), ("At random", PREDICTED)]
-    axes = panel.plot_area(_gain_axis(card), "Share of patients treated", key)
+    axes = panel.plot_area(
+        f"Gain{_net_of_threshold(card, arm)}, in {wording.unit(card)}", "Share of patients treated", key
+    )
     axes.axhline(0, color=MUTED, linewidth=0.9)
     _band(axes, [point.share_treated for point in points], [point.gain for point in points], line)
     axes.plot([0, 1], [0, points[-1].gain.estimate], **PREDICTED)

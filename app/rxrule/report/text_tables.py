@@ -43,19 +43,18 @@ def policies(card: Card) -> Table | None:
 
     rows = [TableRow("Follow the rule", [*values(found.value, found.net_value), Cell(NOTHING)])]
     for arm, value in found.value_by_arm.items():
-        cells = [*values(value, net_by_arm.get(arm)), digits.difference(found.gain[arm])]
+        gain = found.gain.get(arm)
+        cells = [*values(value, net_by_arm.get(arm)), digits.difference(gain) if gain else Cell("Over the budget")]
         rows.append(TableRow(f"Everyone gets {wording.arm(card, arm)}", cells))
     columns = [
         Cell("Policy"),
         Cell(wording.capitalised(wording.short_outcome(card)), wording.direction(card)),
-        *([Cell("The same, with the threshold charged")] if found.net_value else []),
+        *([Cell(f"The same, with {wording.charges(card)} charged")] if found.net_value else []),
         Cell(f"The rule's gain over it{wording.net(card)}", wording.unit(card)),
     ]
     note = f"Brackets hold 95% intervals. A gain above zero favours the rule.{digits.note}"
-    if card.spec.threshold:
-        note += (
-            f" Gains are net of the threshold of {wording.amount(card, card.spec.threshold)} for each patient treated."
-        )
+    if margins := wording.thresholds(card):
+        note += f" Gains are net of the threshold of {margins} for each patient treated."
     return Table(columns, rows, note)
 
 
@@ -178,7 +177,8 @@ def bootstrap(card: Card) -> Table | None:
         for name, label in measures.items()
         if found.apparent.get(name)
     ]
-    note = f"In {wording.unit(card)}, with 95% intervals{', and not net of the threshold' * bool(card.spec.threshold)}."
+    charged = wording.charges(card)
+    note = f"In {wording.unit(card)}, with 95% intervals{f', and not net of {charged}' if charged else ''}."
     return Table(headings("Measure", "Apparent", "Corrected for optimism"), rows, note) if rows else None
 
 

@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
+from rxrule.model.reasons import charges as charges
+from rxrule.model.reasons import is_rationed as is_rationed
 from rxrule.outcomes.notation import decimals_for as decimals_for
 from rxrule.outcomes.notation import number as number
 from rxrule.outcomes.notation import percent as percent
 from rxrule.trial.simulated import SIMULATED
-from rxrule.trial.words import arm_in_words, column_in_words, event_in_words, event_name, relabelled
+from rxrule.trial.words import arm_in_words, column_in_words, event_as_noun, event_in_words, event_name, relabelled
 from rxrule.trial.words import listed as listed
 
 AnyCard = Card | DiagnosticCard
@@ -25,6 +27,7 @@ HEADINGS = frozendict(
     }
 )
 DID_WORSE = "This rule did worse than giving everyone the same arm: do not use it"
+HELPS_WITHIN_BUDGET = "Spending the budget by this rule beats giving everyone control"
 SCORE_HEADINGS = frozendict(
     {
         "better_than_chance": "This score does better than chance",
@@ -148,12 +151,35 @@ def unit(card: Card) -> str:
 
 def net(card: Card) -> str:
     """What follows the name of a gain."""
-    return ", net of the threshold" if card.spec.threshold else ""
+    return f", net of {charged}" if (charged := charges(card)) else ""
+
+
+def thresholds(card: Card) -> str:
+    """The one amount, or each arm's. Empty where there is none."""
+    margins = {name: card.spec.threshold_of(name) for name in list(card.data.arms)[1:]}
+    if len(distinct := set(margins.values())) > 1:
+        return listed([f"{amount(card, margin)} for {arm(card, name)}" for name, margin in margins.items()])
+    return amount(card, margin) if (margin := distinct.pop()) else ""
+
+
+def harm(card: Card) -> str:
+    """What follows "risk of", for the spec's `harm`."""
+    return event_as_noun(card.spec.for_harm())
 
 
 def threshold(card: Card) -> str:
-    margin = card.spec.threshold
-    return f"An arm other than control had to beat it by a threshold of {amount(card, margin)}." if margin else ""
+    """All that the choice of arm weighs beside the benefit: thresholds, a harm and a budget."""
+    spec, control, said = card.spec, arms(card)[0], []
+    if margins := thresholds(card):
+        said.append(f"An arm other than control had to beat it by a threshold of {margins}.")
+    if spec.harm:
+        said.append(
+            f"Each added percentage point in the risk of {harm(card)} cancels "
+            f"{number(card.data.outcome.family.notation.factor * spec.harm.weight / 100)} {unit(card)} of benefit."
+        )
+    if spec.budget:
+        said.append(f"At most {100 * spec.budget:g}% of patients may be given anything but {control}.")
+    return " ".join(said)
 
 
 def level(card: Card, value: float) -> str:
@@ -194,6 +220,8 @@ def heading(card: AnyCard) -> str:
     assert card.evaluation is not None
     if isinstance(card, DiagnosticCard):
         return SCORE_HEADINGS[card.evaluation.verdict]
+    if is_rationed(card) and card.evaluation.verdict == "rule_helps":
+        return HELPS_WITHIN_BUDGET
     return DID_WORSE if card.evaluation.worse_than else HEADINGS[card.evaluation.verdict]
 
 
@@ -219,6 +247,8 @@ def evidence(card: Card) -> str:
     """What the verdict rests on, where the heading and the best arm do not already say it."""
     found = card.evaluation
     assert found is not None
+    if found.verdict == "rule_helps" and is_rationed(card):
+        return found.statement
     if found.verdict == "rule_helps" and found.gain:
         gain = found.gain[found.best_overall]
         # A second trial's own warnings say whether its patients could be shown to be new.
@@ -285,8 +315,10 @@ def best_arm(card: Card) -> str:
     """What must be said first where the evidence is not for the rule."""
     assert card.evaluation is not None
     text = f"Best arm overall: {arm(card, card.evaluation.best_overall)}"
-    if card.spec.threshold:
-        text += ", allowing for the threshold"
+    if is_rationed(card) and card.evaluation.verdict != "one_arm_for_all":
+        return f"The only arm that the budget allows for everyone is {arms(card)[0]}."
+    if charged := charges(card):
+        text += f", allowing for {charged}"
     doubt = {"inconclusive": " (its lead may be chance)", "not_evaluated": " (its lead has not been tested)"}
     return f"{text}{doubt.get(card.evaluation.verdict, '')}."
 

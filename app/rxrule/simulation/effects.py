@@ -69,7 +69,9 @@ def power_at_the_size_needed(trials: int) -> tuple[int, float]:
     cohort = analysis.cohort
     utility = np.outer(cohort.values[:, 0], [0, 1])
     sample = judge_fixed_rule(cohort, utility, gives_outcomes=False, repeats=1, seed=0)
-    size = patients_needed(Contest.of(sample.scores, analysis.card.data, 0.0, cohort.sampling), sample.choice)
+    size = patients_needed(
+        Contest.of(sample.scores, analysis.card.data, cohort.design.cost, cohort.sampling), sample.choice
+    )
     assert size is not None
     verdicts = [
         evaluate_rule(draw(size, seed), score="x0", repeats=2, propensity=0.5, **SPEC).evaluation.verdict

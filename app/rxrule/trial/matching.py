@@ -14,7 +14,7 @@ from rxrule.trial.spec import BaseSpec, explain
 # The fields that name columns. A column keeps its first spelling, so a marker is called what `markers` calls it.
 NAMING_FIELDS = (
     *("markers", "treatment", "outcome", "time", "exposure", "id", "adjust_for", "categorical", "interactions"),
-    *("cluster", "strata", "weights", "subgroups", "propensity", "where", "missing", "columns"),
+    *("cluster", "strata", "weights", "subgroups", "harm", "propensity", "where", "missing", "columns"),
 )
 
 
@@ -64,6 +64,8 @@ def _respelt(spec: BaseSpec, spell: Callable[[str], str]) -> dict[str, Any]:
             continue
         if field == "propensity" and isinstance(value, dict):
             fields[field] = {arm: each(chance) for arm, chance in value.items()}
+        elif field == "harm":
+            fields[field] = dict(value) | {"outcome": spell(value.outcome)}
         elif isinstance(value, dict):
             fields[field] = {spell(name): entry for name, entry in value.items()}
             if len(fields[field]) < len(value):

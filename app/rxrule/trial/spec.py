@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
@@ -9,7 +10,7 @@ lazy import numpy as np
 lazy import pandas as pd
 
 from rxrule.errors import InputError
-from rxrule.trial.cells import label
+from rxrule.trial.cells import key, label
 
 DEFAULT_METHOD = "auto"
 LONGEST_LABEL = 200
@@ -101,6 +102,23 @@ class ColumnSpec(BaseModel):
         if self.limits and self.type == "category":
             raise ValueError("a category has no `limits`")
         return self
+
+
+class HarmSpec(BaseModel):
+    """A second, bad outcome, which a patient has or has not."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    outcome: Name = Field(description="Its column.")
+    event: Labels | None = Field(None, description="The values that are the harm. Optional for 0/1 or yes/no.")
+    weight: float = Field(ge=0, le=1e100, description="What one such event costs, in the units of `benefit`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_its_parts(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not {"outcome", "weight"} <= given.keys() <= cls.model_fields.keys():
+            raise ValueError('give `outcome`, `weight` and perhaps `event`, as in {"outcome": "bleed", "weight": 1}')
+        return given
 
 
 class BaseSpec(BaseModel):
@@ -206,7 +224,18 @@ class TreatmentSpec(BaseSpec):
     )
     adjust_for: Names = Field([], description="Further baseline columns for adjustment; never asked of a new patient.")
     method: str = Field(DEFAULT_METHOD, description="How the rule is fitted.")
-    threshold: float = Field(0.0, description="Treat only where the benefit exceeds this, in the units of `benefit`.")
+    threshold: Annotated[float | dict[Label, float], BeforeValidator(_as_mapping)] = Field(
+        0.0,
+        description="Treat only where the benefit exceeds this, in the units of `benefit`. Also `{arm: number}`.",
+    )
+    budget: float | None = Field(
+        None, gt=0, le=1, description="The largest share of patients who may be given an arm other than control."
+    )
+    harm: Annotated[HarmSpec | None, BeforeValidator(_as_mapping)] = Field(
+        None,
+        description="`{outcome, event, weight}`: a second, bad outcome, and what one such event costs in the units of "
+        "`benefit`.",
+    )
     follow: Follow = Field(
         "evidence",
         description="`evidence` recommends the best single arm unless the rule is the better bet; `rule` always "
@@ -233,8 +262,29 @@ class TreatmentSpec(BaseSpec):
             "time": [self.time] if self.time else [],
             "exposure": [self.exposure] if self.exposure else [],
             **super().roles(),
+            # One column may hold both outcomes, as different events.
+            "harm": [self.harm.outcome] if self.harm and (self.time or self.harm.outcome != self.outcome) else [],
             "adjust_for": self.baseline_columns()[len(set(self.markers)) :],
         }
+
+    def threshold_of(self, arm: str) -> float:
+        """For an arm other than control. One that `threshold` does not name has none."""
+        if not isinstance(self.threshold, dict):
+            return self.threshold
+        return next((number for name, number in self.threshold.items() if key(name) == key(arm)), 0.0)
+
+    def thresholds(self, arms: Iterable[str]) -> list[float]:
+        """For each of the `arms`, of which control is the first."""
+        return [0.0, *map(self.threshold_of, [*arms][1:])]
+
+    def for_harm(self) -> Self:
+        """The same trial, with the harm as its outcome."""
+        assert self.harm is not None
+        unset = dict.fromkeys(
+            ("outcome_type", "exposure", "order", "utilities", "time", "horizon", "competing", "harm")
+        )
+        own = {"outcome": self.harm.outcome, "event": self.harm.event, "outcome_is": "bad", "measure": "risk"}
+        return self.model_copy(update=unset | own)
 
     @model_validator(mode="after")
     def _design_fields_agree(self) -> Self:

@@ -106,8 +106,9 @@ def with_labels[AnySpec: BaseSpec](spec: AnySpec, table: pd.DataFrame) -> AnySpe
         if texts := getattr(spec, field, None):
             changes[field] = [named(spec.outcome, text) for text in texts]
     if treatment := getattr(spec, "treatment", None):
-        given = spec.model_dump(include={"control", "propensity"})
+        given = spec.model_dump(include={"control", "propensity", "threshold"})
         changes["control"] = named(treatment, given["control"])
-        if isinstance(given["propensity"], dict):
-            changes["propensity"] = {named(treatment, arm): chance for arm, chance in given["propensity"].items()}
+        for field in ("propensity", "threshold"):
+            if isinstance(given[field], dict):
+                changes[field] = {named(treatment, arm): number for arm, number in given[field].items()}
     return spec.model_copy(update=changes)

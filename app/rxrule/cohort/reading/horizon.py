@@ -78,7 +78,7 @@ def _usable_for_the_arms(family: Family, follow_up: FollowUp, arm: Ints) -> floa
     return longest
 
 
-def check_competing(follow_up: FollowUp, arm: Ints, weight: Floats, spec: TreatmentSpec) -> None:
+def check_competing(follow_up: FollowUp, arms: list[str], arm: Ints, weight: Floats, spec: TreatmentSpec) -> None:
     """Ask how competing events count, unless the arms have about as many and one arm is far ahead all the same."""
     competed = (follow_up.status == COMPETING) & (follow_up.time <= follow_up.horizon)
     if spec.competing or spec.outcome_is == "good" or not competed.any():
@@ -90,17 +90,17 @@ def check_competing(follow_up: FollowUp, arm: Ints, weight: Floats, spec: Treatm
     )
     counts = np.bincount(arm, competed)
     error = np.sqrt(np.sort(competing**2 / np.maximum(counts, 1))[-2:].sum())
-    threshold = 0.0 if follow_up.restricted_mean else spec.threshold
-    best, second = np.sort(risk + threshold * (np.arange(len(risk)) > 0))[:2]
+    best, second = np.sort(risk if follow_up.restricted_mean else risk + spec.thresholds(arms))[:2]
     # Unadjusted risks say little about which arm is ahead in observational data.
     if (
         np.ptp(competing) > 2 * error
         or np.ptp(competing) + 2 * error >= second - best
         or isinstance(spec.propensity, str)
+        or spec.harm
     ):
-        arms = " and ".join(f"{count:.0f}" for count in counts)
+        each = " and ".join(f"{count:.0f}" for count in counts)
         raise InputError(
-            f"{counts.sum():.0f} patients had a competing event by the horizon ({arms} by arm, control first), and how "
+            f"{counts.sum():.0f} patients had a competing event by the horizon ({each} by arm, control first), and how "
             "they count could change which arm is best: an arm that kills has fewer of other events. Set `competing` "
             "to bad to count them with the event, or to neutral for the cumulative incidence of the event alone.",
             field="competing",

@@ -44,7 +44,7 @@ class Reading:
         outcome = cohort.design.scale.natural(cohort.outcome)
         sampling = () if cohort.sampling.is_simple else (cohort.sampling.cluster, cohort.sampling.weight)
         observed = None if cohort.observed is None else 1 * cohort.observed
-        design = cohort.propensity, *sampling, observed, cohort.exposure
+        design = cohort.propensity, *sampling, observed, cohort.exposure, cohort.harm.outcome if cohort.harm else None
         return hash_of_numbers(cohort.values, cohort.arm, outcome, *times, *design)
 
 

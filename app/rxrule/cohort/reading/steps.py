@@ -12,13 +12,16 @@ from rxrule.cohort.gaps import with_gap_flags
 from rxrule.cohort.propensity import read_propensity
 from rxrule.cohort.reading.columns import BaselineColumns, read_baseline
 from rxrule.cohort.reading.description import data_warnings, summarise
+from rxrule.cohort.reading.harm import read_harm
 from rxrule.cohort.reading.horizon import check_competing, check_horizon, refuse_early_horizon
 from rxrule.cohort.reading.result import Reading
 from rxrule.cohort.reading.selection import Selection, select_patients
 from rxrule.cohort.sampling import Sampling
 from rxrule.cohort.summary import is_within_strata
+from rxrule.errors import InputError
 from rxrule.kernels.arrays import Floats
 from rxrule.outcomes.scale import OutcomeScale
+from rxrule.trial.cells import key, keys, quoted
 from rxrule.trial.checks.dependence import refuse_dependent_rows
 from rxrule.trial.checks.leaks import refuse_leaks, refuse_repeated_rows
 from rxrule.trial.notes import notes_of
@@ -37,6 +40,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     patients = select_patients(table, with_labels(spec, table))
     rows, spec, arm, observed = patients.rows, patients.spec, patients.arm, patients.observed
     refuse_dependent_rows(rows, spec, arm)
+    _check_thresholds(patients)
     sampling = _read_sampling(patients)
     columns = read_baseline(patients)
     # Before the horizon and the randomisation are checked, since a leak upsets both and would be blamed on them.
@@ -46,7 +50,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
         follow_up = patients.outcome.follow_up.take(observed)
         refuse_early_horizon(follow_up, spec)
         check_horizon(patients.family, follow_up, arm[observed], columns.baseline_layout, columns.values[observed])
-        check_competing(follow_up, arm[observed], sampling.weight[observed], spec)
+        check_competing(follow_up, patients.arms, arm[observed], sampling.weight[observed], spec)
     cohort = _assemble(patients, columns, sampling)
     if not (spec.cluster or spec.independent):
         refuse_repeated_rows(rows, spec, columns.as_read, arm)
@@ -56,6 +60,9 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     if any(marker.missing for marker in markers):
         markers = with_gap_flags(markers, columns.values[observed], arm[observed], summary)
         cohort = replace(cohort, design=replace(cohort.design, layout=lay_out(markers, spec.interactions)))
+    about_harm: list[str] = []
+    if spec.harm:
+        cohort, summary.harm, about_harm = read_harm(patients, columns, cohort)
     id_column = spec.id or next(iter(rows.identifiers()), None)
     return Reading(
         cohort=cohort,
@@ -66,6 +73,7 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
             *warn_if_simulated(table),
             *notes_of(table).warnings,
             *patients.outcome.warnings,
+            *about_harm,
             *columns.warnings,
             *map(NOTICED_STRATA.format, patients.noticed),
             *data_warnings(summary, markers),
@@ -75,6 +83,18 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
         strata=patients.strata.labels if patients.strata else [],
         level=patients.outcome.level,
     )
+
+
+def _check_thresholds(patients: Selection) -> None:
+    spec, (control, *others) = patients.spec, patients.arms
+    for name, number in spec.threshold.items() if isinstance(spec.threshold, dict) else ():
+        if key(name) not in keys(others) and (number or key(name) != key(control)):
+            message = f"`threshold` names {quoted([name])}, but the arms other than control are {quoted(others)}."
+            raise InputError(message, field="threshold")
+        if number != spec.threshold_of(name):
+            raise InputError(f"`threshold` names {quoted([name])} twice. Name it once.", field="threshold")
+    for number in spec.thresholds(patients.arms):
+        patients.family.check_threshold(number)
 
 
 def _read_sampling(patients: Selection) -> Sampling:
@@ -114,15 +134,16 @@ def _assemble(patients: Selection, columns: BaselineColumns, sampling: Sampling)
 
 def _design(patients: Selection, columns: BaselineColumns, scale: OutcomeScale) -> Design:
     spec, arms, family = patients.spec, patients.arms, patients.family
-    family.check_threshold(spec.threshold)
     return Design(
         arms=tuple(arms),
         scale=scale,
-        cost=scale.cost(spec.threshold, len(arms)),
+        cost=scale.cost(spec.thresholds(arms)),
         layout=columns.layout,
         baseline_layout=columns.baseline_layout,
         squared=columns.squared,
         estimate_propensity=spec.propensity == "estimate",
         arm_words=tuple(value_in_words(spec, spec.treatment, name) for name in arms),
         unit_words=family.stated_unit(spec),
+        budget=spec.budget,
+        harm_weight=spec.harm.weight / scale.unit if spec.harm else 0.0,
     )

@@ -90,7 +90,10 @@ class Recommendation(ArmBenefit, AnswerLabels):
     chances: dict[str, dict[str, float]] = Field(
         {}, description="For an ordinal outcome: each level's, under each arm."
     )
-    score: float
+    harm: dict[str, float] = Field({}, description="With a `harm`: its risk under each arm.")
+    net_benefit: float | None = Field(None, description="With a `harm`: `benefit`, less `weight` × the added risk.")
+    over_budget: bool = Field(False, description="With a `budget`: whether only that stops the rule from treating.")
+    score: float = Field(description="The lead over control, net of any threshold, harm and budget's cut-off.")
     verdict: str = Field(description="Whether the rule was shown to beat giving everyone the same arm.")
     best_overall: str | None
     warnings: list[str]

@@ -237,12 +237,13 @@ def _recommendation(card: Card, answer: Mapping[str, Any]) -> _Draft:
     if overall := benefit_text.overall(card, answer):
         blocks.append(f"Over the whole trial, the {wording.outcome(card)} if everyone got each arm:")
         blocks.append([f"{arm}: {value}" for arm, value in overall.items()])
+        blocks += _harm(card, "The", benefit_text.harm_overall(card))
     if answer["basis"] == "best_overall":
         blocks.append(set_aside or "The rule chooses the same arm. Its figures for one patient are unproven.")
     if not set_aside:
         benefits = benefit_text.benefits(card, answer) if answer["expected"] else []
         # The choice is between control and the best of the others.
-        contender = max(benefits, key=lambda found: found.benefit, default=None)
+        contender = max(benefits, key=lambda found: found.benefit - found.needed, default=None)
         blocks += _figures(card, answer, benefits, contender)
         if wording.is_trusted(card) and contender and benefit_text.could_go_either_way(card, contender):
             summaries = [f"{summary} Another arm could be the better choice." for summary in summaries]
@@ -259,15 +260,24 @@ def _figures(
         f"Expected {wording.outcome(card)}; {wording.direction(card)}:",
         [f"{wording.arm(card, arm)}: {wording.level(card, value)}" for arm, value in answer["expected"].items()],
     ]
+    blocks += _harm(card, "Expected", benefit_text.harm_by_arm(card, answer))
     if "chances" in answer:
         blocks += ["The chance of each level:", benefit_text.chances_by_level(card, answer), benefit_text.CHANCES]
     for found in benefits:
         doubt = benefit_text.doubt(card, found) if found is contender else ""
-        blocks.append(f"{benefit_text.in_words(card, found)} {doubt}")
+        blocks.append(
+            " ".join(filter(None, [benefit_text.in_words(card, found), benefit_text.weighed(card, found), doubt]))
+        )
     blocks.append(benefit_text.among_others(card))
-    if card.spec.threshold:
-        blocks.append(f"The rule treats only where the benefit exceeds {wording.amount(card, card.spec.threshold)}.")
+    if card.spec.harm or card.spec.budget:
+        blocks.append(wording.threshold(card))
+    elif margins := wording.thresholds(card):
+        blocks.append(f"The rule treats only where the benefit exceeds {margins}.")
     return blocks
+
+
+def _harm(card: Card, lead: str, risks: Mapping[str, str]) -> list[str | Sequence[str]]:
+    return [f"{lead} risk of {wording.harm(card)}:", [f"{arm}: {risk}" for arm, risk in risks.items()]] if risks else []
 
 
 def _score(card: DiagnosticCard, answer: Mapping[str, Any]) -> _Draft:

@@ -1,0 +1,1 @@
+"""What a threshold, a budget or a harm adds to the evaluation."""
