@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from rxrule.cohort.stored import require
-from rxrule.kernels.arrays import Floats
+from rxrule.kernels.arrays import Bools, Floats
 from rxrule.rules.rule import Rule, Uncertainty
 
 MOST_VALUES = 100
@@ -30,6 +30,9 @@ class AveragedRule(Rule):
         known = [part for part in parts if part is not None]
         uncertainty = Uncertainty(*(np.mean(each, axis=0) for each in zip(*known, strict=True))) if known else None
         return np.mean(expected, axis=0), uncertainty
+
+    def reads(self, columns: int) -> Bools:
+        return self.inner.reads(columns + 1)[:-1]
 
     def check(self, columns: int, arms: int) -> None:
         require(self.values.ndim == 1 and 0 < len(self.values) <= MOST_VALUES, "the values have the wrong shape")

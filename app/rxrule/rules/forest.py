@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from rxrule.cohort.stored import require
-from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.trees.growing import LEAF, TreeArrays
 from rxrule.kernels.trees.predicting import add_trees, make_router, select, walk_trees
 from rxrule.rules.rule import Rule
@@ -59,6 +59,9 @@ class Forest(Rule):
                 predicted[start : start + BLOCK] = total.T
         return predicted.clip(0.0, 1.0) if self.binary else predicted
 
+    def reads(self, columns: int) -> Bools:
+        return np.isin(np.arange(columns), self.split[self.split != LEAF] % (columns + 1))
+
     def check(self, columns: int, arms: int) -> None:
         floats = (self.number, self.share, self.zero)
         for arrays, dtype in (((self.split, self.starts), np.int64), (floats, np.float64)):
@@ -103,6 +106,9 @@ class ArmVotes(Rule):
 
     def predict(self, markers: Floats) -> Floats:
         return 0.5 + 0.5 * np.tanh(np.hstack([forest.predict(markers) for forest in self.votes]))
+
+    def reads(self, columns: int) -> Bools:
+        return np.asarray(np.any([forest.reads(columns) for forest in self.votes], axis=0))
 
     def check(self, columns: int, arms: int) -> None:
         require(isinstance(self.votes, tuple) and len(self.votes) == arms, "there is not one set of trees an arm")

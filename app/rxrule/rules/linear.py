@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from rxrule.cohort.stored import require
-from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.glm.predicting import predict_average, predict_one
 from rxrule.kernels.links import link_code
 from rxrule.rules.rule import Rule
@@ -36,6 +36,9 @@ class LinearRule(Rule):
     def _by_column(self) -> Floats:
         return np.ascontiguousarray(self.coefficients.transpose(1, 2, 0))
 
+    def reads(self, columns: int) -> Bools:
+        return np.asarray(self.coefficients[:, :, 1:].any(axis=(0, 1)))
+
     def check(self, columns: int, arms: int) -> None:
         require(self.share.ndim == 1 and len(self.share) > 0, "a linear rule has no model")
         require(self.coefficients.shape == (len(self.share), arms, 1 + columns), "coefficients have the wrong shape")
@@ -61,6 +64,9 @@ class SelectedRule(Rule):
 
     def predict(self, markers: Floats) -> Floats:
         return self.linear.predict(markers.take(self.columns, axis=1))
+
+    def reads(self, columns: int) -> Bools:
+        return np.isin(np.arange(columns), self.columns[self.linear.reads(len(self.columns))])
 
     def check(self, columns: int, arms: int) -> None:
         known = self.columns.ndim == 1 and ((self.columns >= 0) & (self.columns < columns)).all()

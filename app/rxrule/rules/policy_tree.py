@@ -60,6 +60,11 @@ class PolicyTree(Rule):
         no, yes = (branch.predict(markers) for branch in self.branches)
         return np.where(self.question.answers(markers)[:, None], yes, no)
 
+    def reads(self, columns: int) -> Bools:
+        asked = [] if self.question is None else [*self.question.columns, self.question.flag]
+        own = np.isin(np.arange(columns), asked)
+        return np.asarray(np.any([own, *(branch.reads(columns) for branch in self.branches)], axis=0))
+
     def check(self, columns: int, arms: int, depth: int = DEEPEST) -> None:
         require(self.expected.shape == (arms,), "a leaf needs an outcome for each arm")
         require(depth >= 0 and len(self.branches) == 2 * (self.question is not None), "the tree has the wrong shape")

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from rxrule.cohort.stored import require
-from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.kernels.links import link_code
-from rxrule.kernels.terms.ramps import BEND, MOST_RAMPS, RAMP_FIELDS, add_terms
+from rxrule.kernels.terms.ramps import BEND, MOST_RAMPS, RAMP_FIELDS, SLOPE, add_terms
 from rxrule.rules.rule import Rule, Uncertainty
 
 
@@ -45,6 +45,9 @@ class RampRule(Rule):
 
     def predict_with_uncertainty(self, markers: Floats) -> tuple[Floats, Uncertainty]:
         return self._evaluate(markers, uncertain=True)
+
+    def reads(self, columns: int) -> Bools:
+        return np.isin(np.arange(columns), self.column[self.ramps[SLOPE] != 0])
 
     def check(self, columns: int, arms: int) -> None:
         lists = (self.column, self.draw_starts, self.draw_terms)

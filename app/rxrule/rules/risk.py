@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rxrule.cohort.stored import require
-from rxrule.kernels.arrays import Floats
+from rxrule.kernels.arrays import Bools, Floats
 from rxrule.rules.linear import LinearRule
 from rxrule.rules.rule import Rule
 from rxrule.rules.scores import LinearScore
@@ -27,6 +27,9 @@ class RiskRule(Rule):
     def predict(self, markers: Floats) -> Floats:
         score = self.baseline.score(markers)
         return self.by_arm.predict(np.column_stack([score, curve(score, self.knots)]))
+
+    def reads(self, columns: int) -> Bools:
+        return self.baseline.reads(columns)
 
     def check(self, columns: int, arms: int) -> None:
         require(self.baseline.coefficients.shape == (1 + columns,), "the risk score needs a slope for each column")

@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from rxrule.cohort.stored import Stored
-from rxrule.kernels.arrays import Floats
+from rxrule.kernels.arrays import Bools, Floats
 
 
 class Uncertainty(NamedTuple):
@@ -27,6 +29,10 @@ class Rule(Stored, ABC):
     @abstractmethod
     def check(self, columns: int, arms: int) -> None:
         """Raise ValueError unless the arrays are safe to predict from. A model file is not to be trusted."""
+
+    def reads(self, columns: int) -> Bools:
+        """For each column, whether it can change a prediction or its uncertainty. Patients are asked for no other."""
+        return np.ones(columns, bool)
 
     def predict_with_uncertainty(self, markers: Floats) -> tuple[Floats, Uncertainty | None]:
         """`predict`, and its uncertainty if the rule carries its own. The others get theirs from the jackknife."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from rxrule.cohort.stored import Stored, require
 from rxrule.cohort.trial import Columns
-from rxrule.kernels.arrays import Floats
+from rxrule.kernels.arrays import Bools, Floats
 from rxrule.rules.rule import Rule
 
 
@@ -25,6 +25,9 @@ class LinearScore(Rule):
 
     def predict(self, markers: Floats) -> Floats:
         return np.column_stack([np.zeros(len(markers)), self.score(markers)])
+
+    def reads(self, columns: int) -> Bools:
+        return np.asarray(self.coefficients[1:] != 0)
 
     def check(self, columns: int, arms: int) -> None:
         require(arms == 2, "a decision score needs two arms")
