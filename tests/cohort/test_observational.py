@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import rxrule
+from rxrule.cohort.nonlinear import NonlinearTerms
 from rxrule.evaluation.estimates import Estimate
 from rxrule.evaluation.sensitivity import e_value
 from rxrule.outcomes.scale import OutcomeScale
@@ -113,3 +114,12 @@ def test_a_death_never_counts_as_a_good_event():
     assert (
         fit(deadly_drug(), competing="bad", **recovery).card.data.arms == fit(deadly_drug(), **recovery).card.data.arms
     )
+
+
+def test_a_confounder_that_acts_in_a_band_is_found():
+    rng = np.random.default_rng(0)
+    columns = rng.normal(size=(800, 3))
+    inside = (columns[:, 0] > 0.4) & (columns[:, 0] < 1.2)
+    arm, outcome = (1 * (rng.random(800) < 0.5 + 0.3 * inside) for _ in range(2))
+    terms = NonlinearTerms.select(columns, 3, arm, outcome, np.ones(800, bool)).of(columns)
+    assert max(abs(np.corrcoef(term, inside)[0, 1]) for term in terms.T) > 0.85

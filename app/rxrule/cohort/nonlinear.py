@@ -17,7 +17,7 @@ MOST_PATIENTS = 20_000
 FEW_COLUMNS = 30
 # The columns that get steps and products of steps, the plain products that are tried, and the terms kept for a target.
 MOST_STEPPED, MOST_MULTIPLIED, MOST_TERMS = 12, 200, 8
-SHORTLIST = 30
+SHORTLIST, BANDS_TRIED = 30, 3
 FINE_CUTS, COARSE_CUTS = np.linspace(0.05, 0.95, 19), np.array([0.25, 0.5, 0.75])
 # The standard deviation of a chosen term. Above that of the other columns, it is shrunk less.
 PROMINENCE = 3.0
@@ -125,4 +125,17 @@ def _candidates(columns: Floats, residual: Floats) -> tuple[list[Product], int]:
     best = np.argsort(-covariance, axis=None, kind="stable")[: min(SHORTLIST, np.count_nonzero(covariance))]
     pairs: list[Product] = [(factors[place // len(factors)], factors[place % len(factors)]) for place in best.tolist()]
     singles = [*map(Factor, strongest[: SHORTLIST * (width > FEW_COLUMNS // 2)]), *steps(fine)]
-    return [*((factor,) for factor in singles), *pairs], width + int(np.count_nonzero(covariance))
+    bands = [band for column in strongest[:MOST_STEPPED] for band in _bands(columns, column, fine[:, column], residual)]
+    return [*((factor,) for factor in singles), *pairs, *bands], width + int(np.count_nonzero(covariance))
+
+
+def _bands(columns: Floats, column: int, cuts: Floats, residual: Floats) -> list[Product]:
+    """The likeliest stretches between two cuts. Either step alone may look like nothing beside a line and a square."""
+    cuts = np.unique(cuts)
+    above = columns[:, column, None] > cuts
+    totals, shares = residual @ above, above.mean(axis=0)
+    low, high = np.triu_indices(len(cuts), 1)
+    inside = shares[low] - shares[high]
+    promise = np.abs(totals[low] - totals[high]) / np.sqrt(inside * (1 - inside)) * (shares[high] > 0)
+    best = [place for place in np.argsort(-promise, kind="stable")[:BANDS_TRIED] if promise[place] > 0]
+    return [(Factor(column, float(cuts[low[place]])), Factor(column, float(cuts[high[place]]))) for place in best]
