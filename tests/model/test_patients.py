@@ -57,7 +57,7 @@ def test_a_bad_row_of_a_batch_leaves_the_others_whole(model):
     patients = model.patients.read([DEMO_PATIENT, DEMO_PATIENT | {"age": "old"}, DEMO_PATIENT])
     first, _, last = model.as_objects(patients, intervals=False)
     assert list(patients.errors) == [1]
-    assert first == last == model.answer(DEMO_PATIENT) | {"interval": None}
+    assert first == last == model.answer(DEMO_PATIENT) | {"interval": None, "expected_interval": None}
 
 
 def test_a_frame_gives_the_same_answers_as_single_patients(model):

@@ -20,6 +20,11 @@ class FittedModel(ABC):
     @abstractmethod
     def patients(self) -> PatientSchema: ...
 
+    @property
+    def needed_markers(self) -> list[str]:
+        """Those that a new patient must give. The others cannot change an answer, and are ignored if given."""
+        return [marker.name for marker in self.patients.markers]
+
     @abstractmethod
     def as_objects(self, patients: Patients, intervals: bool, follow: str | None = None) -> list[dict[str, Any]]:
         """The answers as HTTP gives them. Those of refused patients mean nothing. `follow` overrides the spec's."""

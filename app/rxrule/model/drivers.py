@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rxrule.kernels.arrays import Floats
+from rxrule.kernels.arrays import Floats, Ints
 from rxrule.model.base import FittedModel
 from rxrule.trial.baseline import Baseline
 from rxrule.trial.markers import CategoricalMarker, Marker, NumericMarker
@@ -31,7 +31,7 @@ class Driver:
 class Drivers:
     # The arm whose benefit or score over control is explained: the best of the others. None for a diagnostic score.
     arm: str | None
-    # Every marker, the largest effect first. The effects add up only where the rule is additive.
+    # Every needed marker, the largest effect first. The effects add up only where the rule is additive.
     markers: list[Driver]
 
 
@@ -44,25 +44,25 @@ def drivers(model: FittedModel, patient: Mapping[str, Any], *, extrapolate: bool
 
 def drivers_of_values(model: FittedModel, values: Floats) -> Drivers:
     """For one row of `Patients.values`."""
-    typical = typical_values(model)
-    arms, leads = _leads_with_each_replaced(model, values, typical)
+    typical, places = typical_values(model), model.patients.places
+    arms, leads = _leads_with_each_replaced(model, values, typical, places)
     best = int(leads[0].argmax())
     arm, figures = arms[best], leads[:, best]
     effects = (figures[0] - figures[1:]).tolist()
     found = [
-        Driver(marker.name, _shown(marker, values[place]), _shown(marker, typical[place]), effects[place])
-        for place, marker in enumerate(model.card.markers)
+        Driver(marker.name, _shown(marker, values[place]), _shown(marker, typical[place]), effect)
+        for place, marker, effect in zip(places, model.patients.markers, effects, strict=True)
     ]
     return Drivers(arm, sorted(found, key=lambda driver: -abs(driver.effect)))
 
 
 def typical_values(model: FittedModel) -> Floats:
     """Raw values: a number's mean, the grade nearest to it, and the commonest value of a category or of two codes."""
-    markers, spec = model.card.markers, model.card.spec
+    schema, spec = model.patients, model.card.spec
     # A card describes only its first markers, and the model itself knows the rest.
     typical = model.typical_values()
     described = {row.marker: row for row in model.card.baseline}
-    for place, marker in enumerate(markers):
+    for place, marker in zip(schema.places, schema.markers, strict=True):
         if marker.name in described and (value := _from_baseline(marker, described[marker.name])) is not None:
             typical[place] = value
         if isinstance(marker, NumericMarker) and (
@@ -83,13 +83,13 @@ def _from_baseline(marker: Marker, row: Baseline) -> float | None:
 
 
 def _leads_with_each_replaced(
-    model: FittedModel, values: Floats, typical: Floats
+    model: FittedModel, values: Floats, typical: Floats, places: Ints
 ) -> tuple[Sequence[str | None], Floats]:
-    """The patient as they are, then once for each marker."""
-    count, blocks = len(values), []
+    """The patient as they are, then once for each marker in `places`."""
+    count, blocks, changed = len(values), [], np.append(-1, places)
     step = max(BLOCK_CELLS // max(count, 1), 1)
-    for start in range(-1, count, step):
-        replaced = np.arange(start, min(start + step, count))[:, None] == np.arange(count)
+    for start in range(0, len(changed), step):
+        replaced = changed[start : start + step, None] == np.arange(count)
         arms, leads = model.leads(np.where(replaced, typical, values))
         blocks.append(leads)
     return arms, np.concatenate(blocks)

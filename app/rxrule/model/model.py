@@ -26,6 +26,7 @@ from rxrule.model import weighed
 from rxrule.model.advice import Advice
 from rxrule.model.base import FittedModel
 from rxrule.model.card import Card
+from rxrule.model.needed import needed_markers
 from rxrule.model.patients import Patients, PatientSchema
 from rxrule.model.predictor import Predictor
 from rxrule.model.reasons import reason
@@ -75,7 +76,10 @@ class StoredModel(FittedModel):
 
     @cached_property
     def patients(self) -> PatientSchema:
-        return PatientSchema(self.card.markers, self.card.spec.missing, flagged=self._flagged)
+        card, needed = self.card, needed_markers(self.card, self.predictor, self.jackknife)
+        typical = zip(card.markers, self.typical_values().tolist(), strict=True)
+        stand_ins = {marker.name: value for marker, value in typical if marker.name not in needed}
+        return PatientSchema(card.markers, card.spec.missing, flagged=self._flagged, stand_ins=stand_ins)
 
     @cached_property
     def layout(self) -> Layout:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, repeat
 from typing import Annotated, Any
 
@@ -65,13 +66,27 @@ class PatientSchema:
         missing: Mapping[str, list[str]],
         unused: Collection[str] = (),
         flagged: Collection[str] = (),
+        stand_ins: Mapping[str, float] = frozendict(),
     ):
-        """`unused` names may be sent, and are ignored. The rule uses the fact of a gap in those `flagged`."""
+        """`Patients.values` has a column for each of the `markers`.
+
+        Args:
+            markers: The model's.
+            missing: The spec's codes for a gap.
+            unused: Further names that may be sent, and are ignored.
+            flagged: The markers for which the rule uses the fact of a gap.
+            stand_ins: A value for each of the `markers` that cannot change an answer. Those too are ignored if sent.
+        """
         self._flagged = flagged
-        self.markers = markers
+        self._all = {marker.name: marker for marker in markers}
+        self._blank_row = np.array([stand_ins.get(name, np.nan) for name in self._all], float)
+        # The markers that a patient must give, and their columns in `Patients.values`.
+        self.places = np.flatnonzero([name not in stand_ins for name in self._all])
+        self.markers = markers = [markers[place] for place in self.places]
         # By name. A numeric marker has none.
         self.levels = {marker.name: frozenset(getattr(marker, "levels", ())) for marker in markers}
-        self._known = frozenset(self.levels).union(unused)
+        # Every name that may be sent.
+        self.known = frozenset(self._all).union(unused)
         self._unknown = [keys(missing.get(marker.name, ())) for marker in markers]
         numeric = {place: marker for place, marker in enumerate(markers) if isinstance(marker, NumericMarker)}
         self._numeric, self._numeric_names = np.array(list(numeric), np.int64), [each.name for each in numeric.values()]
@@ -98,7 +113,7 @@ class PatientSchema:
             annotation = Annotated[float, Field(ge=limits[0], le=limits[1])] if limits else marker.annotation()
             field = Field(alias=marker.name, title=marker.name, description=_allowed(marker), json_schema_extra=extra)
             fields[f"marker_{index}"] = (annotation | None if marker.missing else annotation, field)
-        closed = len(self._known) == len(self.markers)
+        closed = len(self.known) == len(self.markers)
         config = ConfigDict(extra="forbid" if closed else "ignore")
         return dict(create_model("Patient", __config__=config, **fields).model_json_schema())
 
@@ -106,10 +121,10 @@ class PatientSchema:
         self, patients: Sequence[Mapping[str, Any]], *, extrapolate: bool = False, allow_missing: bool = False
     ) -> Patients:
         errors = {}
-        patients = [patient if patient.keys() <= self._known else self._respelt(patient) for patient in patients]
+        patients = [patient if patient.keys() <= self.known else self._respelt(patient) for patient in patients]
         for index, patient in enumerate(patients):
-            if not patient.keys() <= self._known:
-                name = next(str(name) for name in patient if name not in self._known)
+            if not patient.keys() <= self.known:
+                name = next(str(name) for name in patient if name not in self.known)
                 message = f"{quoted([name])} is not a marker of this model. Its markers are {self._names()}."
                 errors[index] = InputError(message, field=name)
         values = np.empty((len(patients), len(self.markers)))
@@ -127,7 +142,7 @@ class PatientSchema:
 
     def read_rows(self, rows: Rows, *, extrapolate: bool = False, allow_missing: bool = False) -> Patients:
         """Other columns are ignored, and NaN is a gap."""
-        rows = matched_to(rows, self.markers)
+        rows = matched_to(rows, self.markers, self.known)
         values, cells = np.empty((len(rows.kept), len(self.markers))), {}
         for place, marker in enumerate(self.markers):
             cells[place] = column = marker_cells(rows, marker)
@@ -135,20 +150,24 @@ class PatientSchema:
                 values[:, place] = self._levels(place, column)
             else:
                 values[:, place] = _NUMBERS.validate_python(column) if isinstance(column, list) else column
-        check_last_row(rows, self.markers)
+        check_last_row(rows, self._all)
         return self._judged(values, lambda index, place: cells[place][index], {}, extrapolate, allow_missing)
 
     def read_frame(self, frame: pd.DataFrame, *, extrapolate: bool = False, allow_missing: bool = False) -> Patients:
         rows = Rows(frame, np.arange(len(frame)), {})
         return self.read_rows(rows, extrapolate=extrapolate, allow_missing=allow_missing)
 
+    @cached_property
+    def _alike(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for name in self.known:
+            alike.setdefault(name.casefold(), []).append(name)
+        return alike
+
     def _respelt(self, patient: Mapping[str, Any]) -> Mapping[str, Any]:
         """Under the model's own names, where only their case differs and no two would become one."""
-        alike: dict[str, list[str]] = {}
-        for name in self._known:
-            alike.setdefault(name.casefold(), []).append(name)
         spelt = {
-            found[0] if len(found := alike.get(str(name).casefold(), [])) == 1 else name: cell
+            found[0] if len(found := self._alike.get(str(name).casefold(), [])) == 1 else name: cell
             for name, cell in patient.items()
         }
         return spelt if len(spelt) == len(patient) else patient
@@ -181,6 +200,9 @@ class PatientSchema:
                     warnings.setdefault(index, []).append(note)
             except InputError as error:
                 errors[index] = error
+        if len(self.markers) < len(self._all):
+            given, values = values, np.tile(self._blank_row, (len(values), 1))
+            values[:, self.places] = given
         if errors:
             values[list(errors)] = np.nan
         return Patients(values, errors, warnings)
@@ -201,7 +223,7 @@ class PatientSchema:
         raise InputError(message, field=marker.name)
 
     def _names(self) -> str:
-        return quoted([marker.name for marker in self.markers], 30)
+        return quoted([marker.name for marker in self.markers] or list(self._all), 30)
 
 
 def _codes_of(marker: CategoricalMarker, unknown: Collection[str]) -> dict[str | float, float]:

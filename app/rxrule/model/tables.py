@@ -1,6 +1,6 @@
 """New patients' cells, from a DataFrame or a file."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,11 +20,14 @@ def plain_cells(cells: pd.Series[Any]) -> list[Any]:
     return cells.astype(object).where(cells.notna(), None).tolist()
 
 
-def matched_to(rows: Rows, markers: Sequence[Marker]) -> Rows:
-    """With each marker's column under the model's own name for it, and NA as a label where the model has that level."""
+def matched_to(rows: Rows, markers: Sequence[Marker], known: Collection[str]) -> Rows:
+    """With each marker's column under the model's own name for it, and NA as a label where the model has that level.
+
+    `known` includes the unused markers, so that one of those never passes for a marker that differs only in case.
+    """
     names = dict.fromkeys(marker.name for marker in markers)
     with_na = {marker.name for marker in markers if marker.type == "categorical" and NA in marker.levels}
-    table = with_na_as_label(spelt_as(rows.table, names), with_na)
+    table = with_na_as_label(spelt_as(rows.table, known), with_na)
     rows = rows if table is rows.table else replace(rows, table=table)
     for name in (name for name in names if name not in rows.places):
         # Refused here if it is absent, and below if its column is that of another marker.
@@ -45,11 +48,11 @@ def marker_cells(rows: Rows, marker: Marker) -> list[Any] | Floats:
     return cells
 
 
-def check_last_row(rows: Rows, markers: Sequence[Marker]) -> None:
+def check_last_row(rows: Rows, markers: Mapping[str, Marker]) -> None:
     """Refuse a row of totals or means; but in a small batch, one patient alone may have had a "total" resection."""
     if not len(rows.kept) or not rows.places:
         return
     cell = key(label(rows.column(0).iloc[rows.kept[-1]]))
-    first = (marker for marker in markers if rows.places[marker.name] == [0])
+    first = (marker for name, marker in markers.items() if rows.places.get(name) == [0])
     if not any(marker.type == "categorical" and cell in keys(marker.levels) for marker in first):
         refuse_summary_row(rows)

@@ -45,7 +45,7 @@ def how_read(card: AnyCard) -> str:
 def described_schema(card: AnyCard, schema: dict[str, Any]) -> dict[str, Any]:
     """A patient's JSON Schema, with the dictionary's words and order. What it accepts is unchanged."""
     properties = {}
-    for marker in card.markers:
+    for marker in (marker for marker in card.markers if marker.name in schema["properties"]):
         levels, field = choices(card, marker), dict(schema["properties"][marker.name])
         field["title"] = words.column_in_words(card.spec, marker.name)
         if unit := words.unit_of(card.spec, marker.name):

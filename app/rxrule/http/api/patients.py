@@ -123,8 +123,8 @@ async def _answer_one(request: Request, kind: type[AnyModel]) -> Response:
     """Runs on the event loop, since handing it to a thread would cost more than the answer does."""
     values = read_query(request.scope["query_string"])
     model_id, model = await model_to_ask(request.app.state.service, values["model"], kind)
-    follow: Any = take_follow(values, model.patients.levels) if kind is StoredModel else None
-    patient = patient_in(values, model.patients.levels)
+    follow: Any = take_follow(values, model.patients.known) if kind is StoredModel else None
+    patient = patient_in(values, model.patients.levels, model.patients.known)
     return answer({"model": model_id, **model.answer(patient, follow=follow, **switches_in(values))})
 
 

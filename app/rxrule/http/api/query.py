@@ -51,12 +51,17 @@ def switches_in(values: dict[str, str]) -> dict[str, bool]:
     return switches
 
 
-def patient_in(values: dict[str, str], markers: Mapping[str, Collection[str]]) -> dict[str, str | None]:
-    """The parameters that are markers, with None for an empty one. `markers` gives each marker's levels."""
+def patient_in(
+    values: dict[str, str], markers: Mapping[str, Collection[str]], known: Collection[str] = ()
+) -> dict[str, str | None]:
+    """The parameters that are markers, with None for an empty one.
+
+    `markers` gives the levels of each that is needed, and `known` names those that may be sent besides.
+    """
     patient: dict[str, str | None] = {}
     for name, value in values.items():
         if name not in _RESERVED:
-            marker = bare if (bare := name.removeprefix(_PREFIX)) in markers else name
+            marker = bare if (bare := name.removeprefix(_PREFIX)) in markers or bare in known else name
             if marker in patient:
                 raise InputError(f'"{marker}" is given twice. Give one value.', field=marker)
             # A level such as "2+", typed as it stands, arrives as "2 ", which would pass for another or for a gap.

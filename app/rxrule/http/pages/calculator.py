@@ -62,7 +62,7 @@ def _value(model: AnyModel, marker: Marker, typed: str) -> str | None:
 def _typed(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
     """The patient from a box for each marker, and whether some value is accepted only with `extrapolate`."""
     patient, far_outside = {}, False
-    for marker in model.card.markers:
+    for marker in model.patients.markers:
         field = f"marker.{marker.name}"
         try:
             patient[marker.name] = value = _value(model, marker, form.one(field))
@@ -80,7 +80,7 @@ def _typed(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
 def _calculate(model: AnyModel, form: Form, follow: Follow | None) -> dict[str, Any]:
     extrapolate, far_outside = bool(form.one("extrapolate")), False
     try:
-        patient, far_outside = (_pasted if len(model.card.markers) > MOST_BOXES else _typed)(model, form)
+        patient, far_outside = (_pasted if len(model.patients.markers) > MOST_BOXES else _typed)(model, form)
         if not form.errors:
             answer = model.answer(patient, extrapolate=extrapolate, follow=follow)
             explained = drivers(model, patient, extrapolate=extrapolate)
@@ -102,9 +102,10 @@ def _calculator(service: Service, request: Request, name: str, form: Form | None
         "follow": follow,
         "far_outside": False,
         "card": model.card,
+        "markers": model.patients.markers,
         "model_id": model_id,
         "diagnostic": not isinstance(model, StoredModel),
-        "pasting": len(model.card.markers) > MOST_BOXES,
+        "pasting": len(model.patients.markers) > MOST_BOXES,
         "displays": displays,
         "unknown": UNKNOWN,
     }

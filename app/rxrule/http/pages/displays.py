@@ -9,6 +9,7 @@ from rxrule.model.drivers import Driver, Drivers
 from rxrule.report import marker_text, wording
 from rxrule.report.benefit_text import Answer, Benefit, benefits
 from rxrule.trial.cells import NUMBER
+from rxrule.trial.markers import Marker
 from rxrule.trial.words import amount_in_words, event_as_noun, event_name
 
 MOST_DRIVERS = 8
@@ -46,17 +47,17 @@ class Crowd:
     text: str
 
 
-def patient_in_words(card: wording.AnyCard, patient: Mapping[str, str | None]) -> str:
+def patient_in_words(card: wording.AnyCard, markers: Iterable[Marker], patient: Mapping[str, str | None]) -> str:
     """The values that an answer is for, unrounded. They stay with it whatever is typed or printed afterwards."""
     parts = []
-    for marker in card.markers:
+    for marker in markers:
         value = patient.get(marker.name)
         if value is None or marker.type == "categorical" or not NUMBER.fullmatch(value):
             text = marker_text.value(card, marker.name, value)
         else:
             text = amount_in_words(card.spec, marker.name, float(value), "{:,.15g}".format)
         parts.append(f"{wording.column(card, marker.name)} {text}")
-    return "; ".join(parts)
+    return "; ".join(parts) or "any patient"
 
 
 def crowds(card: Card, answer: Answer) -> list[Crowd]:

@@ -31,12 +31,12 @@ def _page(service: Service, request: Request, model: str | None, form: Form) -> 
     for name, binding in bindings.items():
         form.values.setdefault(f"binding.{name}", [binding.model_dump_json(indent=2, exclude_none=True)])
     if entry:
-        form.values.setdefault("binding", [json.dumps(_outline(entry), indent=2, ensure_ascii=False)])
+        form.values.setdefault("binding", [json.dumps(_outline(service, entry), indent=2, ensure_ascii=False)])
     named = stored.aliased(service)
     return page(request, "publishing", form.status, entry=entry, form=form, aliases=named, bindings=bindings)
 
 
-def _outline(entry: stored.ModelEntry) -> dict[str, Any]:
+def _outline(service: Service, entry: stored.ModelEntry) -> dict[str, Any]:
     """A binding with its codes left blank, so that it is refused until someone has chosen them."""
 
     def source(marker: Marker) -> dict[str, Any]:
@@ -45,7 +45,7 @@ def _outline(entry: stored.ModelEntry) -> dict[str, Any]:
             return {"source": "quantity", **shared, "units": {}}
         return {"source": "coded", **shared, "values": {f"CODE FOR {level}": level for level in marker.levels}}
 
-    markers = {marker.name: source(marker) for marker in entry.card.markers}
+    markers = {marker.name: source(marker) for marker in service.cache.get(entry.id).model.patients.markers}
     model = next(iter(entry.uses.aliases), entry.id)
     return {"model": model, "title": labels.title(entry.card)[:120], "patients": None, "markers": markers}
 

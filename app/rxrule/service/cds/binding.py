@@ -196,7 +196,7 @@ class Binding(Part):
     model: Text = Field(description="A model's id, or an alias.")
     title: Text
     patients: Population = Field(description="Whom the model is for. Required, so that {} for everyone is a choice.")
-    markers: dict[str, MarkerSource] = Field(max_length=500, description="Where each of the model's markers is found.")
+    markers: dict[str, MarkerSource] = Field(max_length=500, description="Where each needed marker is found.")
     follow: Follow | None = Field(None, description="As for /recommend. Left out, the model's spec decides.")
     hooks: list[Hook] = Field(["patient-view"], min_length=1, max_length=3)
     orders: list[Code] = Field([], max_length=500, description="Under an order hook, answer only for these, if any.")
@@ -241,16 +241,15 @@ class Binding(Part):
         """A copy with only the markers that the model uses. Raises InputError unless it fits the model's markers."""
         if self.follow and isinstance(model, StoredScore):
             raise InputError("A diagnostic score recommends no arm. Remove `follow`.", field="follow")
-        used = [marker.name for marker in model.card.markers]
-        # A score uses only some of its candidates, and the next model under an alias may use others.
-        known = model.card.spec.markers if isinstance(model, StoredScore) else used
+        # A model may need only some of its markers, and the next one under an alias may need others.
+        used, known = model.needed_markers, model.patients.known
         for name in self.markers:
             if name not in known:
                 message = f"{quoted([name])} is not a marker of this model. Its markers are {quoted(used, 30)}."
                 raise InputError(message, field=f"markers.{name}")
         if unbound := [name for name in used if name not in self.markers]:
             raise InputError(f"The model needs {quoted(unbound, 30)}. Bind each under `markers`.", field="markers")
-        for marker in model.card.markers:
+        for marker in model.patients.markers:
             if fault := _misfit(marker, self.markers[marker.name], self.patients):
                 raise InputError(f'"{marker.name}" {fault}', field=f"markers.{marker.name}")
         return self.model_copy(update={"markers": {name: self.markers[name] for name in used}})
