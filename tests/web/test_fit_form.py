@@ -94,6 +94,12 @@ def test_every_option_of_every_method_has_a_field(client, path):
             | {"propensity": {"chemotherapy": 0.5}, "where": {"ward": ["A", None]}},
         ),
         (
+            {"budget": "0.3", "thresholds": "chemotherapy = 0.02", "markers": "age"}
+            | {"harm": "nodes", "harm_event.nodes": "positive", "harm_weight": "0.5"},
+            {"budget": 0.3, "threshold": {"chemotherapy": 0.02}, "markers": ["age"]}
+            | {"harm": {"outcome": "nodes", "event": ["positive"], "weight": 0.5}},
+        ),
+        (
             {"purpose": "score", "options.pauc_boost.window": "0, 0.2"},
             {"method": "pauc_boost", "options": {"window": [0, 0.2]}}
             | dict.fromkeys(("treatment", "control", "outcome_is")),
@@ -120,6 +126,16 @@ def test_the_form_makes_the_spec_that_the_api_would_and_can_be_filled_from_it_ag
         ({"where": "site"}, "where"),
         ({"method": "logistic_boosting", "options.logistic_boosting.rounds": "0"}, "options.logistic_boosting.rounds"),
         ({"seed": "one"}, "seed"),
+        ({"budget": "30"}, "budget"),
+        ({"thresholds": "0.02"}, "thresholds"),
+        ({"thresholds": "surgery = 0.02"}, "thresholds"),
+        ({"thresholds": "chemotherapy = much"}, "thresholds"),
+        ({"thresholds": "chemotherapy = 0.02", "threshold": "0.01"}, "thresholds"),
+        ({"harm_weight": "1"}, "harm"),
+        ({"harm": "site", "harm_weight": "1"}, "harm_event"),
+        ({"harm": "site", "harm_event.site": "1"}, "harm_weight"),
+        ({"harm": "site", "harm_event.site": "1", "harm_weight": "-1"}, "harm"),
+        ({"harm": "nodes", "harm_event.nodes": "positive", "harm_weight": "1"}, "harm"),
         ({"outcome_type": "amount"}, "outcome_type"),
         ({"outcome_type": "amount", "outcome": "site"}, "amounts"),
         ({"where": "age", "range.age": "over 65"}, "where"),

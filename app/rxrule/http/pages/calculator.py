@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from rxrule.errors import InputError
+from rxrule.evaluation.in_words import Path
 from rxrule.fitting.loading import AnyModel
 from rxrule.http.dependencies import TheService
 from rxrule.http.pages import displays, stored
@@ -77,6 +78,13 @@ def _typed(model: AnyModel, form: Form) -> tuple[dict[str, str | None], bool]:
     return patient, far_outside
 
 
+def _path(model: AnyModel, patient: dict[str, str | None], extrapolate: bool) -> Path | None:
+    """Only where the flowchart is the rule itself. One that imitates it may end at another arm."""
+    if isinstance(model, StoredModel) and model.evaluation.in_words and model.evaluation.in_words.exact:
+        return model.path(patient, extrapolate=extrapolate)
+    return None
+
+
 def _calculate(model: AnyModel, form: Form, follow: Follow | None) -> dict[str, Any]:
     extrapolate, far_outside = bool(form.one("extrapolate")), False
     try:
@@ -84,7 +92,8 @@ def _calculate(model: AnyModel, form: Form, follow: Follow | None) -> dict[str, 
         if not form.errors:
             answer = model.answer(patient, extrapolate=extrapolate, follow=follow)
             explained = drivers(model, patient, extrapolate=extrapolate)
-            return {"answer": answer, "drivers": explained, "patient": patient, "far_outside": far_outside}
+            found = {"answer": answer, "drivers": explained, "path": _path(model, patient, extrapolate)}
+            return found | {"patient": patient, "far_outside": far_outside}
     except InputError as error:
         form.refuse(error, "pasted")
     return {"far_outside": far_outside}

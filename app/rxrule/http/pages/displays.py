@@ -91,9 +91,9 @@ def crowd_key(card: Card) -> dict[str, str]:
     }
 
 
-def benefit_axis(card: Card, found: list[Benefit]) -> Axis:
-    ends = [end for each in found for end in (each.benefit, *(each.interval or ()))]
-    return Axis.around([card.spec.threshold, *ends], 0.08)
+def benefit_axis(found: list[Benefit]) -> Axis:
+    ends = [end for each in found for end in (each.benefit, each.needed, *(each.interval or ()))]
+    return Axis.around(ends, 0.08)
 
 
 def outcome_axis(card: Card, answer: Answer) -> Axis:

@@ -45,6 +45,9 @@ def filled_from(spec: Spec, columns: Sequence[Column], *, arms_to_find: Sequence
         for place, arm in enumerate(arms_to_find):
             pick(f"arm{place}", spec.treatment, [arm])
         values |= _design_choices(spec, view.by_name, validating)
+        if spec.harm and spec.harm.outcome in view.by_name and not validating:
+            values |= {"harm": [spec.harm.outcome], "harm_weight": [f"{spec.harm.weight:.15g}"]}
+            pick("harm_event", spec.harm.outcome, spec.harm.event or [])
         values["horizon"] = [f"{spec.horizon:.15g}"] if spec.horizon else []
         kinds = {name: kind for kind, name in OUTCOME_TYPES.items()}
         values["outcome_type"] = ["time" if spec.time else kinds.get(spec.outcome_type or "", "event")]
@@ -81,11 +84,15 @@ def _fitting_choices(spec: Spec, fields: Mapping[str, Any]) -> dict[str, list[st
             values[f"options.{spec.method}.{name}"] = [as_text(value)]
     if not isinstance(spec, TreatmentSpec):
         return values | {"purpose": ["score"], "score_method": [spec.method], "score_evaluation": [spec.evaluation]}
+    if isinstance(spec.threshold, dict):
+        values |= {"threshold": [], "thresholds": [_by_arm(spec.threshold)]}
     if spec.propensity == "estimate":
         values["assignment"] = ["estimate"]
     elif spec.propensity is not None:
         given = spec.propensity
-        if isinstance(given, dict):
-            given = "; ".join(f"{arm} = {chance}" for arm, chance in given.items())
-        values |= {"assignment": ["given"], "propensity": [str(given)]}
+        values |= {"assignment": ["given"], "propensity": [_by_arm(given) if isinstance(given, dict) else str(given)]}
     return values | {"method": [spec.method]}
+
+
+def _by_arm(values: Mapping[str, Any]) -> str:
+    return "; ".join(f"{arm} = {value}" for arm, value in values.items())

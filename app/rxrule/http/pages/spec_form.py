@@ -32,7 +32,7 @@ USABLE = ("numeric", "categorical")
 OUTCOME_TYPES = frozendict(amount="continuous", count="count", ordinal="ordinal")
 CONDITIONS = ("where", "missing")
 DESIGN = ("cluster", "independent", "strata", "weights", "subgroups")
-_NUMBERS = ("threshold", "repeats", "resamples", "inner_resamples", "seed")
+_NUMBERS = ("threshold", "budget", "repeats", "resamples", "inner_resamples", "seed")
 RULE_SETTINGS = ("follow", "evaluation", *_NUMBERS)
 _BOUND = re.compile(r"([<>]=?)\s*([^<>]+?)[\s,;]*(?=[<>]|$)")
 
@@ -159,6 +159,8 @@ class SpecForm:
         fields |= {name: (form.number if name in _NUMBERS else form.one)(name) for name in settings if form.one(name)}
         if self.diagnostic:
             fields["evaluation"] = form.one("score_evaluation", "cross_fit")
+        else:
+            fields |= self._decision_fields()
         return fields | {
             "title": form.one("title") or None,
             "markers": markers,
@@ -189,8 +191,9 @@ class SpecForm:
         if self.fixed:
             controls["adjust_for"] = "confounders"
         else:
-            controls |= {name: name for name in ("title", "outcome_type", "interactions", *RULE_SETTINGS)}
+            controls |= {name: name for name in ("title", "outcome_type", "interactions", "harm", *RULE_SETTINGS)}
             controls |= dict.fromkeys(("markers", "categorical", "adjust_for"), "markers")
+            controls["threshold"] = "thresholds" if self.form.one("thresholds") else "threshold"
             controls |= dict.fromkeys(("method", "options"), method)
             controls |= {f"options.{each.name}": each.field for each in options_by_method().get(self.method, [])}
         self.form.refuse(error, controls.get(error.field or "", WHOLE_FORM))
@@ -245,6 +248,23 @@ class SpecForm:
             self._require("propensity", fields["propensity"], "Give the chance, or the column that holds it.")
         return fields
 
+    def _decision_fields(self) -> dict[str, Any]:
+        form = self.form
+        fields: dict[str, Any] = {}
+        if typed := form.one("thresholds"):
+            by_arm = _by_arm(typed)
+            whole = len(by_arm) == len(typed.strip("; ").split(";")) and all(by_arm) and all(by_arm.values())
+            self._require("thresholds", whole, "Name each arm once, as low dose = 0.02; high dose = 0.05.")
+            self._require("thresholds", not form.one("threshold"), "Give one threshold or one for each arm, not both.")
+            fields["threshold"] = dict(zip(by_arm, form.numbers("thresholds", [*by_arm.values()]), strict=False))
+        if form.one("harm") or form.one("harm_weight"):
+            column = self._column("harm", "Choose the column that holds the harm, or clear its cost.")
+            fields["harm"] = {"outcome": column, "event": self.chosen("harm_event", column)}
+            fields["harm"]["weight"] = form.number("harm_weight")
+            self._require("harm_event", fields["harm"]["event"] or not column, "Say which values are the harm.")
+            self._require("harm_weight", fields["harm"]["weight"], "Say what one such event costs.")
+        return fields
+
     def _require_amounts(self, outcome: str) -> None:
         """Told nothing, the fit would take such a column for an event, which the user has said that it is not."""
         if outcome and (self.by_name[outcome].type == "categorical" or self.has_few_numbers(outcome, 2)):
@@ -292,13 +312,13 @@ class SpecForm:
         text = self.form.one("propensity")
         if "=" not in text or text in self.by_name:
             return text
-        pairs = [part.rpartition("=") for part in text.split(";") if part.strip()]
-        return {arm.strip(): chance.strip() for arm, _, chance in pairs}
+        return _by_arm(text)
 
     def _markers(self, fields: Mapping[str, Any]) -> list[str]:
         """The ticked markers, then the named ones. A pattern skips columns with another role or no use."""
         markers = list(self.form.all("markers"))
         taken = {fields.get(role) for role in ("treatment", "outcome", "time", "exposure", "id", "cluster", "weights")}
+        taken.add(self.form.one("harm") if "treatment" in fields else None)
         chances = fields.get("propensity")
         taken |= set(chances.values()) if isinstance(chances, dict) else {chances}
         taken |= {*fields["where"], *fields.get("adjust_for", ()), *fields.get("strata", ())}
@@ -320,6 +340,11 @@ class SpecForm:
     def _require(self, field: str, answered: object, prompt: str) -> None:
         if not answered:
             self.form.errors.setdefault(field, prompt)
+
+
+def _by_arm(text: str) -> dict[str, str]:
+    pairs = [part.rpartition("=") for part in text.split(";") if part.strip()]
+    return {arm.strip(): value.strip() for arm, _, value in pairs}
 
 
 def _matches(pattern: str, name: str) -> bool:

@@ -1,0 +1,51 @@
+"""The pages of a flowchart, a budget, a harm and a threshold for each arm."""
+
+import numpy as np
+import pytest
+
+import rxrule
+from rxrule.report import wording
+from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
+from tests.web.support import PATIENT, Page, store
+
+
+@pytest.fixture(scope="module")
+def decided(service):
+    trial, rng = demo_trial(), np.random.default_rng(0)
+    trial["sepsis"] = (rng.random(len(trial)) < 0.02 + 0.1 * (trial["arm"] == "chemotherapy")).astype(int)
+    weighed = {"harm": {"outcome": "sepsis", "weight": 0.5}, "budget": 0.3, "threshold": {"chemotherapy": 0.02}}
+    models = {
+        "weighed": rxrule.fit(trial, **DEMO_SPEC | weighed | {"method": "logistic_mle", "repeats": 2}),
+        "flowchart": rxrule.fit(trial, **DEMO_SPEC | {"method": "policy_tree", "options": {"depth": 1}, "repeats": 2}),
+    }
+    for name, model in models.items():
+        store(service, name, model)
+    return models
+
+
+def test_the_calculator_gives_both_outcomes_under_each_arm(client, decided):
+    page = Page(client.post("/ui/models/weighed/calculator", data=PATIENT | {"follow": "rule"}))
+    answer = decided["weighed"].answer(DEMO_PATIENT)
+    for arm, risk in answer["harm"].items():
+        assert f"{arm} {wording.percent(risk)}" in page.text
+        assert f"{arm} {wording.level(decided['weighed'].card, answer['expected'][arm])}" in page.text
+    assert "only if its benefit exceeds" in page.text
+    assert not page.all("section", id="path")
+
+
+def test_the_calculator_asks_only_what_the_flowchart_does_and_shows_the_way(client, decided):
+    [step] = decided["flowchart"].path(DEMO_PATIENT).steps
+    field = f"marker.{step.marker}"
+    page = Page(client.post("/ui/models/flowchart/calculator", data={field: PATIENT[field], "follow": "rule"}))
+    assert {box["name"] for box in page.all("input")} == {field, "follow"}
+    assert f"{step.question}? {step.answer.capitalize()}" in page.text
+
+
+def test_the_api_needs_only_that_marker_and_accepts_the_rest(client, decided):
+    [name] = decided["flowchart"].needed_markers
+    alone = {name: DEMO_PATIENT[name]}
+    prefixed = {f"marker.{marker}": value for marker, value in DEMO_PATIENT.items()}
+    first, second = (client.get("/recommend", params={"model": "flowchart"} | each) for each in (alone, prefixed))
+    assert (first.status_code, first.json()) == (200, second.json())
+    batch = client.post("/recommend", json={"model": "flowchart", "patients": [alone, DEMO_PATIENT]}).json()
+    assert [each["benefit"] for each in batch["recommendations"]] == [first.json()["benefit"]] * 2
