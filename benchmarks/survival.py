@@ -1,18 +1,15 @@
 """Regret and processor time against grf's causal_survival_forest, with 40% of patients censored before the horizon.
 
-    python -m benchmarks.survival CACHE_FOLDER [--methods auto tree_boosting] [--trials 5] [--size 1000]
+    python -m benchmarks.survival [--methods auto tree_boosting] [--trials 5] [--size 1000]
 
-grf's answers are kept in the folder, under a hash of each trial. The shapes were fixed before any method was run.
+The shapes were fixed before any method was run.
 """
 
 import argparse
-import hashlib
-import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -82,11 +79,8 @@ SHAPES = {
 }
 
 
-def forest(trial, patients, measure, cache):
-    path = cache / f"{hashlib.sha256((trial.to_csv() + patients.to_csv() + measure).encode()).hexdigest()[:20]}.json"
-    if not path.exists():
-        path.write_text(json.dumps(run_r("survival.R", TARGETS[measure], HORIZON, trial=trial, patients=patients)))
-    answer = json.loads(path.read_text())
+def forest(trial, patients, measure):
+    answer = run_r("survival.R", TARGETS[measure], HORIZON, trial=trial, patients=patients)
     return np.array(answer["benefit"]) > 0, answer["seconds"]
 
 
@@ -102,13 +96,11 @@ def ours(trial, patients, measure, method):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cache", type=Path)
     parser.add_argument("--methods", nargs="*", default=["auto", "logistic_mle", "logistic_boosting", "tree_boosting"])
     parser.add_argument("--measures", nargs="+", default=list(TARGETS), choices=TARGETS)
     parser.add_argument("--trials", type=int, default=5)
     parser.add_argument("--size", type=int, default=1000)
     arguments = parser.parse_args()
-    arguments.cache.mkdir(parents=True, exist_ok=True)
     patients = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, len(MARKERS))), columns=MARKERS)
     cases, regrets, seconds = list(product(arguments.measures, SHAPES)), [], []
     for measure, name in cases:
@@ -116,7 +108,7 @@ def main():
         benefit = SHAPES[name].benefit(patients.to_numpy().T, measure)
         for seed in range(arguments.trials):
             trial = SHAPES[name].draw(arguments.size, np.random.default_rng([number, seed]))
-            answers = [forest(trial, patients, measure, arguments.cache)]
+            answers = [forest(trial, patients, measure)]
             answers += [ours(trial, patients, measure, method) for method in arguments.methods]
             regrets.append([100 * np.mean(np.abs(benefit) * (treat != (benefit > 0))) for treat, _ in answers])
             seconds.append([used for _, used in answers])

@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from benchmarks.timing import print_table
-from benchmarks.wide import fitting, serving
+from benchmarks.wide import commands, fitting, serving
 from benchmarks.wide.measure import Server, rxrule_serve, timed
 from rxrule.service.warm_up import warm_up
 
@@ -56,6 +56,7 @@ SECTIONS = {
     "single": (serving.single, ("method", *SHAPE, "Python", "requests a second", "of an empty route's", "99%")),
     "batches": (serving.batches, ("method", *SHAPE, "Python", "HTTP, JSON", "HTTP, CSV")),
     "company": (serving.company, ("beside", "requests", "99%", "longest")),
+    "commands": (commands.commands, ("command", *SHAPE, "time")),
     "pages": (serving.pages, ("what", *COSTS)),
 }
 
@@ -71,7 +72,7 @@ def main():
     for name in arguments.sections or SECTIONS:
         section, header = SECTIONS[name]
         print(f"\n## {name}\n")
-        with nullcontext() if arguments.no_http or name == "start" else rxrule_serve() as server:
+        with nullcontext() if arguments.no_http or name in ("start", "commands") else rxrule_serve() as server:
             print_table(header, section(Run(server, arguments.only, arguments.most_seconds)))
 
 

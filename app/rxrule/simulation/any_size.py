@@ -17,6 +17,16 @@ DESIGNS = {
     "restricted mean": _FOLLOW_UP | {"measure": "restricted_mean"},
     "three arms": _BINARY | {"treatment": "dose"},
     "observational": _BINARY | {"propensity": "estimate"},
+    "count": _BINARY | {"outcome": "falls", "outcome_type": "count", "exposure": "years"},
+    "ordinal": _BINARY | {"outcome": "grade", "outcome_type": "ordinal", "order": [1, 2, 3, 4, 5]},
+    "clusters": _BINARY | {"cluster": "ward"},
+    "strata": _BINARY | {"strata": "region"},
+    "weights": _BINARY | {"weights": "represents"},
+    "dropout": _BINARY | {"outcome": "later_pain"},
+    "adjusted": _BINARY | {"outcome": "pain", "adjust_for": ["earlier_pain"]},
+    "subgroups": _BINARY | {"subgroups": ["age", "stage"]},
+    "budget": _BINARY | {"budget": 0.3},
+    "harm": _BINARY | {"harm": {"outcome": "rash", "event": 1, "weight": 0.5}},
 }
 
 
@@ -29,7 +39,7 @@ def draw(patients: int, markers: int) -> pd.DataFrame:
     linear = prognosis + (dose > 1) * (0.3 - 0.9 * (latent[:, 0] > 0.2) - 0.015 * (age - 60))
     death, censoring = rng.exponential(4 * np.exp(-linear)), rng.uniform(1, 9, patients)
     laboratory = pd.DataFrame(np.exp(1 + 0.4 * latent).round(2)).add_prefix("lab")
-    return laboratory.assign(
+    trial = laboratory.assign(
         age=age,
         stage=np.array(["I", "II", "III"])[stage],
         arm=np.where(dose > 1, "new", "usual"),
@@ -38,6 +48,17 @@ def draw(patients: int, markers: int) -> pd.DataFrame:
         pain=(50 + 8 * linear + rng.normal(0, 10, patients)).round(1),
         years=np.minimum(death, censoring).round(3),
         died=1 * (death <= censoring),
+    )
+    return trial.assign(
+        years=trial["years"].clip(lower=0.001),
+        falls=rng.poisson(trial["years"] * np.exp(linear)),
+        grade=1 + rng.binomial(4, expit(linear)),
+        ward=rng.integers(0, patients // 10, patients),
+        region=rng.integers(0, 4, patients),
+        represents=rng.choice([1.0, 2.5], patients),
+        later_pain=trial["pain"].mask(rng.random(patients) < 0.1),
+        earlier_pain=(trial["pain"] - 8 * linear + rng.normal(0, 8, patients)).round(1),
+        rash=1 * (rng.random(patients) < 0.05 + 0.05 * (dose > 1)),
     )
 
 
