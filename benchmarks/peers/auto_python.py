@@ -31,8 +31,9 @@ def econml(markers, arm, outcome, propensity, test):
 
 for line in sys.stdin:
     trial, test = (pd.read_csv(f"{line.strip()}/{name}.csv").astype(float) for name in ("trial", "test"))
-    given = [trial[name].to_numpy() if name in trial else None for name in ("T", "D", "P")]
+    given = [trial[name].to_numpy(copy=True) if name in trial else None for name in ("T", "D", "P")]
+    markers, new = (frame[test.columns].to_numpy(copy=True) for frame in (trial, test))
     start = time.process_time()
-    predict = {"bcf": bcf, "econml": econml}[sys.argv[1]](trial[test.columns].to_numpy(), *given, test.to_numpy())
+    predict = {"bcf": bcf, "econml": econml}[sys.argv[1]](markers, *given, new)
     seconds = time.process_time() - start
     print(json.dumps({"effect": predict().ravel().tolist(), "seconds": seconds}), flush=True)
