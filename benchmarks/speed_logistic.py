@@ -1,4 +1,10 @@
-"""`logistic_boosting` against loops in R and in Python: plain ones, and ones that start each fit from the last."""
+"""`logistic_boosting` against loops in R and in Python: plain ones, and ones that start each fit from the last.
+
+python -m benchmarks.speed_logistic [plain] [warm] [evaluated]
+"""
+
+import argparse
+from functools import partial
 
 import numpy as np
 import statsmodels.api as sm
@@ -42,37 +48,36 @@ def compare(size, warm):
     trial = SCENARIOS[1].draw(size, np.random.default_rng(size))
     with threadpool_limits(1):
         ours = processor_seconds(lambda: fit(trial, evaluation="none"), 21)
+        one_round = processor_seconds(lambda: fit(trial, evaluation="none", options={"rounds": 1}), 21)
         r = run_r("speed_logistic.R", warm, trial=trial)
         python = [
-            processor_seconds(lambda refit=refit: plain_loop(trial, refit, warm), 1)
+            processor_seconds(partial(plain_loop, trial, refit, warm), 1, warm=False)
             for refit in (with_statsmodels, with_scikit_learn(warm))
         ]
-    model = fit(trial)
+    model = fit(trial, evaluation="none")
     assert model.card.details["rounds"] == 500
     assert abs(model.recommend(trial)["benefit"].mean() - r["benefit"]) < 2e-3
-    times = (ours, r["seconds"], *python)
-    evaluated = elapsed_seconds(lambda: fit(trial), 5)
-    return (
-        size,
-        "warm" if warm else "plain",
-        *(f"{x * 1000:.1f} ms" for x in times),
-        f"{min(times[1:]) / ours:.0f}x",
-        f"{evaluated * 1000:.0f} ms",
-    )
+    peers = (r["seconds"], *python)
+    return size, *(f"{x * 1000:.1f} ms" for x in (ours, one_round, *peers)), f"{min(peers) / ours:.0f}x"
+
+
+def evaluated():
+    for size, evaluation, repeats in ((500, "cross_fit", 5), (5000, "cross_fit", 3), (367, "double_bootstrap", 1)):
+        trial = SCENARIOS[1].draw(size, np.random.default_rng(size))
+        yield size, evaluation, f"{elapsed_seconds(partial(fit, trial, evaluation=evaluation), repeats):.2f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", choices=("plain", "warm", "evaluated"), default=["plain"])
+    for table in parser.parse_args().tables:
+        print(f"\n{table}:\n")
+        if table == "evaluated":
+            print_table(("patients", "evaluation", "elapsed, s"), evaluated())
+        else:
+            header = ("patients", "rxrule", "with one round", "R glm.fit", "statsmodels", "scikit-learn", "ratio")
+            print_table(header, (compare(size, table == "warm") for size in (500, 5000)))
 
 
 if __name__ == "__main__":
-    header = [
-        "patients",
-        "loops",
-        "rxrule",
-        "R glm.fit",
-        "statsmodels",
-        "scikit-learn",
-        "ratio",
-        "with evaluation (elapsed)",
-    ]
-    print_table(header, (compare(size, warm) for size in (500, 5000) for warm in (False, True)))
-    small = SCENARIOS[1].draw(367, np.random.default_rng(367))
-    seconds = elapsed_seconds(lambda: fit(small, evaluation="double_bootstrap"), 1)
-    print(f"\nDouble bootstrap, 200 x 50, 367 patients: {seconds:.1f} s elapsed")
+    main()

@@ -1,6 +1,6 @@
-"""The tree methods against the loops that a user would write: python -m benchmarks.speed_trees
+"""The tree methods against the loops that a user would write: python -m benchmarks.speed_trees [TABLE ...]
 
-Needs Rscript with rpart and ada. The data are scenario 1 of Kang, Janes and Huang (2014).
+Needs Rscript with rpart, and with ada for `adaboost`. The data are scenario 1 of Kang, Janes and Huang (2014).
 """
 
 import argparse
@@ -9,15 +9,22 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 import rxrule
 from benchmarks.timing import print_table, processor_seconds, run_r
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
+SIZES = (500, 5000)
 REFITS = 41
 # Literal weights often cycle, which ends the work early; with cp = 0 they seldom do.
-BOOSTING = {"default": {}, "literal": {"literal": True}, "literal, cp = 0": {"literal": True, "cp": 0}}
+BOOSTING = {
+    "default": {},
+    "exact": {"exact": True},
+    "literal": {"literal": True},
+    "literal, cp = 0": {"literal": True, "cp": 0},
+}
 
 
 def draw(size):
@@ -42,8 +49,8 @@ def scikit_learn_loop(trial, rounds):
         weight = np.minimum(np.maximum(np.abs(benefit), 1e-300) ** (-1 / 3), 500)
 
 
-def against_loops(sizes, rounds):
-    for size in sizes:
+def against_loops(rounds):
+    for size in SIZES:
         trial = draw(size)
         in_r = run_r("speed_trees.R", "rpart", rounds, 0.01, trial=trial)["processor"]
         in_python = processor_seconds(partial(scikit_learn_loop, trial, rounds), repeats=1, warm=False)
@@ -51,10 +58,15 @@ def against_loops(sizes, rounds):
             ours = processor_seconds(partial(fit, trial, "tree_boosting", rounds=rounds, **options))
             ratio = min(in_r, in_python) / ours
             yield f"tree_boosting, {name}", size, f"{ours:.4f}", f"{in_r:.2f}", f"{in_python:.2f}", f"{ratio:.0f}x"
+
+
+def against_ada(rounds):
+    for size in SIZES:
+        trial = draw(size)
         ada = run_r("speed_trees.R", "ada", rounds, trial=trial)["processor"]
         for name, literal in (("default", False), ("literal", True)):
             ours = processor_seconds(partial(fit, trial, "adaboost", rounds=rounds, literal=literal))
-            yield f"adaboost, {name}", size, f"{ours:.4f}", f"{ada:.2f}", "", f"{ada / ours:.0f}x"
+            yield f"adaboost, {name}", size, f"{ours:.4f}", f"{ada:.2f}", f"{ada / ours:.0f}x"
 
 
 def refits_against_one_loop(rounds):
@@ -72,9 +84,10 @@ def refits_against_one_loop(rounds):
     yield "one R loop on 500 rows", f"{run_r('speed_trees.R', 'rpart', rounds, 0.01, trial=trial)['elapsed']:.2f}"
 
 
-def growth(sizes, rounds):
+def growth(rounds):
     patients = draw(100_000).filter(like="Y")
-    for size in sizes:
+    fit(draw(500), "tree_boosting").recommend(patients[:100], extrapolate=True)
+    for size in (1000, 10_000, 100_000):
         trial, start = draw(size), time.process_time()
         model = fit(trial, "tree_boosting", rounds=rounds)
         fitting = time.process_time() - start
@@ -82,16 +95,32 @@ def growth(sizes, rounds):
         yield size, f"{fitting:.2f}", f"{1e6 * fitting / size:.0f}", f"{predicting:.2f}"
 
 
+def wide(rounds):
+    for size, columns in ((5000, 30), (100_000, 30), (5000, 2000)):
+        noise = np.random.default_rng(0).normal(size=(size, columns - 3))
+        trial = draw(size).join(pd.DataFrame(noise, columns=[f"Y{j}" for j in range(4, columns + 1)]))
+        seconds = processor_seconds(partial(fit, trial, "tree_boosting", rounds=rounds), repeats=1, warm=False)
+        yield f"{size:,} × {columns:,}", f"{seconds:.1f}"
+
+
+TABLES = {
+    "loops": (("method", "n", "ours, s", "R, s", "scikit-learn, s", "ratio"), against_loops),
+    "growth": (("n", "tree_boosting, s", "µs a patient", "100,000 recommendations, s"), growth),
+    "wide": (("patients × markers", "tree_boosting, s"), wide),
+    "ada": (("method", "n", "ours, s", "R, s", "ratio"), against_ada),
+    "refits": (("work", "elapsed, s"), refits_against_one_loop),
+}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", choices=TABLES, default=["loops", "growth"])
     parser.add_argument("--rounds", type=int, default=500)
-    rounds = parser.parse_args().rounds
-    print_table(("method", "n", "ours, s", "R, s", "scikit-learn, s", "ratio"), against_loops((500, 5000), rounds))
-    print()
-    print_table(("work", "elapsed, s"), refits_against_one_loop(rounds))
-    print()
-    header = ("n", "tree_boosting, s", "µs a patient", "100,000 recommendations, s")
-    print_table(header, growth((1000, 10_000, 100_000), rounds))
+    given = parser.parse_args()
+    fit(draw(500), "tree_boosting")
+    for header, rows in map(TABLES.get, given.tables):
+        print_table(header, rows(given.rounds))
+        print()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,5 @@
 # The loops that a user would write in R. Called by speed_trees.py; prints seconds as JSON.
-suppressMessages({
-  library(rpart)
-  library(ada)
-})
+library(rpart)
 arguments <- commandArgs(trailingOnly = TRUE)
 trial <- read.csv(file.path(arguments[1], "trial.csv"))
 task <- arguments[2]
@@ -31,6 +28,7 @@ boost_each_arm <- function() {
   }
 }
 
+if (task == "ada") suppressMessages(library(ada))
 set.seed(0)
 taken <- system.time(if (task == "ada") boost_each_arm() else boost_trees(as.numeric(arguments[4])))
 cat(sprintf('{"processor": %f, "elapsed": %f}\n', taken[["user.self"]] + taken[["sys.self"]], taken[["elapsed"]]))

@@ -6,7 +6,7 @@ import pytest
 from rxrule.kernels.counter_random import make_key
 from rxrule.kernels.trees import growing as growth
 from rxrule.kernels.trees.boosting import resample_weights
-from rxrule.methods import tree_boosting
+from rxrule.methods import adaboost, tree_boosting
 from rxrule.methods.registry import METHODS
 from rxrule.methods.shared.trees import TreeOptions, tree_booster, tree_controls
 from tests.kernels.tree_problems import crossing_trial, fit
@@ -75,6 +75,13 @@ def test_boosting_stops_and_says_so_when_the_trees_fill_their_room(monkeypatch):
     fitted.rule.check(3, 2)
     assert len(fitted.rule.split) <= 500
     assert 1 < fitted.details["rounds"] == len(fitted.rule.share) < 500
+    assert f"stopped after {fitted.details['rounds']} of 500 rounds" in fitted.warnings[0]
+    assert "stopped after" in adaboost.fit(crossing_trial(0), adaboost.AdaBoostOptions(), 0).warnings[-1]
+
+
+@pytest.mark.parametrize("options", [{}, {"resample": False}, {"tune": True, "rounds": 5}])
+def test_a_whole_run_gives_no_warning(options):
+    assert not tree_boosting.fit(crossing_trial(0), tree_boosting.TreeBoostingOptions(**options), 0).warnings
 
 
 def test_tuning_chooses_among_the_rounds_allowed():

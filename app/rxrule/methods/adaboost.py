@@ -17,7 +17,7 @@ from rxrule.kernels.trees.growing import LEAF, Controls
 from rxrule.kernels.trees.predicting import select
 from rxrule.methods.method import Fitted, Method
 from rxrule.methods.references import KANG
-from rxrule.methods.shared.trees import RPART, SizeOptions, tree_remarks
+from rxrule.methods.shared.trees import RPART, SizeOptions, stopped_early, tree_remarks
 from rxrule.outcomes.link import LOGIT
 from rxrule.rules.forest import ArmVotes, Forest
 
@@ -45,7 +45,7 @@ def fit(trial: Trial, options: AdaBoostOptions, seed: int) -> Fitted:
     depth = options.max_depth or (RPART.max_depth if options.literal else DEPTH)
     controls = Controls(options.min_split, options.min_leaf, depth, options.cp)
     rng = np.random.default_rng(seed)
-    votes = []
+    votes, fewest_rounds = [], options.rounds
     for arm, mean in enumerate(trial.arm_means()):
         own = trial.take(np.flatnonzero((trial.arm == arm) & (trial.weight > 0)))
         if 0 < own.outcome.sum() < own.size:
@@ -53,9 +53,11 @@ def fit(trial: Trial, options: AdaBoostOptions, seed: int) -> Fitted:
                 own.markers, own.outcome, own.weight, controls, options.rounds, options.rate, options.bag, rng
             )
             votes.append(Forest(*select(trees, np.arange(len(steps))), steps, np.zeros(own.markers.shape[1]), 1, False))
+            fewest_rounds = min(fewest_rounds, len(steps))
         else:
             votes.append(_constant_vote(mean, trial.markers.shape[1]))
-    return Fitted(ArmVotes(tuple(votes)), {"rounds": [len(forest.share) for forest in votes]}, (UNCALIBRATED,))
+    warnings = (UNCALIBRATED, *stopped_early(fewest_rounds, options.rounds))
+    return Fitted(ArmVotes(tuple(votes)), {"rounds": [len(forest.share) for forest in votes]}, warnings)
 
 
 def _constant_vote(chance: float, columns: int) -> Forest:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.kernels.compiling import inlined, kernel
+from rxrule.kernels.compiling import inlined
+from rxrule.kernels.trees.bins import Bins, best_binned_split, count_arm, count_children, deal, make_bins
 from rxrule.kernels.trees.splitting import (
     NEGLIGIBLE,
     TALLY,
@@ -23,6 +24,7 @@ from rxrule.kernels.trees.splitting import (
     partition,
     tally,
 )
+from rxrule.kernels.uncounted import uncounted_kernel
 
 LEAF = -1
 # rpart ignores a gain below this share of the largest that it has seen.
@@ -36,7 +38,7 @@ MISCLASSIFIED, SQUARED_ERROR, DEVIANCE = range(3)
 
 NODE = np.dtype(
     [(name, np.int64) for name in ("parent", "child", "first_grown", "split", "splits", "depth", "lists")]
-    + [(name, np.int64) for name in ("start", "count", "unseen_start", "unseen_count", "arms")]
+    + [(name, np.int64) for name in ("start", "count", "unseen_start", "unseen_count", "arms", "shelf", "listed")]
     + [(name, float) for name in ("weight", "mean", "value", "cut", "risk", "leaf_risk", "bound", "ratio")]
 )
 
@@ -56,6 +58,12 @@ class Controls(NamedTuple):
     arms_first: bool = False
     # A node's value leans on its parent's as if that were this many more patients.
     smoothing: float = 0.0
+    # Cut each marker only between this many bins, which needs `arms_first`. With 0, every cut is tried.
+    bins: int = 0
+    # With bins, a node of fewer patients than this is not grown past a split that fails to pay for itself...
+    look_ahead: int = 0
+    # ...and one of fewer than this hands its children only its better markers.
+    search_all: int = 0
 
 
 class Grower(NamedTuple):
@@ -67,7 +75,7 @@ class Grower(NamedTuple):
     zero: Floats
     arm: Ints
     outcome: Floats
-    # Lists by markers by the patients who have weight.
+    # Lists by markers by the patients who have weight. With bins there is one list for all markers.
     order: RowLists
     # Patients of no weight, who count towards `min_split` and nothing else.
     unseen: RowLists
@@ -76,6 +84,7 @@ class Grower(NamedTuple):
     # Nodes by arms.
     tallies: Records
     queue: Ints
+    bins: Bins
     controls: Controls
 
 
@@ -104,8 +113,9 @@ def make_grower(
     values = np.array(markers.T, float, order="C")
     observed = weight > 0
     by_arm = [np.flatnonzero(observed & (arm == each)) for each in range(arms)]
-    order = np.empty((ROOT_LISTS + 1, len(values), observed.sum()), np.uint32)
-    order[ROOT_LISTS] = np.hstack([rows[np.argsort(values[:, rows], axis=1, kind="stable")] for rows in by_arm])
+    keys = values[:1] if controls.bins else values
+    order = np.empty((ROOT_LISTS + 1, len(keys), observed.sum()), np.uint32)
+    order[ROOT_LISTS] = np.hstack([rows[np.argsort(keys[:, rows], axis=1, kind="stable")] for rows in by_arm])
     most_nodes = 2 * (order.shape[2] // controls.min_leaf + arms)
     return Grower(
         values=values,
@@ -118,6 +128,7 @@ def make_grower(
         nodes=np.empty(most_nodes, NODE),
         tallies=np.empty((most_nodes, arms), TALLY),
         queue=np.empty(most_nodes, np.int64),
+        bins=make_bins(values, np.flatnonzero(observed), outcome, controls.bins, controls.max_depth),
         controls=controls,
     )
 
@@ -206,12 +217,10 @@ def _plant(grower: Grower, weight: Floats, size: int) -> float:
 
 
 @inlined
-def _divide(grower: Grower, weight: Floats, index: int, split: Split, price: float) -> None:
-    """Give a node's patients to its children."""
-    node, controls, markers = grower.nodes[index], grower.controls, len(grower.values)
-    low, high = grower.nodes[node.child], grower.nodes[node.child + 1]
-    rows = grower.order[node.lists, split.marker if split.marker < markers else 0]
-    others_high = others_go_high(split.marker, split.cut, grower.zero)
+def _tally_sorted(grower: Grower, weight: Floats, index: int, split: Split, others_high: bool) -> None:
+    """Sum both children from the list of the split's marker, in which each arm's two sides are runs."""
+    node = grower.nodes[index]
+    rows = grower.order[node.lists, split.marker if split.marker < len(grower.values) else 0]
     start = node.start
     for arm in range(grower.tallies.shape[1]):
         stop = start + grower.tallies[index, arm].count
@@ -220,6 +229,39 @@ def _divide(grower: Grower, weight: Floats, index: int, split: Split, price: flo
             begin, end = (middle, stop) if side else (start, middle)
             tally(rows, begin, end, grower.outcome, weight, side, grower.sides, grower.tallies[node.child + side, arm])
         start = stop
+
+
+@inlined
+def _deal_and_tally(grower: Grower, weight: Floats, index: int, split: Split) -> None:
+    """With bins: list both children and sum the smaller. The larger is the rest, unless rounding would swamp that."""
+    node, tallies = grower.nodes[index], grower.tallies
+    rows, stop = grower.order[int(node.lists == 0), 0], node.start + node.count
+    deal(grower.order[node.lists, 0], rows, node.start, stop, grower.values[split.marker], split)
+    smaller = int(stop - split.position < split.position - node.start)
+    for turn in range(2):
+        side = smaller ^ turn
+        for arm in range(tallies.shape[1]):
+            tallies[node.child + side, arm] = tallies[index, arm]
+        own, other = tallies[node.child + side, split.arm], tallies[node.child + smaller, split.arm]
+        if turn and other.weight < 0.9 * own.weight:
+            own.count, own.weight = own.count - other.count, own.weight - other.weight
+            own.total, own.squares = own.total - other.total, own.squares - other.squares
+        else:
+            begin, end = (split.position, stop) if side else (node.start, split.position)
+            tally(rows, begin, end, grower.outcome, weight, side, grower.sides, own)
+
+
+@inlined
+def _divide(grower: Grower, weight: Floats, index: int, split: Split, price: float) -> None:
+    """Give a node's patients to its children."""
+    node, controls, markers = grower.nodes[index], grower.controls, len(grower.values)
+    low, high = grower.nodes[node.child], grower.nodes[node.child + 1]
+    others_high = others_go_high(split.marker, split.cut, grower.zero)
+    binned = controls.bins > 0 and split.marker < markers
+    if binned:
+        _deal_and_tally(grower, weight, index, split)
+    else:
+        _tally_sorted(grower, weight, index, split, others_high)
 
     unseen, boundary = grower.unseen, node.unseen_start
     for at in range(node.unseen_start, node.unseen_start + node.unseen_count):
@@ -240,14 +282,40 @@ def _divide(grower: Grower, weight: Floats, index: int, split: Split, price: flo
         child.value = child.mean + leaning * (node.value - child.mean)
         needs_lists |= parted or _may_split(child, controls, price)
     low.start, high.start = node.start, node.start + low.count
-    if needs_lists:
+    # The child with the better outcome is grown first.
+    node.first_grown = node.child + (high.mean > low.mean)
+    if binned:
+        low.listed = high.listed = 0
+        if needs_lists and (node.count >= controls.look_ahead or node.risk - low.risk - high.risk > price):
+            low.shelf = high.shelf = node.shelf
+            grower.nodes[node.first_grown].shelf += 1
+            small, large = (high, low) if high.count < low.count else (low, high)
+            rows = grower.order[small.lists, 0, small.start : small.start + small.count]
+            count_children(grower.bins, rows, node, small, large, node.count < controls.search_all)
+    elif needs_lists:
         source, target = grower.order[node.lists], grower.order[low.lists]
         partition(source, target, node.start, high.start, node.start + node.count, grower.sides)
 
 
 @inlined
+def _search(grower: Grower, weight: Floats, index: int, min_gain: float) -> Split:
+    node, min_leaf = grower.nodes[index], grower.controls.min_leaf
+    if not grower.controls.bins:
+        lists, tallies = grower.order[node.lists], grower.tallies[index]
+        return best_split(
+            lists, node.start, tallies, grower.values, grower.zero, grower.outcome, weight, node, min_leaf, min_gain
+        )
+    rows = grower.order[node.lists, 0, node.start : node.start + node.count]
+    if node.depth == 0:
+        count_arm(grower.bins, rows, grower.outcome, weight, node)
+    if node.listed == 0:
+        return Split(0.0, -1, 0, 0, 0.0)
+    return best_binned_split(grower.bins, node, grower.arm[rows[0]], min_leaf, min_gain)
+
+
+@inlined
 def _write(grower: Grower, store: TreeArrays, slot: int) -> None:
-    """TreeArrays the tree level by level, an order from which each node's children follow."""
+    """Store the tree level by level, an order from which each node's children follow."""
     queue, start = grower.queue, store.starts[slot]
     queue[0], at, queued = 0, 0, 1
     while at < queued:
@@ -262,7 +330,7 @@ def _write(grower: Grower, store: TreeArrays, slot: int) -> None:
     store.starts[slot + 1] = start + queued
 
 
-@kernel
+@uncounted_kernel
 def grow(grower: Grower, weight: Floats, size: int, store: TreeArrays, slot: int) -> None:
     """Fit a tree to the first `size` patients of the root's lists, and store it in `slot`, the next free one.
 
@@ -280,25 +348,13 @@ def grow(grower: Grower, weight: Floats, size: int, store: TreeArrays, slot: int
                 last -= 1
             split = Split(0.0, last, markers, node.start + node.count - grower.tallies[index, last].count, 0.5)
         elif node.bound > price and _may_split(node, controls, price):
-            split = best_split(
-                grower.order[node.lists],
-                node.start,
-                grower.tallies[index],
-                grower.values,
-                grower.zero,
-                grower.outcome,
-                weight,
-                node,
-                controls.min_leaf,
-                max(SMALLEST_GAIN * largest_gain / node.weight, NEGLIGIBLE**2),
-            )
+            split = _search(grower, weight, index, max(SMALLEST_GAIN * largest_gain / node.weight, NEGLIGIBLE**2))
             largest_gain = max(largest_gain, split.gain * node.weight)
 
         if split.arm >= 0:
             node.split, node.cut, node.child = split.arm * (markers + 1) + split.marker, split.cut, used
             _divide(grower, weight, index, split, price)
-            # The child with the better outcome is grown first.
-            index = node.first_grown = used + (nodes[used + 1].mean > nodes[used].mean)
+            index = node.first_grown
             nodes[index].bound = np.inf if _parts_arms(node, controls) else min(node.risk, node.bound) - price
             used += 2
             continue

@@ -41,7 +41,7 @@ class Split(NamedTuple):
 
 
 @inlined
-def _between(below: float, above: float) -> float:
+def between(below: float, above: float) -> float:
     cut = below + (0.5 - NUDGE) * (above - below)
     return cut if cut > below else above
 
@@ -108,7 +108,7 @@ def best_split(
                                 below = values[column, order[column, at - unsigned(1)]]
                             if below < values[column, row]:
                                 gain = excess * excess / (low_weight * (whole - low_weight))
-                                cut = _between(below, values[column, row])
+                                cut = between(below, values[column, row])
                                 best, bar = Split(gain, arm, marker, int(position), cut), gain * TIE
                     low_weight += weight[row]
                     excess += weight[row] * (outcome[row] - mean)
@@ -117,7 +117,7 @@ def best_split(
                 if min(block - first, size - block + first) >= min_leaf and min(low_weight, whole - low_weight) > least:
                     gain = excess * excess / (low_weight * (whole - low_weight))
                     if gain > bar:
-                        cut = _between(values[column, order[column, unsigned(block - 1)]], zero[column])
+                        cut = between(values[column, order[column, unsigned(block - 1)]], zero[column])
                         best, bar = Split(gain, arm, marker, block, cut), gain * TIE
                 low_weight += block_weight
                 excess += block_excess

@@ -30,6 +30,7 @@ class BoostedModels:
     average: Callable[[Ints, Floats], Rule]
     # What the average of all the rounds predicts for the trial's own patients, where the run has kept that.
     predicted: Floats | None = None
+    warnings: tuple[str, ...] = ()
 
     def rule(self, rounds: int | None = None) -> Rule:
         """The average of the first `rounds` rounds. With none, the unweighted fit."""
@@ -68,7 +69,8 @@ def fit_boosting(trial: Trial, options: BoostingOptions, seed: int, set_up: Call
     """
     power, rounds = _tune(trial, options, seed, set_up) if options.tune else (options.power, options.rounds)
     models = set_up(trial)(rounds, power, options.cap)
-    return Fitted(models.rule(), {"rounds": len(models.rounds), "power": power}, predicted=models.predicted)
+    details = {"rounds": len(models.rounds), "power": power}
+    return Fitted(models.rule(), details, models.warnings, predicted=models.predicted)
 
 
 def _tune(trial: Trial, options: BoostingOptions, seed: int, set_up: Callable[[Trial], Booster]) -> tuple[float, int]:

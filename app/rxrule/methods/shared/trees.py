@@ -77,6 +77,15 @@ def cautions(options: TreeOptions) -> tuple[str, ...]:
     return (literal,) if options.literal else ()
 
 
+def stopped_early(done: int, rounds: int) -> tuple[str, ...]:
+    """The warning for a run whose trees filled the room that a model has for them."""
+    warning = (
+        f"Boosting stopped after {done:,} of {rounds:,} rounds, because the trees reached the most nodes that a model "
+        "may hold. The rule uses those rounds. Raise `min_leaf` for smaller trees, so that all the rounds fit."
+    )
+    return (warning,) if done < rounds else ()
+
+
 def tree_remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
     departure = "The trees were grown with rxrule's own defaults, which depart from the paper's."
     return [departure] if options.get("literal") is False else []
@@ -116,6 +125,7 @@ def tree_booster(trial: Trial, controls: Controls, *, own_units: bool, resample:
         state = TreeBoosting(grower, store, router, resample, key, np.empty(trial.size), np.ones(1))
         slots, expected = boost_trees(state, base, cost, rounds, float(power), float(cap))
         # Rounds that a cycle settles are never run.
-        return BoostedModels(slots, average, expected.T[np.argsort(order)] if resample else None)
+        predicted = expected.T[np.argsort(order)] if resample else None
+        return BoostedModels(slots, average, predicted, stopped_early(len(slots), rounds))
 
     return run
