@@ -39,7 +39,7 @@ def test_bins_are_in_order_and_hold_their_patients(kind, bins):
     special = {"ties": rng.geometric(0.02, 3000) * (rng.random(3000) < 0.3), "constant": np.ones(3000)}
     values = 1.0 * special[kind] if kind in special else getattr(rng, kind)(3000)
     found = binned(values, bins)
-    codes, count, lowest, highest = found.codes[0], found.count[0], found.lowest[0], found.highest[0]
+    codes, count, lowest, highest = found.codes[0], found.number[0], found.lowest[0], found.highest[0]
     assert len(np.unique(codes)) == count <= bins
     assert ((lowest[codes] <= values) & (values <= highest[codes])).all()
     assert (highest[: count - 1] < lowest[1:count]).all()

@@ -32,7 +32,7 @@ class Bins(NamedTuple):
     # Markers by patients.
     codes: NDArray[np.uint8]
     # Each marker's number of bins, and by markers and bins their lowest and highest values.
-    count: Ints
+    number: Ints
     lowest: Floats
     highest: Floats
     # What one unit of the outcome is in whole numbers.
@@ -52,7 +52,7 @@ class Bins(NamedTuple):
 def make_bins(values: Floats, observed: Ints, outcome: Floats, bins: int, depth: int) -> Bins:
     """Put each row of `values` into at most `bins` bins, by the `observed` patients. With 0 bins, an empty stand-in."""
     markers, patients = values.shape if bins else (0, 0)
-    codes, count = np.zeros((markers, patients), np.uint8), np.empty(markers, np.int64)
+    codes, number = np.zeros((markers, patients), np.uint8), np.empty(markers, np.int64)
     lowest, highest = np.zeros((2, markers, bins))
     for marker in range(markers):
         distinct, which, ties = np.unique(values[marker, observed], return_inverse=True, return_counts=True)
@@ -64,11 +64,11 @@ def make_bins(values: Floats, observed: Ints, outcome: Floats, bins: int, depth:
             place = ((by_patients + by_values + by_range) * (bins / 3)).astype(np.int64)
         opens = np.append(True, place[1:] > place[:-1])
         codes[marker, observed] = (np.cumsum(opens) - 1)[which]
-        used = count[marker] = opens.sum()
+        used = number[marker] = opens.sum()
         lowest[marker, :used], highest[marker, :used] = distinct[opens], distinct[np.append(opens[1:], True)]
     return Bins(
         codes=codes,
-        count=count,
+        number=number,
         lowest=lowest,
         highest=highest,
         scale=OUTCOME_RANGE / (float(np.abs(outcome[observed]).max(initial=0)) or 1.0),
@@ -103,7 +103,7 @@ def count_arm(bins: Bins, rows: RowLists, outcome: Floats, weight: Floats, node:
     node.shelf, node.listed = 0, len(codes)
     for marker in range(len(codes)):
         bins.shortlist[0, marker] = marker
-        for code in range(unsigned(bins.count[marker])):
+        for code in range(unsigned(bins.number[marker])):
             cells[0, marker, code, SIZE] = cells[0, marker, code, TOTAL] = 0
         _count(codes, marker, rows, gathered, cells[0, marker])
 
@@ -142,7 +142,7 @@ def count_children(bins: Bins, rows: RowLists, node: Any, small: Any, large: Any
             continue
         marker = shortlist[small_shelf, kept] = shortlist[large_shelf, kept] = shortlist[shelf, place]
         _count(codes, marker, rows, gathered, counted)
-        for code in range(unsigned(bins.count[marker])):
+        for code in range(unsigned(bins.number[marker])):
             size, total = counted[code, SIZE], counted[code, TOTAL]
             size_left, total_left = cells[shelf, place, code, SIZE] - size, cells[shelf, place, code, TOTAL] - total
             cells[small_shelf, kept, code, SIZE], cells[small_shelf, kept, code, TOTAL] = size, total
@@ -157,8 +157,8 @@ def best_binned_split(bins: Bins, node: Any, arm: int, min_leaf: int, min_gain: 
     """As `best_split`, for a node of one arm. A gain of -1 is noted for a marker that cannot be cut."""
     cells, by_bin, shelf, one = bins.cells, bins.by_bin, unsigned(node.shelf), unsigned(1)
     size = total = 0
-    for code in range(unsigned(bins.count[bins.shortlist[shelf, 0]])):
-        size, total = size + cells[shelf, 0, code, SIZE], total + cells[shelf, 0, code, TOTAL]
+    for each in range(unsigned(bins.number[bins.shortlist[shelf, 0]])):
+        size, total = size + cells[shelf, 0, each, SIZE], total + cells[shelf, 0, each, TOTAL]
     whole = float(size % ONE_PATIENT)
     mean, fewest, too_many = total / whole, min_leaf * ONE_PATIENT, (node.count - min_leaf + 1) * ONE_PATIENT
     bar, best_place, best_code = min_gain * bins.scale**2, -1, unsigned(0)
@@ -187,8 +187,8 @@ def best_binned_split(bins: Bins, node: Any, arm: int, min_leaf: int, min_gain: 
     if best_place < 0:
         return Split(0.0, -1, 0, 0, 0.0)
     size, above, marker = 0, best_code + one, bins.shortlist[shelf, best_place]
-    for code in range(above):
-        size += cells[shelf, best_place, code, SIZE]
+    for each in range(above):
+        size += cells[shelf, best_place, each, SIZE]
     while cells[shelf, best_place, above, SIZE] == 0:
         above += one
     cut = between(bins.highest[marker, best_code], bins.lowest[marker, above])
