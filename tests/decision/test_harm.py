@@ -130,3 +130,28 @@ def test_a_harm_that_cannot_be_weighed_is_refused(harm, words):
     with pytest.raises(rxrule.InputError, match=words) as refusal:
         rxrule.fit(frame, **QUICK, harm=harm)
     assert refusal.value.field == "harm"
+
+
+@pytest.mark.parametrize("method", ["logistic_mle", "policy_tree"])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"time": "months", "horizon": 8, "event": 1},
+        {"time": "months", "horizon": 8, "event": 1, "measure": "restricted_mean"},
+        {"outcome": "fits", "outcome_type": "count", "exposure": "months"},
+        {"outcome": "grade", "outcome_type": "ordinal", "order": [0, 1, 2]},
+        {"cluster": "family", "weights": "sampled"},
+        {"propensity": "estimate"},
+    ],
+    ids=lambda fields: "-".join(fields),
+)
+def test_every_kind_of_trial_keeps_to_the_budget_and_its_figures_subtract(method, fields):
+    rng, frame = np.random.default_rng(0), trial(500)
+    frame = frame.assign(months=rng.uniform(1, 20, 500), family=frame.index // 2, sampled=rng.uniform(1, 3, 500))
+    frame = frame.assign(fits=rng.poisson(frame.months * (0.1 + frame.stroke)), grade=frame.stroke + frame.index % 2)
+    frame["bleed"] = frame.bleed.mask((frame.arm == "drug") & (frame.index % 5 == 0))
+    model = rxrule.fit(frame, **QUICK | {"method": method} | fields, harm=HARM | {"weight": 0.5}, budget=0.2)
+    found, weight = model.evaluation, frame.sampled if "weights" in fields else None
+    assert np.average(treated(model, frame), weights=weight) <= found.share["drug"] + 1e-9 <= 0.2 + 2e-9
+    difference = found.net_value.estimate - found.net_value_by_arm["none"].estimate
+    assert found.gain["none"].estimate == pytest.approx(np.sign(model.card.data.outcome.slope) * difference)

@@ -21,6 +21,8 @@ SPECS = {
     "owl": RULE | TWO_ARMS | EVENT | {"method": "owl"},
     "unevaluated": RULE | TWO_ARMS | EVENT | {"evaluation": "none"},
     "bootstrap": RULE | TWO_ARMS | EVENT | {"evaluation": "bootstrap", "resamples": 20, "threshold": 0.02},
+    "weighed": RULE | EVENT | {"threshold": {"surgery": 0.1}, "budget": 0.4, "harm": {"outcome": "ill", "weight": 0.5}},
+    "flowchart": RULE | TWO_ARMS | EVENT | {"method": "policy_tree", "options": {}},
     "pauc": {"method": "pauc_boost", "outcome": "ill", "options": {"rounds": 12, "tune_rounds": False, "penalty": 0}},
     "unevaluated_score": {"method": "auc_boost", "outcome": "ill", "evaluation": "none", "options": {"rounds": 5}},
 }

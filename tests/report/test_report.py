@@ -19,7 +19,9 @@ from rxrule.report.charts import charts_by_section
 from rxrule.report.panel import Panel, shortened
 
 FIRST = ["question", "finding", "verdict", "for-whom"]
-RULE = [*FIRST, "effect", "by-risk", "gain", "patients", "baseline", "prediction", "benefit-1", "importance"]
+RESULTS = [*FIRST, "effect", "by-risk", "gain"]
+DETAIL = ["decision-curve", "patients", "baseline", "prediction", "benefit-1", "importance"]
+RULE = [*RESULTS, *DETAIL]
 SCORE = ["question", "verdict", "for-whom", "accuracy", "patients", "baseline", "scores"]
 SECTIONS = {
     "one_arm": [*RULE, "rule"],
@@ -28,6 +30,8 @@ SECTIONS = {
     "restricted_mean": [*RULE, "survival"],
     "three_arms": [*RULE[:5], "subgroups", *RULE[5:-1], "benefit-2", "importance", "survival"],
     "bootstrap": [*RULE, "bootstrap"],
+    "weighed": [*RESULTS, "harm", "budget", *DETAIL[:-1], "benefit-2", "importance"],
+    "flowchart": [*RESULTS, "flowchart", *DETAIL],
     "unevaluated": ["question", "verdict", "for-whom", "patients", "baseline"],
     "pauc": SCORE,
     "unevaluated_score": SCORE,
@@ -242,7 +246,7 @@ def test_a_saved_model_writes_the_same_report(fitted, name, tmp_path):
 
 def test_an_unknown_figure_and_an_unfitted_model_are_refused_with_the_remedy(fitted):
     card = fitted("binary").card
-    with pytest.raises(InputError, match="Choose from: by-risk-1, gain, prediction"):
+    with pytest.raises(InputError, match="Choose from: by-risk-1, gain, decision-curve"):
         figure_svg(card, "roc")
     with pytest.raises(InputError, match="Wait until it is ready"):
         render(card.model_copy(update={"evaluation": None}))

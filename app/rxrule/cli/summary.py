@@ -13,7 +13,7 @@ lazy from rxrule.report.contents import tables_by_name
 lazy from rxrule.report.first_page import first_page
 
 # The report's tables that are printed, by the start of their names.
-SHOWN = ("effect", "subgroups", "gain", "accuracy")
+SHOWN = ("effect", "subgroups", "gain", "harm", "budget", "accuracy")
 WIDEST = 100
 
 

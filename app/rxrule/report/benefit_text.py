@@ -103,13 +103,13 @@ def _added_harm(answer: Answer, arm: str) -> float:
 
 def harm_by_arm(card: Card, answer: Answer) -> dict[str, str]:
     """This patient's risk of the spec's `harm` under each arm. Empty without one."""
-    return {wording.arm(card, arm): wording.percent(risk) for arm, risk in answer.get("harm", {}).items()}
+    return {wording.arm(card, arm): wording.risk(risk) for arm, risk in answer.get("harm", {}).items()}
 
 
 def harm_overall(card: Card) -> dict[str, str]:
     """To go with `overall`: the risk of the harm if everyone got each arm."""
     risks = card.evaluation.harm.value_by_arm if card.evaluation and card.evaluation.harm else {}
-    return {wording.arm(card, arm): _with_interval(risk, wording.percent) for arm, risk in risks.items()}
+    return {wording.arm(card, arm): _with_interval(risk, wording.risk) for arm, risk in risks.items()}
 
 
 def _with_interval(figure: Estimate, write: Callable[[float], str]) -> str:

@@ -2,6 +2,8 @@
 
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.errors import InputError
+from rxrule.report.adoption.curves import budget_charts, decision_charts
+from rxrule.report.adoption.flowchart import flowchart_charts
 from rxrule.report.effect_charts import by_risk_charts, prediction_charts, subgroup_charts
 from rxrule.report.effect_tables import treated_arms
 from rxrule.report.panel import Chart
@@ -19,6 +21,9 @@ def charts_by_section(card: AnyCard) -> dict[str, list[Chart]]:
         **{f"subgroups {arm}": subgroup_charts(card, arm) for arm in treated_arms(card)},
         **{f"by risk {arm}": by_risk_charts(card, arm) for arm in treated_arms(card)},
         "gain": gain_charts(card),
+        "flowchart": flowchart_charts(card),
+        "budget": budget_charts(card),
+        "decision": decision_charts(card),
         "prediction": prediction_charts(card),
         **rankings,
         "importance": importance_charts(card),

@@ -8,6 +8,7 @@ lazy from matplotlib.figure import Figure
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.fitting.loading import AnyModel
 from rxrule.report import design_text, effect_tables, text_tables
+from rxrule.report.adoption import tables as adoption_tables
 from rxrule.report.cells import Table
 from rxrule.report.charts import charts_by_name
 from rxrule.report.wording import AnyCard
@@ -42,6 +43,8 @@ def tables_by_name(card: AnyCard) -> dict[str, Titled]:
             "gain": ("The rule against one arm for everyone", text_tables.policies(card)),
             "strata": ("Each stratum left out", design_text.strata(card)),
             "e-values": ("How strong a hidden confounder would have to be", design_text.e_values(card)),
+            "harm": ("Benefit and harm", adoption_tables.harm(card)),
+            "budget": ("What the budget buys", adoption_tables.budget(card)),
             "arms": ("Patients by arm", text_tables.arms(card)),
             "balance": ("Balance between the arms", text_tables.balance(card)),
             **baseline,

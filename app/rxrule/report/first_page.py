@@ -45,12 +45,26 @@ def _of_rule(card: Card) -> FirstPage:
         question=f"Does {listed(arms, 'or')} give the {best} {wording.outcome(card)}? And is it better still to "
         f"choose for each patient, by a rule that uses {_markers(card, card.spec.markers)}? "
         f"{wording.threshold(card)}".strip(),
-        effect=effect_text.effects(card),
+        effect=[*effect_text.effects(card), *_harms(card)],
         action=action(card),
         reasons=[" ".join(reason.split()) for reason in reasons if reason],
         for_whom=list(filter(None, [_patients(card), *_unsupported(card), effect_text.notable_trend(card)])),
         cautions=_cautions(card),
     )
+
+
+def _harms(card: Card) -> list[str]:
+    """An arm's effect is never given without what it does to the harm."""
+    if not (found := card.evaluation and card.evaluation.harm):
+        return []
+    control, usual = next(iter(found.value_by_arm.items()))
+    return [
+        f"With {wording.arm(card, arm)}, the risk of {wording.harm(card)} was "
+        f"{wording.risk(found.value_by_arm[arm].estimate)}, against {wording.risk(usual.estimate)} with "
+        f"{wording.arm(card, control)}: a difference of {wording.points(added.estimate)} percentage points (95% "
+        f"interval {wording.interval(added, wording.points)})."
+        for arm, added in found.added.items()
+    ]
 
 
 def _finding(card: Card) -> str:

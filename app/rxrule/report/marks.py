@@ -14,6 +14,7 @@ from rxrule.report.panel import ACCENT, INK, MUTED, Panel, Style, number_ticks
 OBSERVED: Style = {"color": ACCENT, "marker": "o"}
 OBSERVED_MARK: Style = OBSERVED | {"linestyle": "none"}
 PREDICTED: Style = {"color": INK, "linestyle": "--", "linewidth": 1.2}
+THRESHOLD: Style = {"color": "#c8500a", "linestyle": ":", "linewidth": 1.4}
 
 
 class ForestRow(NamedTuple):
@@ -30,6 +31,12 @@ def as_arrays(figures: Sequence[Estimate | None]) -> Floats:
 
 def difference_ticks(card: Card, axis: Any, most: int = 7) -> None:
     number_ticks(axis, card.data.outcome.family.notation.factor, grid=True, most=most)
+
+
+def band(axes: Axes, x: Sequence[float], figures: Sequence[Estimate | None], style: Style) -> None:
+    estimate, lower, upper = as_arrays(figures)
+    axes.fill_between(x, lower, upper, color=style["color"], alpha=0.14, linewidth=0)
+    axes.plot(x, estimate, **style)
 
 
 def upright_intervals(axes: Axes, places: Floats, figures: Sequence[Estimate | None]) -> None:

@@ -63,6 +63,8 @@ def _fitting(card: Card) -> list[str]:
         _candidates(card),
         f"The outcome was the {wording.outcome(card)}; {wording.direction(card)}.",
         wording.threshold(card),
+        "The risk of the harm was modelled by the same method, in the fit and in every fold." if spec.harm else "",
+        "The budget's cut-off was set among the patients whom each rule was fitted to." if spec.budget else "",
     ]
 
 

@@ -101,9 +101,7 @@ class Panel:
         across = 3 if len(key) > 2 and all(shortened(label, WIDTH / 3 - 32) == label for label, _ in key) else 2
         top = LINE * (1 + bool(measure) + -(-len(key) // across)) + 14
         bottom = footer + 2 * LINE + 8
-        self.height = top + height + bottom
-        self.figure.set_size_inches(WIDTH / 72, self.height / 72)
-        self.write(self.title, 0, self.height - 12, WIDTH / 1.2, fontsize=11.5, fontweight="bold")
+        self._begin(top + height + bottom)
         self.write(measure, 0, self.height - 12 - LINE, WIDTH, color=MUTED)
         for index, (label, style) in enumerate(key):
             x, y = index % across * WIDTH / across, self.height - 14 - LINE * (1 + bool(measure) + index // across)
@@ -112,6 +110,13 @@ class Panel:
         width = WIDTH - left - MARGIN
         self.write(x_label, left + width / 2, footer + 5, width + MARGIN, "center", color=MUTED)
         return self.figure.add_axes((left / WIDTH, bottom / self.height, width / WIDTH, height / self.height))
+
+    def canvas(self, height: float) -> Axes:
+        """For a drawing under the title that is not a plot: bare axes over the whole figure, measured in points."""
+        self._begin(height)
+        axes = self.figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(0, height))
+        axes.set_axis_off()
+        return axes
 
     def sample(self, style: Style, x: float, y: float) -> None:
         """A short stretch of line, level with text at `y`."""
@@ -128,6 +133,11 @@ class Panel:
         name = f"slot{len(self.texts)}"
         self.texts[name] = shortened(text, room), printable(text)
         return name
+
+    def _begin(self, height: float) -> None:
+        self.height = height
+        self.figure.set_size_inches(WIDTH / 72, height / 72)
+        self.write(self.title, 0, height - 12, WIDTH / 1.2, fontsize=11.5, fontweight="bold")
 
     @property
     def _points(self) -> Any:

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 lazy from matplotlib.axes import Axes
 
-from rxrule.evaluation.estimates import Estimate
 from rxrule.evaluation.ranking import Point, Ranking
 from rxrule.evaluation.survival_curves import POINTS, SurvivalCurve
 from rxrule.model.card import Card
@@ -16,8 +15,9 @@ from rxrule.report.marks import (
     OBSERVED,
     OBSERVED_MARK,
     PREDICTED,
+    THRESHOLD,
     ForestRow,
-    as_arrays,
+    band,
     difference_ticks,
     forest,
     upright_intervals,
@@ -29,7 +29,6 @@ MOST_IMPORTANT = 15
 # The curves of a smaller group are noise, and show single patients' times.
 FEWEST_IN_GROUP = 10
 PREDICTED_MARK: Style = {"color": INK, "linestyle": "none", "marker": "D", "markerfacecolor": "white"}
-THRESHOLD: Style = {"color": "#c8500a", "linestyle": ":", "linewidth": 1.4}
 
 
 def gain_charts(card: Card) -> list[Chart]:
@@ -140,14 +139,8 @@ def _ranked_by(ranking: Ranking) -> str:
     return "predicted benefit" if _predicts(ranking) else "score"
 
 
-def _band(axes: Axes, x: Sequence[float], figures: Sequence[Estimate | None], style: Style) -> None:
-    estimate, lower, upper = as_arrays(figures)
-    axes.fill_between(x, lower, upper, color=style["color"], alpha=0.14, linewidth=0)
-    axes.plot(x, estimate, **style)
-
-
 def _by_percentile(axes: Axes, points: Sequence[Point], style: Style) -> None:
-    _band(axes, [point.percentile for point in points], [point.observed for point in points], style)
+    band(axes, [point.percentile for point in points], [point.observed for point in points], style)
     axes.set_xlim(0, 100)
 
 
@@ -202,7 +195,7 @@ def _gain_by_share(card: Card, ranking: Ranking, arm: str, panel: Panel) -> None
         f"Gain{_net_of_threshold(card, arm)}, in {wording.unit(card)}", "Share of patients treated", key
     )
     axes.axhline(0, color=MUTED, linewidth=0.9)
-    _band(axes, [point.share_treated for point in points], [point.gain for point in points], line)
+    band(axes, [point.share_treated for point in points], [point.gain for point in points], line)
     axes.plot([0, 1], [0, points[-1].gain.estimate], **PREDICTED)
     axes.set_xlim(0, 1)
     number_ticks(axes.xaxis, 100, "%")

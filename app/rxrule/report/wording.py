@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+from rxrule.cohort.summary import HARM_SCALE
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
@@ -174,8 +175,8 @@ def threshold(card: Card) -> str:
         said.append(f"An arm other than control had to beat it by a threshold of {margins}.")
     if spec.harm:
         said.append(
-            f"Each added percentage point in the risk of {harm(card)} cancels "
-            f"{number(card.data.outcome.family.notation.factor * spec.harm.weight / 100)} {unit(card)} of benefit."
+            f"Each added percentage point in the risk of {harm(card)} cancels a benefit of "
+            f"{amount(card, spec.harm.weight / 100)}."
         )
     if spec.budget:
         said.append(f"At most {100 * spec.budget:g}% of patients may be given anything but {control}.")
@@ -192,6 +193,16 @@ def difference(card: Card, value: float) -> str:
     """A benefit or a gain, in `unit`."""
     scale = card.data.outcome
     return scale.family.notation.difference(value, scale.unit)
+
+
+def points(value: float) -> str:
+    """A difference in the risk of the harm, in percentage points."""
+    return HARM_SCALE.family.notation.difference(value, HARM_SCALE.unit)
+
+
+def risk(value: float) -> str:
+    """A risk of the harm."""
+    return HARM_SCALE.family.notation.level(value, HARM_SCALE.unit)
 
 
 def ratio(value: float) -> str:

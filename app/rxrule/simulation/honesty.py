@@ -17,6 +17,7 @@ from rxrule.simulation.fit import fit_rule
 from rxrule.simulation.scenarios import SCENARIOS, spec_for
 
 MARKERS = 8
+ROUNDING = 1e-12
 RARE_IN_A_SUBGROUP = "rare in a subgroup"
 
 
@@ -37,11 +38,25 @@ RISKS: dict[str, Callable[[Floats, Ints | int], Floats]] = {
 }
 # Patients and markers, where they are not 400 and `MARKERS`.
 SIZES = {"scenario 1": (500, 3), RARE_IN_A_SUBGROUP: (107, 3)}
+# What each cell adds to the spec.
+HARM = {"outcome": "H", "weight": 1.0}
+DECISIONS: dict[str, dict[str, Any]] = {
+    "plain": {},
+    "budget": {"budget": 0.3},
+    "harm": {"harm": HARM},
+    "both": {"budget": 0.3, "harm": HARM},
+}
+
+
+def risk_of_harm(y: Floats, t: Ints | int) -> Floats:
+    return np.asarray(expit(-2.5 + t * (0.5 + 0.6 * y[1])))
 
 
 @dataclass(frozen=True)
 class Findings:
+    # Of θ, the gain over treating everyone. Under a budget θ is the gain over treating the same share at random.
     error: float
+    # θ, then the gain over control.
     covered: tuple[bool, ...]
     # Whether the rule gives control to a tenth of the patients or more.
     withheld: bool
@@ -50,9 +65,15 @@ class Findings:
     one_arm: bool
     heterogeneous: bool
     patients_covered: float
+    # Of new patients.
+    treated: float
+    # Whether θ's interval lay above 0 though θ did not.
+    false_theta: bool
 
 
-def one_trial(method: str, effect: str, number: int, options: dict[str, Any] | None = None) -> Findings:
+def one_trial(
+    method: str, effect: str, number: int, options: dict[str, Any] | None = None, decision: str = "plain"
+) -> Findings:
     rng = np.random.default_rng([7, list(RISKS).index(effect), number])
     risk, (size, width) = RISKS[effect], SIZES.get(effect, (400, MARKERS))
     names = [f"Y{j + 1}" for j in range(width)]
@@ -62,31 +83,48 @@ def one_trial(method: str, effect: str, number: int, options: dict[str, Any] | N
     if effect == RARE_IN_A_SUBGROUP:
         markers = (markers > 0).astype(float)
     trial = pd.DataFrame(markers, columns=names).assign(T=arm, D=(rng.random(size) < risk(markers.T, arm)) * 1)
-    model = fit_rule(trial, method=method, options=options or {}, propensity=arm.mean(), threads=1, **spec_for(trial))
+    spec = spec_for(trial) | DECISIONS[decision]
+    if "harm" in spec:
+        trial["H"] = 1 * (rng.random(size) < risk_of_harm(markers.T, arm))
+    model = fit_rule(trial, method=method, options=options or {}, propensity=arm.mean(), threads=1, **spec)
     new = rng.standard_normal((4000, width))
     if effect == RARE_IN_A_SUBGROUP:
         new = (new > 0).astype(float)
     benefit, treat = risk(new.T, 0) - risk(new.T, 1), model.predictor.choose(new)
     evaluation = model.evaluation
     assert evaluation.gain is not None and evaluation.ranking is not None
-    truth = {"0": float(np.mean(benefit * treat)), "1": float(np.mean(-benefit * (1 - treat)))}
+    net = benefit - (
+        spec["harm"]["weight"] * (risk_of_harm(new.T, 1) - risk_of_harm(new.T, 0)) if "harm" in spec else 0
+    )
+    budget, over_control = evaluation.budget, float(np.mean(net * treat))
+    theta = over_control - float(net.mean() * (treat.mean() if budget else 1))
+    found = budget.gain_over_random if budget else evaluation.gain["1"]
+    truths = ((found, theta), (evaluation.gain["0"], over_control))
     advice = model.recommend(pd.DataFrame(new[:200], columns=names), extrapolate=True)
     inside = (advice["lower"] <= benefit[:200]) & (benefit[:200] <= advice["upper"])
     return Findings(
-        error=evaluation.gain["1"].estimate - truth["1"],
-        covered=tuple(evaluation.gain[arm].lower <= truth[arm] <= evaluation.gain[arm].upper for arm in "10"),
+        error=found.estimate - theta,
+        covered=tuple(gain.lower - ROUNDING <= truth <= gain.upper + ROUNDING for gain, truth in truths),
         withheld=bool(treat.mean() <= 0.9),
         claimed=evaluation.verdict == "rule_helps",
-        falsely=evaluation.verdict == "rule_helps" and min(truth.values()) <= 0,
+        falsely=evaluation.verdict == "rule_helps"
+        and (over_control if budget else min(over_control, theta)) <= ROUNDING,
         one_arm=evaluation.verdict == "one_arm_for_all",
         heterogeneous=evaluation.ranking["1"].heterogeneity_p < 0.05,
         patients_covered=inside.mean() if advice["lower"].notna().all() else np.nan,
+        treated=float(treat.mean()),
+        false_theta=found.lower > 0 and theta <= ROUNDING,
     )
 
 
 def summarise(
-    method: str, effect: str, trials: int, options: dict[str, Any] | None = None, threads: int | None = None
+    method: str,
+    effect: str,
+    trials: int,
+    options: dict[str, Any] | None = None,
+    threads: int | None = None,
+    decision: str = "plain",
 ) -> pd.DataFrame:
     """A row of `Findings` for each of `trials` trials, under the `effect` that `RISKS` names."""
-    outcomes = in_threads(lambda number: one_trial(method, effect, number, options), range(trials), threads)
+    outcomes = in_threads(lambda number: one_trial(method, effect, number, options, decision), range(trials), threads)
     return pd.DataFrame(list(outcomes))
