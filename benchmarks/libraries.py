@@ -78,7 +78,7 @@ def already_the_librarys(part, library, named_call, owner, attribute):
     return part, library, name, (whole - sum(spent)) / 5, whole / 5
 
 
-def descend_by_scikit_learn(problem, weight, beta, predictor):
+def descend_by_scikit_learn(problem, weight, beta, predictor, tolerance):
     """It keeps our screening and warm starts. Stretching the arms' intercepts all but lifts their penalty."""
     stretch = np.where(np.arange(len(beta)) < problem.contrast.shape[1], 1e3, 1.0)
     model = LogisticRegression(alpha=problem.penalty * len(weight), l1_ratio=1, fit_intercept=False, warm_start=True)

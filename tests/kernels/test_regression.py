@@ -6,7 +6,13 @@ import statsmodels.api as sm
 from numba import njit
 from scipy.special import expit
 
-from rxrule.cohort.outcome_model import OutcomeModel, regress_by_gradients, regression_data
+from rxrule.cohort.outcome_model import (
+    OutcomeModel,
+    likeliest_prior_variance,
+    prior_variance_without_axes,
+    regress_by_gradients,
+    regression_data,
+)
 from rxrule.kernels.boosting import boundary_weights
 from rxrule.kernels.glm.regression import principal_axes, regress
 from rxrule.kernels.vector_math import exp, inverse_cube_root, log
@@ -119,3 +125,16 @@ def test_separation_is_found_and_still_gives_the_right_rule():
     chosen = boost(50, 1 / 3, 500).rule().predict(trial.markers).argmax(axis=1)
     assert not has_maximum
     assert (chosen == (marker > 0)).mean() > 0.98
+
+
+@pytest.mark.parametrize("signal", [0.0, 0.02, 0.2])
+@pytest.mark.parametrize(("size", "columns"), [(400, 250), (200, 400)])
+def test_the_prior_variance_found_without_axes_is_within_a_step_of_the_exact_one(size, columns, signal):
+    rng = np.random.default_rng(0)
+    markers = rng.normal(size=(size, columns)) + rng.normal(size=(size, 4)) @ rng.normal(size=(4, columns)) / 2
+    markers[:, -1], scale = 0.0, np.where(np.arange(columns) < 3, 50.0, 1.0)
+    outcomes = signal * rng.normal(size=(2, columns)) @ (markers * scale).T + rng.normal(size=(2, size))
+    scores, information = outcomes @ (markers * scale) / np.sqrt(size), np.full((2, 1), float(size))
+    axes = principal_axes(markers * scale)
+    exact = likeliest_prior_variance(scores @ axes.loadings, information * axes.variance)
+    assert 1 / 1.5 < prior_variance_without_axes(markers, scale, scores, information) / exact < 1.5

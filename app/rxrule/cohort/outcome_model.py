@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 lazy from scipy.optimize import minimize
+lazy from scipy.sparse import diags_array
 
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.arrays import Floats
 from rxrule.kernels.glm.predicting import predict_one
 from rxrule.kernels.glm.regression import Axes, RegressionData, principal_axes, regress
+from rxrule.kernels.glm.spectrum import quadrature
 from rxrule.outcomes.link import Link
 
 PRIOR_VARIANCES = np.geomspace(1e-6, 4.0, 40)
@@ -16,6 +18,8 @@ PRIOR_VARIANCES = np.geomspace(1e-6, 4.0, 40)
 FEW_COLUMNS = 30
 # A Newton step costs the square of this.
 MOST_AXES_FOR_NEWTON = 200
+# Random vectors that estimate a log determinant. Its error then has a sixth of the variance of one arm's own noise.
+PROBES = 6
 
 
 @dataclass(frozen=True)
@@ -50,20 +54,32 @@ def fit_outcome_model(trial: Trial) -> OutcomeModel:
     spread = np.sqrt(noise * np.maximum((by_arm**2).sum(axis=1), 1e-300))
     by_column = (by_arm * residual) @ trial.markers / spread[:, None]
     scale = prominence(np.abs(np.vstack([by_column, spread @ by_column / np.linalg.norm(spread)])).max(axis=0))
-    axes = principal_axes(trial.markers * scale)
-    z_scores = (by_column * scale) @ axes.loadings
     if trial.link.fixed_dispersion:
         dispersion, per_patient = 1.0, noise
     else:
         slope = max(float(trial.link.variance(trial.arm_means()).mean()), 1e-4)
         dispersion, per_patient = noise / slope, noise / (noise / slope) ** 2
-    precision = dispersion / likeliest_prior_variance(z_scores, effective_size[:, None] * axes.variance * per_patient)
+    information = effective_size[:, None] * per_patient
+    if _axes_are_costly(*trial.markers.shape):
+        # Treating the columns as the axes changes only how many steps the fit takes.
+        axes = Axes(diags_array(1 / scale), scale**2)
+        precision = dispersion / prior_variance_without_axes(trial.markers, scale, by_column * scale, information)
+    else:
+        axes = principal_axes(trial.markers * scale)
+        z_scores = (by_column * scale) @ axes.loadings
+        precision = dispersion / likeliest_prior_variance(z_scores, information * axes.variance)
     if len(axes.variance) > MOST_AXES_FOR_NEWTON:
         coefficients = regress_by_gradients(trial, axes, precision, scale).coefficients
     else:
         coefficients = regress(regression_data(trial), axes, precision, scale).coefficients
     # An exponential runs away beyond the patients that it was fitted to.
     return OutcomeModel(coefficients, trial.link, float(np.abs(trial.outcome).max()))
+
+
+def _axes_are_costly(patients: int, columns: int) -> bool:
+    """Axes cost the cube of the table's shorter side, and doing without them some tens of passes over its cells."""
+    shorter, longer = sorted((patients, columns))
+    return shorter > 500 and shorter**2 > 250 * longer
 
 
 def regress_by_gradients(trial: Trial, axes: Axes, precision: float, column_scale: Floats) -> OutcomeModel:
@@ -102,3 +118,16 @@ def likeliest_prior_variance(z_scores: Floats, information: Floats) -> float:
     """Empirical Bayes: under slopes drawn from N(0, v), each score test is N(0, 1 + v × information)."""
     variance = 1 + PRIOR_VARIANCES[:, None] * information.ravel()
     return float(PRIOR_VARIANCES[np.argmin((np.log(variance) + z_scores.ravel() ** 2 / variance).sum(axis=1))])
+
+
+def prior_variance_without_axes(markers: Floats, column_scale: Floats, scores: Floats, information: Floats) -> float:
+    """`likeliest_prior_variance` from each arm's score tests s of the scaled columns, whose covariance is C.
+
+    With t = v × the arm's `information`, what that minimises is log det(1 + tC) - t s'(1 + tC)⁻¹s and a constant.
+    """
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, markers.shape[1]))
+    nodes, weights = quadrature(markers, column_scale, np.vstack([signs, scores]))
+    t = PRIOR_VARIANCES[:, None, None] * information
+    log_determinant = np.log1p(t * nodes[:PROBES].ravel()) @ weights[:PROBES].ravel() / PROBES
+    explained = np.vecdot(t / (1 + t * nodes[PROBES:]), weights[PROBES:])
+    return float(PRIOR_VARIANCES[np.argmin((log_determinant - explained).sum(axis=1))])

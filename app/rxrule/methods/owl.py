@@ -36,6 +36,9 @@ ZHAO = Paper(
     "learning. Journal of the American Statistical Association.",
 )
 PENALTIES = 6
+# A penalty is a normal prior on the slopes, under which the score has the variance (features' total) / (2 n lam).
+# The hinge is flat beyond a score of 1, so a wider prior than this only fits noise, and is by far the slowest to solve.
+WIDEST_PRIOR = 10
 # Once this many patients have been held out, more folds would not change the choice enough to matter.
 ENOUGH_HELD_OUT = 20_000
 # Near enough to the optimum to rank penalties.
@@ -112,7 +115,9 @@ def _choose_penalty(
 ) -> float:
     """The penalty whose rules have the best held-out value. A tie goes to the stronger."""
     # From strong enough to give nearly everyone one arm, down to too weak to matter.
-    penalties = np.geomspace(max(features.var(axis=0).sum(), 0.1), min(1e-3, 1 / trial.size), PENALTIES)
+    variance = features.var(axis=0).sum()
+    weakest = max(min(1e-3, 1 / trial.size), variance / (2 * trial.size * WIDEST_PRIOR))
+    penalties = np.geomspace(max(variance, 0.1), weakest, PENALTIES)
     features = narrowed(features)
 
     def held_out_values(fold: tuple[Ints, Ints]) -> list[Floats]:

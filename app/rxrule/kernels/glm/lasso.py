@@ -81,7 +81,7 @@ def _combine(rows: Floats, amounts: Floats, total: Floats) -> None:
 
 
 @vector_kernel
-def descend(terms: LassoProblem, weight: Floats, beta: Floats, predictor: Floats) -> None:
+def descend(terms: LassoProblem, weight: Floats, beta: Floats, predictor: Floats, tolerance: float) -> None:
     """Move `beta` to the minimum by proximal Newton steps, and leave its linear predictor in `predictor`."""
     size, count, logistic = len(weight), len(beta), terms.link == LOGISTIC
     curvature, residual, change = np.empty(size), np.empty(size), np.empty(size)
@@ -107,7 +107,7 @@ def descend(terms: LassoProblem, weight: Floats, beta: Floats, predictor: Floats
             last = _sweep(terms, target, curvature, diagonal, residual, sweep == 0)
             first = last if sweep == 0 else first
             # Far from the minimum the approximation is not worth solving closely.
-            if last < max(TOLERANCE, 0.05 * first):
+            if last < max(tolerance, 0.05 * first):
                 break
         _combine(terms.design, target, change)
         longest = SAFE_STEP
@@ -119,7 +119,7 @@ def descend(terms: LassoProblem, weight: Floats, beta: Floats, predictor: Floats
             predictor[i] += change[i] * SAFE_STEP / longest
         for term in range(count):
             beta[term] = target[term] + (beta[term] - target[term]) * ((longest - SAFE_STEP) / longest)
-        if first < TOLERANCE:
+        if first < tolerance:
             break
 
 
@@ -131,7 +131,7 @@ def _refit(terms: LassoProblem, slot: int, weight: Floats, expected: Floats) -> 
         beta[term] = last[term]
     # Slot 0 arrives fitted.
     if slot > 0:
-        descend(terms, weight, beta, expected[0])
+        descend(terms, weight, beta, expected[0], TOLERANCE)
     for term in range(len(beta)):
         moved += (beta[term] - last[term]) ** 2
     for arm in range(len(expected)):
