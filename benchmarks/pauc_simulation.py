@@ -49,7 +49,7 @@ def accuracy(studies):
         for size, count in ((100, studies), (300, studies), (3000, max(studies // 5, 1))):
             for seed in range(count):
                 study = draw(design, size, seed)
-                logistic = LogisticRegression(C=1e9).fit(study[MARKERS], study.case)
+                logistic = LogisticRegression(alpha=1e-9).fit(study[MARKERS], study.case)
                 scores = {"optimum": new.log_ratio, "logistic": logistic.decision_function(new[MARKERS])}
                 for method in METHODS:
                     scores[method] = fit(study, method, evaluation="none").score(new, extrapolate=True).score

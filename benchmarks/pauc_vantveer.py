@@ -30,14 +30,16 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     few = pd.read_csv(folder / "vantveer_97_clinical_11genes.csv")
+    cut = few.assign(ERp=1 * (few.ERp > 0), PRp=1 * (few.PRp > 0))
     every = pd.read_csv(folder / "vantveer_97_all_24481genes.csv.xz")
     for title, frame, method, markers in (
         ("7 clinical markers (poster: AUC 0.882 and 0.869)", few, "auc_boost", CLINICAL),
+        ("The same, with ERp and PRp cut at above 0", cut, "auc_boost", CLINICAL),
         ("The poster's 11 genes (poster: pAUC over 0.075 and 0.0024)", few, "pauc_boost", few.columns[FIRST_GENE:]),
         ("All 24,481 genes", every, "pauc_boost", every.columns[FIRST_GENE:]),
     ):
         model, first = measure(frame, method, markers, 0, "cross_fit")
-        seeds = pd.DataFrame([first, *(measure(frame, method, markers, seed, "none")[1] for seed in range(1, 10))])
+        seeds = pd.DataFrame([first, *(measure(frame, method, markers, seed, "none")[1] for seed in range(1, 20))])
         print(f"\n{title}\nHeld-out AUC: {model.evaluation.auc}\nHeld-out pAUC: {model.evaluation.pauc}")
         table = pd.concat([seeds[:1].rename({0: "seed 0"}), seeds.agg(["min", "median", "max"])])
         print(table.round(4).to_string())

@@ -6,6 +6,7 @@ from rxrule.diagnostic import auc_boost, pauc_boost
 from rxrule.diagnostic.pauc_boost import ScoreOptions, scores_of
 from rxrule.diagnostic.study import Study
 from rxrule.diagnostic.terms import Levels, Spline, Stumps
+from rxrule.kernels.pauc.path import boost_path
 from rxrule.kernels.pauc.roc import partial_auc
 
 METHODS = [pauc_boost.METHOD, auc_boost.METHOD]
@@ -127,3 +128,29 @@ def test_awkward_markers_and_tiny_samples_give_a_finite_score(method, size):
         score = method.fit(study, ScoreOptions(continuous=study.names, rounds=5, folds=2), 0).score
         score.check(len(study.names))
         assert np.isfinite(scores_of(score, study)).all()
+
+
+@pytest.mark.parametrize(("method", "least"), [(pauc_boost.METHOD, 0.85), (auc_boost.METHOD, 0.99)])
+def test_another_seed_gives_nearly_the_same_score(method, least):
+    study = make_study(*draw(80, np.random.default_rng(0), markers=7))
+    scores = [scores_of(method.fit(study, ScoreOptions(), seed).score, study) for seed in range(5)]
+    assert np.corrcoef(scores).min() > least
+
+
+def test_a_fixed_penalty_and_rounds_give_one_plain_run_of_boosting():
+    study, options = make_study(*draw(80, np.random.default_rng(0))), ScoreOptions(penalty=1e-5, tune_rounds=False)
+    fitted, weak = pauc_boost.METHOD.fit(study, options, 0), pauc_boost.WeakLearners.set_up(study, options, WINDOW)
+    chosen, steps = boost_path(weak.learners, study.case, 1e-5 * weak.roughness, WINDOW, 50)
+    assert scores_of(fitted.score, study) == pytest.approx(steps @ weak.learners[chosen])
+    assert (fitted.details["penalty"], fitted.details["rounds"]) == (1e-5, 50)
+
+
+@pytest.mark.slow
+def test_a_huge_study_with_one_fold_nears_the_likelihood_ratio_and_holds_its_rate():
+    rng = np.random.default_rng(0)
+    study, (new, case) = make_study(*draw(20_000, rng, markers=4)), draw(40_000, rng, markers=4)
+    score = auc_boost.METHOD.fit(study, ScoreOptions(folds=2, rounds=20), 0).score
+    scores = scores_of(score, make_study(new, case))
+    assert partial_auc(scores, case) > partial_auc(new[:, 0] + 0.5 * (1 - 1 / 2.5**2) * new[:, 1] ** 2, case) - 0.003
+    assert 0.085 < (scores[~case] > score.cut_off).mean() < 0.105
+    assert [term.marker for term in score.terms] == [0, 1]

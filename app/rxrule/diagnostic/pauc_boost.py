@@ -8,21 +8,24 @@ learner, and the multiple of it, that most raises
 where the pAUC is smoothed by putting the normal distribution function Φ(F(case) - F(control)) in place of the
 indicator that a case outranks a control.
 
-Departures: the filter, the tuning and the cut-off are rxrule's own, and a spline has one more learner (see `Spline`).
+Departures: the filter and the cut-off are rxrule's own; the score is an average over λ and the number of rounds,
+weighted by cross-validation; and a spline has one more learner (see `Spline`).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
+lazy from scipy.special import softmax
 
 from rxrule.diagnostic.study import Study
 from rxrule.diagnostic.terms import MOST_KNOTS, AdditiveScore, Levels, Shape, Spline, Stumps, Term
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.pauc.path import boost_path
-from rxrule.kernels.pauc.roc import MarkerRanks, Window, share_below
+from rxrule.kernels.pauc.roc import MarkerRanks, Window, chance_area, share_below
 from rxrule.kernels.threads import in_threads
 from rxrule.methods.method import Options
 from rxrule.methods.references import Paper
@@ -41,6 +44,15 @@ SOURCE = f"following {KOMORI}, a summary of {KOMORI_EGUCHI}"
 # Nearly straight, gently curved and free, as multiples of the window's width.
 PENALTIES = (1e-2, 1e-5, 1e-7)
 MOST_DISCRETE_VALUES = 10
+# A candidate's share falls by a factor of e for each such part of a standard error that it is behind the best. On the
+# designs of benchmarks/pauc_simulation.py, 0.25 and 0.5 were as accurate as each other, and 0.5 was the steadier.
+TEMPERATURE = 0.5
+# An average uses every marker that any candidate does. One whose part has under this share of the score's standard
+# deviation is left out, so that new patients are not asked for it.
+SMALLEST_PART = 0.05
+PATIENTS_TO_DEAL, MOST_DEALS = 300, 3
+# Of the smaller group. More folds would not change the average enough to matter.
+ENOUGH_HELD_OUT = 5000
 
 
 class ScoreOptions(Options):
@@ -58,9 +70,12 @@ class ScoreOptions(Options):
     )
     rounds: int = Field(50, ge=1, le=500, description="The most rounds to run (the paper's T).")
     penalty: float | None = Field(
-        None, ge=0, le=1e3, description="The roughness penalty (the paper's λ). Left out: chosen by cross-validation."
+        None,
+        ge=0,
+        le=1e3,
+        description="The roughness penalty (the paper's λ). Left out: an average over three.",
     )
-    tune_rounds: bool = Field(True, description="Choose the rounds, up to `rounds`, by cross-validation.")
+    tune_rounds: bool = Field(True, description="Average over the rounds, weighted by cross-validation.")
     folds: int = Field(5, ge=2, le=10, description="The folds for tuning and for setting the cut-off.")
     keep: int | None = Field(
         None,
@@ -118,23 +133,51 @@ METHOD = DiagnosticMethod(
 
 
 def _fit_score(study: Study, options: ScoreOptions, seed: int, target: Window) -> FittedScore:
-    """Filter, tune, boost the area over `target`, and set the cut-off. Costs 4 × `folds` + 1 runs of boosting."""
-    rng = np.random.default_rng(seed)
-    penalty, rounds = _tune(study, options, target, rng)
+    """Filter, boost the area over `target`, average, and set the cut-off. Each fold costs a run for each penalty."""
+    width = target[1] - target[0]
+    penalties = [float(f"{width * size:.3g}") for size in PENALTIES] if options.penalty is None else [options.penalty]
+
+    def fit_without(fold: tuple[Ints, Ints]) -> tuple[Paths, Floats]:
+        paths = WeakLearners.set_up(study.take(fold[0]), options, target).boost(penalties, options.rounds)
+        return paths, paths.areas(study.take(fold[1]), target)
+
+    folds = _tuning_folds(study, options.folds, np.random.default_rng(seed))
+    fitted, areas = zip(*in_threads(fit_without, folds), strict=True)
+    judges = study.take(np.unique(np.concatenate([held_out for _, held_out in folds])))
+    share = _shares(np.mean(areas, axis=0) / width, judges.smaller_group, tune_rounds=options.tune_rounds)
     weak = WeakLearners.set_up(study, options, target)
-    score = weak.score(penalty, rounds)
-
-    def held_out_controls(fold: tuple[Ints, Ints]) -> Floats:
-        training, test = map(study.take, fold)
-        return standing(WeakLearners.set_up(training, options, target).score(penalty, rounds), training, test)[
-            ~test.case
-        ]
-
-    # Fresh folds: in those that chose the penalty and rounds, the controls' scores are low by selection.
-    standings = list(in_threads(held_out_controls, study.folds(options.folds, rng)))
-    cut_off = _cut_off(scores_of(score, study), study, np.concatenate(standings), options.rate)
-    details = {"penalty": penalty, "rounds": rounds, "passed_filter": [study.names[k] for k in weak.passed]}
+    score = weak.boost(penalties, options.rounds).average(share)
+    standings = [
+        standing(paths.average(share), study.take(training), study.take(held_out[~study.case[held_out]]))
+        for paths, (training, held_out) in zip(fitted, folds, strict=True)
+    ]
+    controls = int((~judges.case).sum())
+    cut_off = _cut_off(scores_of(score, study), study, np.concatenate(standings), controls, options.rate)
+    details = {
+        "penalty": penalties[share.sum(axis=1).argmax()],
+        "rounds": round(float(share.sum(axis=0) @ np.arange(1, options.rounds + 1))),
+        "passed_filter": [study.names[k] for k in weak.passed],
+    }
     return FittedScore(replace(score, cut_off=cut_off), details)
+
+
+def _tuning_folds(study: Study, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
+    """A small study is dealt several times, to even out the luck of the deal. A huge one needs only some folds."""
+    deals = min(max(PATIENTS_TO_DEAL // study.size, 1), MOST_DEALS)
+    needed = ceil(count * ENOUGH_HELD_OUT / max(study.smaller_group, 1))
+    return [fold for _ in range(deals) for fold in study.folds(count, rng)[:needed]]
+
+
+def _shares(areas: Floats, patients: int, *, tune_rounds: bool) -> Floats:
+    """Each penalty and number of rounds' share of the final score, from its held-out area on a scale of 0 to 1.
+
+    Many are within a standard error of the best, so taking the best alone would let the seed choose the score.
+    """
+    if not tune_rounds:
+        areas = np.where(np.arange(areas.shape[1]) == areas.shape[1] - 1, areas, -np.inf)
+    best = np.clip(areas.max(), 0.01, 0.99)
+    standard_error = np.sqrt(best * (1 - best) / max(patients, 1))
+    return np.asarray(softmax((areas - areas.max()) / (TEMPERATURE * standard_error)))
 
 
 def scores_of(score: AdditiveScore, study: Study) -> Floats:
@@ -159,8 +202,7 @@ class WeakLearners:
 
     @classmethod
     def set_up(cls, study: Study, options: ScoreOptions, target: Window) -> Self:
-        smaller_group = int(min(study.case.sum(), (~study.case).sum()))
-        passed = study.best_markers(options.keep or min(max(smaller_group // 10, 10), 50), target)
+        passed = study.best_markers(options.keep or min(max(study.smaller_group // 10, 10), 50), target)
         terms = tuple(term for marker in passed if (term := _empty_term(study, int(marker), options)))
         learners = _learners(terms, study)
         roughness = np.zeros((len(learners), len(learners)))
@@ -168,13 +210,58 @@ class WeakLearners:
             roughness[block, block] = term.shape.roughness()
         return cls(study, target, passed, terms, learners, roughness)
 
-    def path(self, penalty: float, rounds: int) -> tuple[Ints, Floats]:
-        return boost_path(self.learners, self.study.case, penalty * self.roughness, self.target, rounds)
+    def boost(self, penalties: Sequence[float], rounds: int) -> Paths:
+        # With nothing curved, every penalty gives the same path.
+        distinct = penalties if self.roughness.any() else penalties[:1]
+        runs = [
+            boost_path(self.learners, self.study.case, lam * self.roughness, self.target, rounds) for lam in distinct
+        ]
+        chosen, steps = (np.resize(part, (len(penalties), rounds)) for part in zip(*runs, strict=True))
+        used, covariance = np.unique(chosen[steps != 0]), np.zeros_like(self.roughness)
+        centred = self.learners[used] - self.learners[used].mean(axis=1, keepdims=True)
+        covariance[np.ix_(used, used)] = centred @ centred.T / self.study.size
+        return Paths(self.terms, chosen, steps, covariance)
 
-    def score(self, penalty: float, rounds: int) -> AdditiveScore:
-        totals = np.bincount(*self.path(penalty, rounds), minlength=len(self.learners)).astype(float)
-        parts = zip(self.terms, (totals[block] for block in _blocks(self.terms)), strict=True)
-        return AdditiveScore(tuple(replace(term, coefficients=part) for term, part in parts if part.any()))
+
+@dataclass(frozen=True)
+class Paths:
+    """A run of boosting for each penalty. Every round of every run gives a candidate score."""
+
+    terms: tuple[Term, ...]
+    # Penalties by rounds: the learner added, and its coefficient.
+    chosen: Ints
+    steps: Floats
+    # Of the learners that were chosen, among the training patients.
+    covariance: Floats
+
+    def areas(self, test: Study, target: Window) -> Floats:
+        """Each candidate's area among other patients, penalties by rounds."""
+        if not self.terms:
+            return np.full(self.steps.shape, chance_area(target))
+        learners = _learners(self.terms, test)
+        runs = zip(self.chosen, self.steps, strict=True)
+        scores = ((steps[:, None] * learners[chosen]).cumsum(axis=0) for chosen, steps in runs)
+        return np.array([MarkerRanks.of(after_each_round).areas(test.case, target) for after_each_round in scores])
+
+    def average(self, share: Floats) -> AdditiveScore:
+        """The candidates' weighted mean, once they are put on one scale: a score grows with its rounds."""
+        added = self.steps[:, :, None] * (self.chosen[:, :, None] == np.arange(len(self.covariance)))
+        candidates = added.cumsum(axis=1)[share > 0]
+        share, spread = share[share > 0], _spread(candidates, self.covariance)
+        totals = (share * (share @ spread) / np.maximum(spread, 1e-100)) @ candidates
+        least = SMALLEST_PART * _spread(totals, self.covariance) if len(share) > 1 else 0.0
+        return AdditiveScore(
+            tuple(
+                replace(term, coefficients=totals[block])
+                for term, block in zip(self.terms, _blocks(self.terms), strict=True)
+                if _spread(totals[block], self.covariance[block, block]) > least
+            )
+        )
+
+
+def _spread(coefficients: Floats, covariance: Floats) -> Floats:
+    """The standard deviation of the score that each row of coefficients gives."""
+    return np.asarray(np.sqrt(np.vecdot(coefficients @ covariance, coefficients).clip(0)))
 
 
 def _empty_term(study: Study, marker: int, options: ScoreOptions) -> Term | None:
@@ -205,48 +292,25 @@ def _blocks(terms: tuple[Term, ...]) -> list[slice]:
     return [slice(end - len(term.coefficients), end) for term, end in zip(terms, ends, strict=True)]
 
 
-def _tune(study: Study, options: ScoreOptions, target: Window, rng: np.random.Generator) -> tuple[float, int]:
-    """The penalty and rounds with the best mean held-out area. Ties go to the smoother and the shorter."""
-    width = target[1] - target[0]
-    penalties = [float(f"{width * size:.3g}") for size in PENALTIES] if options.penalty is None else [options.penalty]
-    if len(penalties) == 1 and not options.tune_rounds:
-        return penalties[0], options.rounds
-
-    def held_out_areas(fold: tuple[Ints, Ints]) -> Floats:
-        weak, test = WeakLearners.set_up(study.take(fold[0]), options, target), study.take(fold[1])
-        learners, areas = _learners(weak.terms, test), np.zeros((len(penalties), options.rounds))
-        # With nothing curved, every penalty gives the same path.
-        distinct = penalties if weak.roughness.any() else penalties[:1]
-        for row, penalty in enumerate(distinct if weak.terms else ()):
-            chosen, coefficients = weak.path(penalty, options.rounds)
-            after_each_round = (coefficients[:, None] * learners[chosen]).cumsum(axis=0)
-            areas[row:] = MarkerRanks.of(after_each_round).areas(test.case, target)
-        return areas
-
-    areas = np.sum(list(in_threads(held_out_areas, study.folds(options.folds, rng))), axis=0)
-    if not options.tune_rounds:
-        areas[:, :-1] = -np.inf
-    row, column = np.argwhere(areas >= areas.max() - 1e-12)[0]
-    return penalties[row], int(column) + 1
-
-
 def controls_needed(rate: float) -> int:
     """With fewer controls than this, even a cut-off at the highest of them passes more than `rate` of new ones."""
     return int(np.ceil(1 / rate - 1e-9)) - 1
 
 
-def _cut_off(scores: Floats, study: Study, held_out_standings: Floats, rate: float) -> float:
+def _cut_off(scores: Floats, study: Study, held_out_standings: Floats, controls: int, rate: float) -> float:
     """The cut-off that holds `rate` both on held-out controls and on the training ones.
 
     Boosting pushes the training controls down, so their own quantile lets too many new controls through. A new
     control exceeds the k-th highest of n with probability k / (n + 1), which sets k. Tuning saw these controls too,
-    so the aim is half a standard error below `rate`.
+    so the aim is half a standard error below `rate`. Each of the `controls` was held out once in each deal.
     """
-    controls = len(held_out_standings)
     aim = rate - 0.5 * np.sqrt(rate * (1 - rate) / controls)
     rank = max(int(aim * (controls + 1)), 1)
+    # The middle one of the standings that share that rank.
+    held_out = np.sort(held_out_standings)[-ceil((rank - 0.5) * len(held_out_standings) / controls)]
+    training = np.sort(scores[~study.case])
     distinct = np.unique(scores)
-    by_held_out = np.interp(np.sort(held_out_standings)[-rank], share_below(scores, distinct), distinct)
-    lowest = max(by_held_out, np.sort(scores[~study.case])[-rank])
+    by_held_out = np.interp(held_out, share_below(scores, distinct), distinct)
+    lowest = max(by_held_out, training[-max(int(aim * (len(training) + 1)), 1)])
     # The margin keeps a patient who ties with the cut-off negative, whatever the rounding on another machine.
     return float(lowest + 1e-9)

@@ -52,6 +52,10 @@ class Study:
     def case(self) -> Bools:
         return self.all_case[self.rows]
 
+    @property
+    def smaller_group(self) -> int:
+        return int(min(self.case.sum(), (~self.case).sum()))
+
     def values(self, marker: int) -> Floats:
         values: Floats = self.all_values[marker][self.rows]
         return values
@@ -61,9 +65,8 @@ class Study:
 
     def folds(self, count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
         """(training rows, held-out rows) for each fold, each with its share of the cases and of the controls."""
-        case = self.case
-        count = max(2, min(count, int(case.sum()), int((~case).sum())))
-        return Sampling.independent(len(self.all_case)).take(self.rows).folds(case.astype(np.int64), count, rng)
+        count = max(2, min(count, self.smaller_group))
+        return Sampling.independent(len(self.all_case)).take(self.rows).folds(self.case.astype(np.int64), count, rng)
 
     def best_markers(self, count: int, window: Window) -> Ints:
         """The pAUC filter: the markers with the highest pAUC alone, in either direction, in their given order."""

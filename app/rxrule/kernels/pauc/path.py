@@ -11,13 +11,17 @@ LONGEST_STEP = 1.0
 LARGEST_COEFFICIENT = 8.0
 # One of these is tried in each round, so that a learner can leave a poor local maximum.
 RESTARTS = (-1.0, 0.25, -0.25, 1.0)
+# From this many patients, a round tries only the learners that gained most when last tried, and the rest in turn.
+LARGE_STUDY = 2000
+# Each learner's turn comes once in so many rounds, which shares no factor with the number of restarts.
+LEADERS, TURNS = 10, 7
 
 
 def boost_path(learners: Floats, case: Bools, penalty: Floats, window: Window, rounds: int) -> tuple[Ints, Floats]:
     """The learner that each round chose and its coefficient, which is 0 if nothing raised the objective.
 
     `learners` is learners by patients, and coefficients θ cost θ'`penalty`θ. Each round takes about three passes
-    over the patients for each learner.
+    over the patients for each learner that it tries.
     """
     chosen, coefficients = np.zeros(rounds, np.int64), np.zeros(rounds)
     controls, size = int((~case).sum()), len(case)
@@ -43,12 +47,17 @@ def _boost(
     coefficients: Floats,
 ) -> None:
     """`penalty_gradient` is `penalty` times the coefficients so far, and `betas` is each learner's latest proposal."""
-    idle = 0
+    idle, gains = 0, np.zeros(len(learners))
     for round_ in range(len(chosen)):
         # Passing a flag that is not a literal keeps the callee to one compiled signature.
         yes, no = round_ >= 0, round_ < 0
-        best = smoothed_area(score, learners[0], 0.0, controls, low, high, no, work)[0] + 1e-7 * (high - low)
+        before = smoothed_area(score, learners[0], 0.0, controls, low, high, no, work)[0]
+        best = before + 1e-7 * (high - low)
+        tries_all = len(score) < LARGE_STUDY or round_ == 0 or idle == len(RESTARTS) - 1
+        leading = -np.inf if tries_all else _last_leader(gains)
         for index in range(len(learners)):
+            if gains[index] < leading and (index + round_) % TURNS:
+                continue
             learner, beta = learners[index], betas[index]
             linear, quadratic = 2 * penalty_gradient[index], penalty[index, index]
             area, slope, curvature = smoothed_area(score, learner, beta, controls, low, high, yes, work)
@@ -65,6 +74,7 @@ def _boost(
                 proposed = area - proposal * (linear + proposal * quadratic)
                 if proposed > objective:
                     objective, betas[index] = proposed, proposal
+            gains[index] = objective - before
             if objective > best:
                 best, chosen[round_], coefficients[round_] = objective, index, betas[index]
         idle = idle + 1 if coefficients[round_] == 0 else 0
@@ -74,3 +84,16 @@ def _boost(
             score[patient] += coefficients[round_] * learners[chosen[round_], patient]
         for index in range(len(learners)):
             penalty_gradient[index] += coefficients[round_] * penalty[chosen[round_], index]
+
+
+@kernel
+def _last_leader(gains: Floats) -> float:
+    """The lowest of the `LEADERS` highest gains, equal ones counting once. A sort would take longer to compile."""
+    level = np.inf
+    for _ in range(LEADERS):
+        below = -np.inf
+        for gain in gains:
+            if gain < level:
+                below = max(below, gain)
+        level = below
+    return level
