@@ -13,6 +13,8 @@ from numba import njit
 from rxrule.kernels.arrays import Floats
 from rxrule.kernels.cache import caching
 
+REORDERED = {"reassoc", "contract", "nsz", "arcp"}
+
 
 def _cached[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     with caching():
@@ -26,7 +28,20 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with sums free to be reordered, so that loops vectorise. NaN and infinity keep their meaning."""
-    return _cached(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return _cached(function, fastmath=REORDERED)
+
+
+def uncounted_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """As `kernel`, for one that makes no array; if it did, it would fail to compile.
+
+    numba counts references, atomically, to every array of a tuple each time that the tuple is passed on. For a small
+    node of a tree that costs more than the search itself.
+    """
+    return _cached(function, _nrt=False)
+
+
+def uncounted_vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    return _cached(function, _nrt=False, fastmath=REORDERED)
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:

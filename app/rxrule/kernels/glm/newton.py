@@ -10,9 +10,8 @@ import numpy as np
 
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.boosting import boost
-from rxrule.kernels.compiling import inlined, vector_kernel
+from rxrule.kernels.compiling import inlined, uncounted_vector_kernel, vector_kernel
 from rxrule.kernels.links import EXPONENTIAL, LINEAR, LOGISTIC, signed_exp
-from rxrule.kernels.uncounted import uncounted_vector_kernel
 from rxrule.kernels.vector_math import expit
 
 # Convergence is quadratic, so stopping after a step this small leaves an error of about its square.

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.kernels.compiling import inlined
+from rxrule.kernels.compiling import inlined, uncounted_kernel
 from rxrule.kernels.trees.splitting import TIE, RowLists, Split, between, unsigned
-from rxrule.kernels.uncounted import uncounted_kernel
 
 # A bin's number fits in a byte.
 MOST_BINS = 256

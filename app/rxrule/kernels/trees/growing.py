@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxrule.kernels.arrays import Floats, Ints
-from rxrule.kernels.compiling import inlined
+from rxrule.kernels.compiling import inlined, uncounted_kernel
 from rxrule.kernels.trees.bins import Bins, best_binned_split, count_arm, count_children, deal, make_bins
 from rxrule.kernels.trees.splitting import (
     NEGLIGIBLE,
@@ -24,7 +24,6 @@ from rxrule.kernels.trees.splitting import (
     partition,
     tally,
 )
-from rxrule.kernels.uncounted import uncounted_kernel
 
 LEAF = -1
 # rpart ignores a gain below this share of the largest that it has seen.
