@@ -17,7 +17,7 @@ from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.choosing import TIE
 from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.method import Fitted
-from rxrule.methods.policy_tree.method import _with_outcomes
+from rxrule.methods.policy_tree.method import with_outcomes
 from rxrule.methods.policy_tree.search import Found
 from rxrule.model.card import Card
 from rxrule.model.model import StoredModel
@@ -121,7 +121,7 @@ def _tree_for_the_decision(fit: Fit, trial: Trial) -> Fitted:
         charge = price * trial.unit / searched.unit * (np.arange(trial.arms) > 0)
         fitted = fit(replace(searched, cost=searched.cost + charge))
         # The same questions, with each outcome's own means in the leaves.
-        trees = [_with_outcomes(cast(Found, fitted.rule), *each, np.arange(trial.size)) for each in scores]
+        trees = [with_outcomes(cast(Found, fitted.rule), *each, np.arange(trial.size)) for each in scores]
         rule = decide(trial, *trees) if trees else decide(trial, fitted.rule, None)
         lead = leads(_net(rule, trial))
         found.append((float(weight @ (lead * (lead > rule.decision.cut_off + TIE))), replace(fitted, rule=rule)))

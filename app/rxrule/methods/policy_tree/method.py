@@ -82,10 +82,10 @@ def fit(trial: Trial, options: PolicyTreeOptions, seed: int) -> Fitted:
     if (markers := trial.columns.origins[0].max() + 1) > MOST_MARKERS:
         warnings = (f"Of {markers} markers, the search tried the {MOST_MARKERS} with which benefit changes most.",)
     details = {"guide": guide, "residual_share": share, "min_leaf": min_leaf, "questions_tried": len(questions)}
-    return Fitted(_with_outcomes(found, trial, scores, np.arange(trial.size)), details, warnings)
+    return Fitted(with_outcomes(found, trial, scores, np.arange(trial.size)), details, warnings)
 
 
-def _with_outcomes(found: Found, trial: Trial, scores: Floats, rows: Ints) -> PolicyTree:
+def with_outcomes(found: Found, trial: Trial, scores: Floats, rows: Ints) -> PolicyTree:
     """Each node expects the mean score of its `rows`, kept to what the outcome can be."""
     expected = np.average(scores[rows], axis=0, weights=trial.sampling.weight[rows])
     if trial.link.logistic:
@@ -96,7 +96,7 @@ def _with_outcomes(found: Found, trial: Trial, scores: Floats, rows: Ints) -> Po
         return PolicyTree(expected)
     yes = found.question.answers(trial.markers)[rows]
     sides = zip(found.branches, (rows[~yes], rows[yes]), strict=True)
-    return PolicyTree(expected, found.question, tuple(_with_outcomes(side, trial, scores, own) for side, own in sides))
+    return PolicyTree(expected, found.question, tuple(with_outcomes(side, trial, scores, own) for side, own in sides))
 
 
 def _remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
