@@ -18,13 +18,12 @@ def encode(
     for i in range(len(values)):
         row = encoded[i]
         for column in range(len(source)):
-            value = values[i, source[column]]
-            if shows[column] == GAP:
-                row[column] = np.isnan(value)
-            elif np.isnan(value):
-                row[column] = fill[column]
-            else:
-                row[column] = value if shows[column] == VALUE else 1.0 * (value == shows[column])
+            row[column] = values[i, np.uint64(source[column])]
+        # Apart from the gathering, and with no branch, so that it vectorises.
+        for column in range(len(source)):
+            value, shown = row[column], shows[column]
+            known = value if shown == VALUE else 1.0 * (value == shown)
+            row[column] = 1.0 * np.isnan(value) if shown == GAP else fill[column] if np.isnan(value) else known
         for pair in range(len(left)):
             row[len(source) + pair] = (row[left[pair]] - centre[left[pair]]) * (row[right[pair]] - centre[right[pair]])
         for column in range(len(row)):
