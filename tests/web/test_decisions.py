@@ -27,7 +27,7 @@ def test_the_calculator_gives_both_outcomes_under_each_arm(client, decided):
     page = Page(client.post("/ui/models/weighed/calculator", data=PATIENT | {"follow": "rule"}))
     answer = decided["weighed"].answer(DEMO_PATIENT)
     for arm, risk in answer["harm"].items():
-        assert f"{arm} {wording.percent(risk)}" in page.text
+        assert f"{arm} {wording.risk(risk)}" in page.text
         assert f"{arm} {wording.level(decided['weighed'].card, answer['expected'][arm])}" in page.text
     assert "only if its benefit exceeds" in page.text
     assert not page.all("section", id="path")
@@ -49,3 +49,12 @@ def test_the_api_needs_only_that_marker_and_accepts_the_rest(client, decided):
     assert (first.status_code, first.json()) == (200, second.json())
     batch = client.post("/recommend", json={"model": "flowchart", "patients": [alone, DEMO_PATIENT]}).json()
     assert [each["benefit"] for each in batch["recommendations"]] == [first.json()["benefit"]] * 2
+
+
+def test_a_models_page_has_its_flowchart_its_budget_and_its_harm(client, decided):
+    weighed, tree = (Page(client.get(f"/ui/models/{name}")) for name in decided)
+    assert {"harm", "budget"} <= {section.get("id") for section in weighed.all("section")}
+    assert "At most 30% of patients" in weighed.text
+    assert len(tree.all("img", src="/models/flowchart/figures/flowchart.svg")) == 1
+    assert "This is the rule itself" in tree.text
+    assert "short summary" not in tree.text

@@ -54,8 +54,10 @@ def show_model(service: TheService, request: Request, id: str) -> Response:
     entry = stored.entry(service, id)
     if entry.row["status"] != "ready":
         return page(request, "fitting", entry=entry, card=entry.card)
-    charts = [chart for section in charts_by_section(entry.card).values() for chart in section]
-    return page(request, "model", entry=entry, card=entry.card, charts=charts)
+    sections = charts_by_section(entry.card)
+    flowchart = sections.pop("flowchart", [])
+    charts = [chart for section in sections.values() for chart in section]
+    return page(request, "model", entry=entry, card=entry.card, charts=charts, flowchart=flowchart)
 
 
 @router.post("/{id}/cancel")
