@@ -177,3 +177,20 @@ def test_a_service_is_listed_for_each_of_its_hooks_and_takes_no_other(client):
     assert client.post(path, json=demo_call() | {"hook": "order-select"}).json()["field"] == "hook"
     publish(client, hooks=["order-sign"], orders=[f"{SYSTEM}|chemotherapy"])
     assert client.post(path, json=demo_call() | {"hook": "order-sign"}).json()["field"] == "context.draftOrders"
+
+
+def test_a_key_that_was_typed_by_hand_cannot_be_kept_for_another_search(client):
+    named = CANCER | {"key": "dx"}
+    publish(client, patients={"not_having": [named]})
+    publish(client, patients={"not_having": [named | {"max_age_days": 30}]})
+    wider = named | {"codes": [*CANCER["codes"], f"{SYSTEM}|other"]}
+    refused = client.put("/cds-bindings/demo", json=binding(patients={"not_having": [wider]}))
+    assert (refused.status_code, refused.json()["field"]) == (422, "patients.not_having.0.key")
+    publish(client, patients={"not_having": [wider | {"key": "dx2"}]})
+
+
+def test_a_past_diagnosis_cannot_be_looked_for_among_active_ones(client):
+    active = CANCER | {"template": "Condition?patient={{context.patientId}}&clinical-status=active"}
+    publish(client, patients={"not_having": [active]})
+    refused = client.put("/cds-bindings/demo", json=binding(patients={"not_having": [active | {"ever": True}]}))
+    assert "clinical-status" in refused.json()["detail"]

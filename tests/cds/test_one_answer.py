@@ -131,6 +131,7 @@ def test_a_patient_unlike_anyone_on_an_arm_is_not_advised_it_anywhere_on_the_car
         assert arm in card["summary"]
         assert card["detail"].startswith(escaped(answer["reason"]))
         assert any(words in card["detail"] for words in advice) == (arm == "chemotherapy")
+        assert card["detail"].count("a guess") == (arm != "chemotherapy")
     call = demo_call()
     call["prefetch"][key_of("nodes")] = None
     card = card_from(client, publish(client, model=name), call)

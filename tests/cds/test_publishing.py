@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date, timedelta
 
 import pytest
@@ -5,6 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from rxrule.service.store import cds, tables
+from rxrule.trial.spec import ColumnSpec
 from tests.cds.conftest import store
 from tests.cds.support import binding, card_from, demo_call, publish
 
@@ -112,6 +114,20 @@ def test_a_service_follows_its_alias_while_the_binding_fits(client):
     assert client.get(card["links"][0]["url"]).status_code == 200
     assert client.put("/aliases/current", json={"model": "coded"}).is_success
     assert client.post(path, json=demo_call()).status_code == 409
+
+
+def test_a_model_is_never_asked_in_units_that_it_says_are_not_its_own(client, engine, fitted):
+    model = fitted["demo"]
+    for name, marker, unit in [("in-mm", "tumour_mm", "mm"), ("in-cm", "tumour_mm", "cm"), ("in-days", "age", "days")]:
+        spec = model.card.spec.model_copy(update={"columns": {marker: ColumnSpec(unit=unit)}})
+        store(engine, name, replace(model, card=model.card.model_copy(update={"spec": spec})))
+    for name, field in [("in-cm", "markers.tumour_mm"), ("in-days", "markers.age")]:
+        assert client.put("/cds-bindings/demo", json=binding(model=name)).json()["field"] == field
+    assert client.put("/aliases/sized", json={"model": "in-mm"}).is_success
+    path = publish(client, model="sized", **changed("tumour_mm", units={"mm": {}}))
+    assert client.put("/aliases/sized", json={"model": "in-cm"}).status_code == 409
+    assert client.get("/aliases/sized").json()["model"] == "in-mm"
+    assert client.post(path, json=demo_call()).status_code == 200
 
 
 def test_a_published_model_cannot_be_deleted(client, engine, fitted):

@@ -12,7 +12,7 @@ import rxrule
 from rxrule.cohort.reading import read_cohort
 from rxrule.errors import InputError
 from rxrule.fitting.specs import parse_spec
-from rxrule.service.operations.patients import patients_in
+from rxrule.model.batches import patients_in
 from rxrule.trial.files import read_table
 from rxrule.trial.formats.grids import table_from_worksheet
 from rxrule.trial.formats.stored import StoredColumn

@@ -13,8 +13,8 @@ from rxrule.cli.files import check_outputs, open_model, writing
 from rxrule.cli.summary import print_warnings
 from rxrule.errors import InputError
 lazy from rxrule.fitting.loading import AnyModel
+lazy from rxrule.model.batches import PatientBatch, patients_in
 lazy from rxrule.report.wording import cautions
-lazy from rxrule.service.operations.patients import PatientBatch, patients_in
 lazy from rxrule.trial.files import load_table
 lazy from rxrule.trial.writing import write_csv
 

@@ -55,7 +55,7 @@ def _by_alias(paths: Sequence[Path]) -> dict[str, bytes]:
     contents = {}
     for path in paths:
         open_model(path)
-        alias = "-".join(re.findall(r"[a-z0-9][a-z0-9._-]*", path.stem.lower()))[:64] or "model"
+        alias = "-".join(re.findall(aliases.NAME, path.stem.lower()))[:64] or "model"
         if alias in contents:
             raise InputError(f'Two files would be served as "{alias}". Rename one.', field="model")
         contents[alias] = path.read_bytes()

@@ -27,6 +27,8 @@ _HEAVY = frozendict(
         r"/fit|/datasets|/evaluate|/models/import|/ui/trials(/[^/]+)?|/ui/models|(/ui)?/models/[^/]+/validate.*"
     ),
 )
+# A clinician is waiting for a card, and a whole problem list is often larger than LARGE_BYTES.
+_HOOK, _LARGE_HOOK_BYTES = re.compile(r"/cds-services/[^/]+"), 2**22
 # A body has stalled unless this much more of it, or its end, comes within each `stall_seconds`.
 _PROGRESS_BYTES = 2**14
 _PIECE_BYTES = 2**18
@@ -67,6 +69,7 @@ class Turn:
         self._turns, self._receive, self._announced = turns, receive, announced_bytes
         self._method, heavy = scope["method"], _HEAVY.get(scope["method"])
         self._heavy = bool(heavy and heavy.fullmatch(scope["path"]))
+        self._large_bytes = _LARGE_HOOK_BYTES if _HOOK.fullmatch(scope["path"]) else LARGE_BYTES
         self._body: IO[bytes] | None = None
         self._left, self._holding = 0, False
 
@@ -77,7 +80,7 @@ class Turn:
     async def receive(self) -> Message:
         if self._body is None:
             self._body = await self._spool()
-            if self._heavy or self._left >= LARGE_BYTES:
+            if self._heavy or self._left >= self._large_bytes:
                 await self._wait()
         elif self._body.closed:
             return await self._receive()

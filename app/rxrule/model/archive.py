@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 from collections.abc import Mapping
 from dataclasses import fields
@@ -15,6 +16,8 @@ from rxrule.cohort.stored import Stored, require
 MANIFEST = "model.json"
 LARGEST_UNPACKED = 2**30
 LARGEST_ENTRY = 1e201
+# A model of over this many bytes shrinks to about a half. One that shrinks this many times is taken for padded.
+_SMALL_UNPACKED, _TIGHTEST_PACKING = 2**23, 50
 
 
 def write_archive(header: Mapping[str, Any], parts: Mapping[str, Stored | None]) -> bytes:
@@ -35,23 +38,46 @@ def write_archive(header: Mapping[str, Any], parts: Mapping[str, Stored | None])
         return value.item() if isinstance(value, np.generic) else value
 
     manifest = json.dumps({**header, "parts": {name: describe(part) for name, part in parts.items()}}, allow_nan=False)
+    members = {MANIFEST: manifest.encode(), **members}
+    packed = _zipped(members, zipfile.ZIP_DEFLATED)
+    # What we write must open, however repetitive it is.
+    return _zipped(members, zipfile.ZIP_STORED) if _is_padded(len(packed), sum(map(len, members.values()))) else packed
+
+
+def _zipped(members: Mapping[str, bytes], compression: int) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in {MANIFEST: manifest.encode(), **members}.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, compression, compresslevel=1)
     return buffer.getvalue()
+
+
+def _is_padded(packed: int, unpacked: int) -> bool:
+    return unpacked > max(_SMALL_UNPACKED, _TIGHTEST_PACKING * packed)
 
 
 class Archive:
     def __init__(self, content: bytes, largest: float = LARGEST_UNPACKED):
+        """`largest` is infinite for what never came from outside, which then need not pass any check on its size."""
         self._zip = zipfile.ZipFile(io.BytesIO(content))
-        require(sum(member.file_size for member in self._zip.infolist()) <= largest, "it unpacks to more than 1 GiB")
-        self.header: dict[str, Any] = json.loads(self._zip.read(MANIFEST))
+        unpacked = sum(member.file_size for member in self._zip.infolist())
+        require(unpacked <= largest, "it unpacks to more than 1 GiB")
+        padded = largest < math.inf and _is_padded(len(content), unpacked)
+        require(not padded, f"its {len(content):,} bytes unpack to {unpacked:,}, so it has been padded")
+        self.header: dict[str, Any] = json.loads(self._read(MANIFEST))
         self._unread = set(self._zip.namelist())
 
     def part(self, name: str, expected: Any) -> Any:
         """The part, with every field checked against its annotation."""
         return self._build(self.header["parts"].get(name), expected)
+
+    def _read(self, name: str) -> bytes:
+        """No more than its header states. `ZipFile.read` would inflate it all, and only then cut it to that size."""
+        member = self._zip.getinfo(name)
+        # zipfile puts no bound on the output of the other kinds.
+        require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "its compression is unknown")
+        with self._zip.open(member) as stream:
+            return stream.read(member.file_size)
 
     def _build(self, value: Any, expected: Any) -> Any:
         if isinstance(expected, UnionType):
@@ -74,7 +100,7 @@ class Archive:
             return kind(**{name: self._build(value[name], hints[name]) for name in names})
         # Each array is read once, or a small file could name one a million times.
         self._unread.remove(value)
-        array = np.load(io.BytesIO(self._zip.read(value)), allow_pickle=False)
+        array = np.load(io.BytesIO(self._read(value)), allow_pickle=False)
         element = get_args(expected)[-1]
         require(array.dtype == (get_args(element) or [element])[0], "an array has the wrong type")
         require((np.abs(array) < LARGEST_ENTRY).all(), "an array holds NaN or a number that could overflow")

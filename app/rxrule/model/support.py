@@ -20,7 +20,7 @@ def overrule_unsupported(
     """
     groups, arms = card.data.assignment.unsupported, list(card.data.arms)
     inside = np.column_stack([members(group.conditions, card.markers, patients.values) for group in groups])
-    doubts = [f"The figures are a guess: {unlike_anyone(card, group)}." for group in groups]
+    doubts = [f"Any figure for this patient would be a guess: {unlike_anyone(card, group)}." for group in groups]
     best_first, changes = _best_first(card), {}
     for index in np.flatnonzero(inside.any(axis=1)).tolist():
         own = np.flatnonzero(inside[index]).tolist()

@@ -17,6 +17,7 @@ from rxrule.model.file import to_bytes
 from rxrule.service import offload
 from rxrule.service.operations import datasets, reports
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
+from tests.cds.support import card_from, demo_call, publish
 from tests.service.processes import Server, until
 from tests.service.support import QUICK, refusal
 
@@ -48,6 +49,8 @@ def test_heavy_requests_take_turns_the_excess_gets_429_and_light_ones_pass(api, 
             assert client.get("/health").json() == {"status": "degraded", "workers": 0}
             assert client.get("/recommend", params={"model": model, **DEMO_PATIENT}).status_code == 200
             assert client.post("/recommend", json={"model": model, "patients": [DEMO_PATIENT]}).status_code == 200
+            long_record = demo_call() | {"extension": "x" * 2 * offload.LARGE_BYTES}
+            assert card_from(client, publish(client, model=model), long_record)
         finally:
             gate.set()
     assert sorted(upload.result().status_code for upload in uploads) == [201] * 5 + [429] * 3

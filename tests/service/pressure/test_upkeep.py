@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 import yaml
+from dbos import DBOS
 
 from rxrule.cli.main import main
 from rxrule.service.jobs import queue
@@ -98,6 +99,26 @@ def test_behind_pgbouncer_migrations_leave_no_lock_and_fits_end(tmp_path, bounce
         models = [submit(server.client, FIT) for _ in range(3)]
         assert [ended(server.client, model)["evaluation"] for model in models] == [undisturbed()] * 3
     assert faults_in(server.log, ("warning", "error")) == []
+
+
+def test_the_job_engines_private_steps_make_the_schema_that_its_public_call_makes(database_url, tmp_path):
+    def described(url):
+        with connected(url) as engine:
+            schema, found = None if engine.dialect.name == "sqlite" else "dbos", sa.inspect(engine)
+            versions = sa.table("dbos_migrations", sa.column("version"), schema=schema)
+            with engine.connect() as connection:
+                version = connection.scalar(sa.select(versions))
+            tables = sorted(set(found.get_table_names(schema)) - {"alembic_version", *tables_of_ours})
+            return version, {name: [each["name"] for each in found.get_columns(name, schema)] for name in tables}
+
+    tables_of_ours, other = datasets.datasets.metadata.tables, tmp_path / "other"
+    other.mkdir()
+    with connected(database_url) as engine:
+        queue.migrate(engine)
+    with new_database(sa.make_url(database_url).get_backend_name(), other) as url:
+        DBOS.migrate(url)
+        assert "workflow_status" in described(url)[1]
+        assert described(database_url) == described(url)
 
 
 def faults_in(log, levels):

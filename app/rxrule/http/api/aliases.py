@@ -16,9 +16,7 @@ from rxrule.service.operations import aliases
 
 router = APIRouter(prefix="/aliases", tags=["Aliases"])
 
-AliasName = Annotated[
-    str, Path(pattern=r"^[a-z0-9][a-z0-9._-]{0,63}$", openapi_examples={"demo": {"value": "adjuvant-chemo"}})
-]
+AliasName = Annotated[str, Path(pattern=f"^{aliases.NAME}$", openapi_examples={"demo": {"value": "adjuvant-chemo"}})]
 
 
 class AliasTarget(BaseModel):

@@ -7,12 +7,11 @@ from fastapi import Path
 
 from rxrule.service import demo
 from rxrule.service.cds.binding import Binding
+from rxrule.service.operations.cds import NAME
 from rxrule.simulation.demo import DEMO_PATIENT
 
 SERVICE = "demo"
-ServiceId = Annotated[
-    str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$", openapi_examples={"demo": {"value": SERVICE}})
-]
+ServiceId = Annotated[str, Path(pattern=f"^{NAME}$", openapi_examples={"demo": {"value": SERVICE}})]
 
 BINDING: dict[str, Any] = {
     "model": demo.MODEL,

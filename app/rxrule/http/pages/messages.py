@@ -56,14 +56,6 @@ def fields_named(text: str) -> set[str]:
     return set(_FIELD.findall(text))
 
 
-def sheets_listed(text: str) -> list[str]:
-    """The tables that a refusal offers as `sheet`. None are given if it could not list them all."""
-    _, found, listed = text.partition('`sheet`: "')
-    names = listed.removesuffix('".').split('", "') if found else []
-    counted = re.match(r"The file has (\d+) ", text)
-    return [] if counted and int(counted[1]) != len(names) else names
-
-
 def _choice(setting: re.Match[str]) -> str:
     initial, field, value = setting.groups()
     if value not in CHOICES.get(field, ()):

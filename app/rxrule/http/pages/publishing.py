@@ -1,7 +1,6 @@
 """Aliases and CDS Hooks services: the names under which other systems ask a model."""
 
 import json
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -20,9 +19,6 @@ from rxrule.service.state import Service
 from rxrule.trial.markers import Marker
 
 router = APIRouter(prefix="/ui/publishing")
-
-# A name that the API takes both for an alias and for a service.
-_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 
 
 def _page(service: Service, request: Request, model: str | None, form: Form) -> Response:
@@ -51,8 +47,6 @@ def _outline(service: Service, entry: stored.ModelEntry) -> dict[str, Any]:
 
 
 def _new_name(name: str, taken: bool) -> str:
-    if not _NAME.fullmatch(name):
-        raise InputError("Give a name of up to 64 small letters, digits, dots and dashes, such as adjuvant-chemo.")
     if taken:
         raise InputError(f'"{name}" is in use. Choose another name, or change that one in the list.')
     return name
@@ -84,6 +78,7 @@ def _act(service: Service, model: str, form: Form) -> None:
             case "add_service":
                 control = "service"
                 name = _new_name(form.one("service"), form.one("service") in cds.discover(service))
+                cds.check_name(name)
                 control = "binding"
                 _publish(service, name, form.one(control))
             case "change_service":

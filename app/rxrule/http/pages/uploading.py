@@ -35,7 +35,7 @@ def unread_page(service: Service, request: Request, dataset: str, form: Form) ->
     show_options(form, trial)
     refusal = " ".join(trial["warnings"])
     form.remedies |= messages.fields_named(refusal)
-    sheets = messages.sheets_listed(refusal)
+    sheets = uploads.sheets_to_choose(service, dataset) if "sheet" in form.remedies else ()
     return page(request, "unread", form.status, trial=trial, form=form, refusal=refusal, sheets=sheets)
 
 

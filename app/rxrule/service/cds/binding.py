@@ -14,6 +14,7 @@ from rxrule.fitting.loading import AnyModel
 from rxrule.trial.cells import label, quoted
 from rxrule.trial.markers import CategoricalMarker, Marker
 from rxrule.trial.spec import Follow
+from rxrule.trial.words import unit_of
 
 REPORTED = ("final", "amended", "corrected")
 _OLDEST_YEARS = 130
@@ -115,6 +116,8 @@ class Diagnosis(Searched):
         for tokens in self.query.values_of("code") if self.template else ():
             if any({code, code.partition("|")[2]}.isdisjoint(tokens.split(",")) for code in self.codes):
                 raise ValueError("`template` leaves out one of `codes`, which would look absent. Search all, or none")
+        if self.ever and self.query.values_of("clinical-status"):
+            raise ValueError("`template` has a clinical-status, so under `ever` a past diagnosis would look absent")
         return self
 
 
@@ -237,6 +240,17 @@ class Binding(Part):
         if self.orders and set(self.hooks) == {"patient-view"}:
             raise InputError("`orders` needs order-select or order-sign under `hooks`.", field="hooks")
 
+    def check_for_replacing(self, earlier: Binding) -> None:
+        """A client would go on sending the old search under a key that was kept, and a new code would look absent."""
+        templates = {query.key: query.template for query in earlier.queries}
+        for path, part in self.searches.items():
+            if part.key and templates.get(part.key, part.query.template) != part.query.template:
+                raise InputError(
+                    f'The prefetch key "{part.key}" has named another search, which a health record may still send. '
+                    "Give the new search a new `key`.",
+                    field=f"{path}.key",
+                )
+
     def for_model(self, model: AnyModel) -> Binding:
         """A copy with only the markers that the model uses. Raises InputError unless it fits the model's markers."""
         if self.follow and isinstance(model, StoredScore):
@@ -250,9 +264,19 @@ class Binding(Part):
         if unbound := [name for name in used if name not in self.markers]:
             raise InputError(f"The model needs {quoted(unbound, 30)}. Bind each under `markers`.", field="markers")
         for marker in model.patients.markers:
-            if fault := _misfit(marker, self.markers[marker.name], self.patients):
+            source, unit = self.markers[marker.name], unit_of(model.card.spec, marker.name)
+            if fault := _misfit(marker, source, self.patients) or _in_another_unit(source, unit):
                 raise InputError(f'"{marker.name}" {fault}', field=f"markers.{marker.name}")
         return self.model_copy(update={"markers": {name: self.markers[name] for name in used}})
+
+
+def _in_another_unit(source: MarkerSource, unit: str | None) -> str | None:
+    """The trial's `unit` is free text, so only a plain contradiction is found."""
+    if isinstance(source, FromAge) and unit in ("years", "months", "days") and unit != source.unit:
+        return f"is in {unit} in the trial, not in {source.unit}. Set `unit`."
+    if isinstance(source, FromQuantity) and unit and source.units.get(unit, Conversion()) != Conversion():
+        return f"is in {unit} in the trial, so a result in {unit} must not be converted. Correct `units`."
+    return None
 
 
 def _misfit(marker: Marker, source: MarkerSource, patients: Population) -> str | None:

@@ -238,7 +238,8 @@ def _recommendation(card: Card, answer: Mapping[str, Any]) -> _Draft:
         blocks.append(f"Over the whole trial, the {wording.outcome(card)} if everyone got each arm:")
         blocks.append([f"{arm}: {value}" for arm, value in overall.items()])
         blocks += _harm(card, "The", benefit_text.harm_overall(card))
-    if answer["basis"] == "best_overall":
+    # A patient unlike anyone on an arm gets a caution, which says why there are no figures.
+    if answer["basis"] == "best_overall" and not benefit_text.lacks_support(card, answer):
         blocks.append(set_aside or "The rule chooses the same arm. Its figures for one patient are unproven.")
     if not set_aside:
         benefits = benefit_text.benefits(card, answer) if answer["expected"] else []

@@ -14,7 +14,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus, error
-from dbos._migration import ensure_dbos_schema, run_dbos_migrations, should_migrate
+lazy from dbos._migration import ensure_dbos_schema, run_dbos_migrations, should_migrate
 
 from rxrule.service.jobs.lanes import LANES, lane_of, priority_of
 from rxrule.service.jobs.turns import Turns
@@ -44,7 +44,9 @@ def migrate(engine: sa.Engine) -> None:
         if engine.dialect.name == "sqlite":
             DBOS.migrate(engine.url.render_as_string(hide_password=False))
         elif should_migrate(engine, _SCHEMA, use_listen_notify=True):
-            # The steps of `DBOS.migrate`, without its session lock and prepared statements, which PgBouncer breaks.
+            # The steps of `DBOS.migrate`, which are private. It and `DBOS.launch` both take a session lock, with no
+            # way to turn it off, and behind PgBouncer that lock is never released. `dbos migrate --print-migrations`
+            # needs psql to run its script. A test holds these steps to the schema that the public call makes.
             ensure_dbos_schema(engine, _SCHEMA)
             run_dbos_migrations(engine, _SCHEMA, use_listen_notify=True)
         Queue(engine).declare()

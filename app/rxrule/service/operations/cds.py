@@ -1,6 +1,8 @@
 """Publishing a model as a CDS Hooks service, and answering a health record's calls to it."""
 
+import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -16,14 +18,24 @@ from rxrule.service.state import Service
 from rxrule.service.store import aliases, cds, models
 from rxrule.service.store.database import begin_exclusive
 
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(NAME, name):
+        raise InputError("Give a name of up to 64 letters, digits, dots and dashes, such as chemo-2.", field="id")
+
 
 def publish(service: Service, name: str, binding: Binding) -> tuple[sa.RowMapping, bool]:
     """Check a binding against its model's markers and store it. Returns its row, and whether the name is new."""
+    check_name(name)
     binding.check_for_publishing()
     binding.for_model(service.cache.get(binding.model).model)
     with begin_exclusive(service.engine) as connection:
         # Again, where no deletion can come between the check and the write.
         models.require_ready(connection, aliases.resolve(connection, binding.model))
+        with suppress(NotFoundError):
+            binding.check_for_replacing(Binding.model_validate(cds.read(connection, name)["binding"]))
         is_new = cds.publish(connection, name, binding.model_dump(mode="json"))
         return cds.read(connection, name), is_new
 

@@ -1,8 +1,6 @@
 """Reading, importing, exporting and deleting stored models. A `name` is an id or an alias."""
 
-import io
 import time
-import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -12,23 +10,17 @@ from pydantic_core import from_json
 
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
-from rxrule.errors import InputError
 from rxrule.fitting.loading import from_bytes
 from rxrule.model.card import Card
 from rxrule.service.cache import LEASE_SECONDS
 from rxrule.service.errors import ConflictError
 from rxrule.service.jobs.forecast import Forecast, forecasts
-from rxrule.service.offload import in_child
+from rxrule.service.offload import LARGE_BYTES, in_child
 from rxrule.service.state import Service
 from rxrule.service.store import aliases, cds, models, workers
 from rxrule.service.store.database import begin_erasing
 from rxrule.service.store.tables import new_id
 from rxrule.trial.cells import quoted
-
-# A model file that unpacks to more than this is checked in a child process.
-_LARGE_UNPACKED = 2**23
-# A real one that large shrinks to about a half, and nothing but padding shrinks this many times.
-_TIGHTEST_PACKING = 50
 
 
 def id_of(service: Service, name: str) -> str:
@@ -68,11 +60,8 @@ def page(
 
 def import_file(service: Service, content: bytes) -> str:
     """Store a model file under a new id, and return the id. A damaged file is refused."""
-    model, unpacked = new_id(), _unpacked_size(content)
-    if unpacked > max(_LARGE_UNPACKED, _TIGHTEST_PACKING * len(content)):
-        fault = f"This model file of {len(content):,} bytes unpacks to {unpacked:,}, so it has been padded."
-        raise InputError(f"{fault} Export the model again.", field="file")
-    card = in_child(_card_of, content) if unpacked > _LARGE_UNPACKED else _card_of(content)
+    # A small file unpacks to little, or else is refused as padded.
+    model, card = new_id(), _card_of(content) if len(content) < LARGE_BYTES else in_child(_card_of, content)
     with service.engine.begin() as connection:
         models.add_ready(connection, model, method=card.spec.method, card=card.model_dump_json(), content=content)
     return model
@@ -80,15 +69,6 @@ def import_file(service: Service, content: bytes) -> str:
 
 def _card_of(content: bytes) -> Card | DiagnosticCard:
     return from_bytes(content).card
-
-
-def _unpacked_size(content: bytes) -> int:
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return sum(member.file_size for member in archive.infolist())
-    # Whatever is wrong with it, `from_bytes` has the words for that.
-    except Exception:
-        return 0
 
 
 def export_file(service: Service, name: str) -> tuple[str, bytes]:

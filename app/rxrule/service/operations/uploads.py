@@ -1,9 +1,10 @@
 """Storing a file for a person, who may send it twice, or learn only afterwards how it should be read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rxrule.errors import InputError
-from rxrule.service.operations.datasets import add, columns, delete
+from rxrule.service.operations.datasets import add, apply, columns, delete
 from rxrule.service.state import Service
 from rxrule.service.store import copies, datasets
 from rxrule.service.store.tables import new_id
@@ -26,6 +27,15 @@ def add_once(service: Service, upload: Upload) -> str:
         with service.engine.begin() as connection:
             datasets.add(connection, dataset, upload, rows=0, columns=[], warnings=[str(error)], kept=True)
         return dataset
+
+
+def sheets_to_choose(service: Service, dataset: str) -> Sequence[str]:
+    """The tables of a file that was kept unread for want of a `sheet`."""
+    try:
+        apply(service, dataset, len)
+    except InputError as error:
+        return error.choices
+    return ()
 
 
 def read_again(service: Service, dataset: str, options: FileOptions) -> str:

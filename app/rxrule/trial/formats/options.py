@@ -73,14 +73,14 @@ def choose_table(names: list[str], sheet: str | None, kind: str) -> int:
     """The place of the table that `sheet` names, or of the only one. `kind` is the format's word for a table."""
     if not names:
         raise InputError(f"The file holds no {kind}.", field="data")
-    choices = "Name one under `sheet`: " + ", ".join(f'"{name}"' for name in names[:30]) + "."
+    remedy = "Name one under `sheet`: " + ", ".join(f'"{name}"' for name in names[:30]) + "."
     if sheet is None:
         if len(names) > 1:
-            raise InputError(f"The file has {len(names)} {kind}s with data. {choices}", field="sheet")
+            raise InputError(f"The file has {len(names)} {kind}s with data. {remedy}", field="sheet", choices=names)
         return 0
     if sheet in names:
         return names.index(sheet)
     alike = [place for place, name in enumerate(names) if name.strip().casefold() == sheet.strip().casefold()]
     if len(alike) != 1:
-        raise InputError(f'The file has no {kind} "{sheet}". {choices}', field="sheet")
+        raise InputError(f'The file has no {kind} "{sheet}". {remedy}', field="sheet", choices=names)
     return alike[0]
