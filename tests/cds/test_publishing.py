@@ -124,7 +124,7 @@ def test_a_model_is_never_asked_in_units_that_it_says_are_not_its_own(client, en
     for name, field in [("in-cm", "markers.tumour_mm"), ("in-days", "markers.age")]:
         assert client.put("/cds-bindings/demo", json=binding(model=name)).json()["field"] == field
     assert client.put("/aliases/sized", json={"model": "in-mm"}).is_success
-    path = publish(client, model="sized", **changed("tumour_mm", units={"mm": {}}))
+    path = publish(client, **changed("tumour_mm", units={"mm": {}}) | {"model": "sized"})
     assert client.put("/aliases/sized", json={"model": "in-cm"}).status_code == 409
     assert client.get("/aliases/sized").json()["model"] == "in-mm"
     assert client.post(path, json=demo_call()).status_code == 200
