@@ -38,7 +38,7 @@ def ask(trial, fields, content):
     drivers(model, patient)
     if isinstance(model, rxrule.Model):
         model.recommend(patients)
-        model.validate(draw(len(trial) + 50, patients.shape[1]))
+        model.validate(draw(len(trial) + 50, patients.shape[1]), extrapolate=True)
     else:
         model.score(patients)
 

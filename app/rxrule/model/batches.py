@@ -45,7 +45,8 @@ def check_size(patients: int, most: int) -> None:
 
 
 def _likely_id(rows: Rows, model: FittedModel) -> str | None:
-    if (name := model.card.spec.id) and name in spelt_as(rows.table, [name]):
+    name: str | None = model.card.spec.id
+    if name and name in spelt_as(rows.table, [name]):
         return name
     named = [name for name in rows.identifiers() if len(rows.places[name]) == 1]
     # SUBJID may repeat across sites where USUBJID does not.
