@@ -94,7 +94,7 @@ def test_every_option_of_every_method_has_a_field(client, path):
             | {"propensity": {"chemotherapy": 0.5}, "where": {"ward": ["A", None]}},
         ),
         (
-            {"budget": "0.3", "thresholds": "chemotherapy = 0.02", "markers": "age"}
+            {"budget": "0.3", "threshold": "0.0", "thresholds": "chemotherapy = 0.02", "markers": "age"}
             | {"harm": "nodes", "harm_event.nodes": "positive", "harm_weight": "0.5"},
             {"budget": 0.3, "threshold": {"chemotherapy": 0.02}, "markers": ["age"]}
             | {"harm": {"outcome": "nodes", "event": ["positive"], "weight": 0.5}},

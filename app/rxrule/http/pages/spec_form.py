@@ -255,7 +255,9 @@ class SpecForm:
             by_arm = _by_arm(typed)
             whole = len(by_arm) == len(typed.strip("; ").split(";")) and all(by_arm) and all(by_arm.values())
             self._require("thresholds", whole, "Name each arm once, as low dose = 0.02; high dose = 0.05.")
-            self._require("thresholds", not form.one("threshold"), "Give one threshold or one for each arm, not both.")
+            # A form that was filled from an earlier fit holds a threshold of 0.0.
+            alone = not form.one("threshold").strip("0.")
+            self._require("thresholds", alone, "Give one threshold or one for each arm, not both.")
             fields["threshold"] = dict(zip(by_arm, form.numbers("thresholds", [*by_arm.values()]), strict=False))
         if form.one("harm") or form.one("harm_weight"):
             column = self._column("harm", "Choose the column that holds the harm, or clear its cost.")
