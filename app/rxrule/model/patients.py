@@ -82,7 +82,7 @@ class PatientSchema:
         self._blank_row = np.array([stand_ins.get(name, np.nan) for name in self._all], float)
         # The markers that a patient must give, and their columns in `Patients.values`.
         self.places = np.flatnonzero([name not in stand_ins for name in self._all])
-        self.markers = markers = [markers[place] for place in self.places]
+        self.markers = markers = [markers[place] for place in self.places.tolist()]
         # By name. A numeric marker has none.
         self.levels = {marker.name: frozenset(getattr(marker, "levels", ())) for marker in markers}
         # Every name that may be sent.
