@@ -137,7 +137,9 @@ class TreatmentRule(RuleParameters, _Estimator):
         analysis = prepare(table, parse_spec(spec))
         assert isinstance(analysis, Analysis)
         cohort, settled = analysis.cohort, analysis.card.spec
-        design, given = cohort.design, self._answers(X)["recommendation"].iloc[analysis.reading.rows.kept].map(key)
+        # Some fold always holds the highest value, or the only gap. `prepare` has refused any that is wild.
+        answers = self._answers(X, extrapolate=True, allow_missing=True)
+        design, given = cohort.design, answers["recommendation"].iloc[analysis.reading.rows.kept].map(key)
         if absent := set(given) - keys(design.arms):
             message = f"The rule recommends {quoted(sorted(absent))}, which none of these patients had."
             raise InputError(f"{message} Score it on more patients.", field="treatment")
@@ -149,9 +151,9 @@ class TreatmentRule(RuleParameters, _Estimator):
         net = contest.net_scores.mean(axis=0)[np.arange(cohort.size), choose(utility)]
         return float(np.sign(design.scale.slope) * design.scale.natural(float(cohort.sampling.mean(net))))
 
-    def _answers(self, X: Any) -> pd.DataFrame:
+    def _answers(self, X: Any, **switches: bool) -> pd.DataFrame:
         markers = self._markers(X)
-        return self.model_.recommend(markers, intervals=False, follow=self.follow, **self._switches())
+        return self.model_.recommend(markers, intervals=False, follow=self.follow, **self._switches() | switches)
 
 
 class DiagnosticClassifier(ClassifierParameters, ClassifierMixin, _Estimator):  # type: ignore[misc]

@@ -48,6 +48,7 @@ def test_flags_fit_the_model_that_keywords_do(run, model, tmp_path):
     assert rxrule.load("new.rxrule").evaluation == model.evaluation
     assert "Verdict: rule_helps" in printed
     assert "Risk ratio" in printed
+    assert "give the lower risk of the event (recurrence" in " ".join(printed.split())
     assert printed in run("describe new.rxrule")
     assert run("report new.rxrule") == (tmp_path / "report.html").read_text()
 
@@ -99,10 +100,11 @@ def test_a_bar_is_shown_only_on_a_terminal(run, monkeypatch):
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        (FIT.replace("--outcome-is bad", ""), "--outcome-is is required"),
+        (FIT.replace("--outcome-is bad", ""), "--outcome-is is required: whether the event"),
         (f"{FIT} --time age", "--time"),
         (f"{FIT} --strata site", "--strata"),
         (f"{FIT} --options depth=3", "--options depth"),
+        (f"{FIT} --options penality=none", "Did you mean `penalty`?"),
         (f"{FIT} --markers age", "--markers is given more than once"),
         (f"{FIT} --where nodes=positive --where nodes=negative", '--where names "nodes" twice'),
         (f"{FIT} --where nodes=positive --where age", "NAME=VALUE"),

@@ -23,6 +23,17 @@ def crossing(size, seed=0):
     return markers, 10 + markers[:, 1] + 2 * arm * markers[:, 0] + rng.normal(size=size), arm
 
 
+def test_a_fold_is_scored_though_it_alone_holds_a_gap_and_high_values():
+    markers, outcome, arm = crossing(600)
+    markers[300:, 1] *= 5
+    markers[-1, 2] = np.nan
+    rule = TreatmentRule(outcome_is="good", control=0, evaluation="none", **QUICK)
+    rule.fit(markers[:300], outcome[:300], treatment=arm[:300])
+    assert rule.score(markers[300:], outcome[300:], treatment=arm[300:]) == pytest.approx(10.8, abs=0.4)
+    with pytest.raises(InputError, match="extrapolate"):
+        rule.predict(markers[300:-1])
+
+
 def test_the_estimator_is_the_model_that_fit_gives(trial, model):
     markers = trial[model.card.spec.markers]
     rule = clone(TreatmentRule(outcome_is="bad", control="hormone_therapy", **QUICK))

@@ -15,6 +15,8 @@ lazy from rxrule.trial.files import load_table
 lazy from rxrule.trial.notes import notes_of
 lazy from rxrule.trial.rows import empty_rows
 
+DISGUISED = "So as to show no one patient's value, ranges are rounded outwards and rare categories are not named."
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="a trial, or a model whose name ends in .rxrule")
@@ -34,7 +36,8 @@ def _describe_table(arguments: argparse.Namespace) -> None:
         return
     rows = [[column.name, column.type, f"{column.missing:,}", _contents(column)] for column in columns]
     print(f"{size:,} rows, {len(columns):,} columns\n")
-    print(*aligned([["column", "type", "missing", "values"]], rows), sep="\n", flush=True)
+    print(*aligned([["column", "type", "missing", "values"]], rows), sep="\n")
+    print(f"\n{DISGUISED}", flush=True)
     print_warnings(warnings, arguments.parser)
 
 
@@ -47,7 +50,7 @@ def _describe_model(arguments: argparse.Namespace) -> None:
         [marker.name, quoted(marker.levels) if marker.type == "categorical" else _range(marker.range)]
         for marker in card.markers
     ]
-    print(*aligned([["marker", "values in the trial"]], rows), "", sep="\n")
+    print(*aligned([["marker", "values in the trial, rounded outwards"]], rows), "", sep="\n")
     print_summary(card, arguments.parser)
 
 

@@ -18,10 +18,11 @@ WIDEST = 100
 
 
 def print_summary(card: wording.AnyCard, parser: argparse.ArgumentParser) -> None:
-    """The effect, the verdict and the advice; and any warnings, on standard error."""
+    """The question, the effect, the verdict and the advice; and any warnings, on standard error."""
     assert card.evaluation is not None
     first = first_page(card)
-    blocks = [_wrapped(first.title) + "\n" + _wrapped(text_tables.flow(card))]
+    # The question shows at once an outcome, event or direction that was given wrongly.
+    blocks = ["\n".join(map(_wrapped, [first.title, first.question, text_tables.flow(card)]))]
     for name, each in tables_by_name(card).items():
         if name.startswith(SHOWN):
             blocks.append("\n".join([each.title, *_lines(each.table), _wrapped(each.table.note)]))

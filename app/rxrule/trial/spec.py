@@ -1,5 +1,6 @@
 """The fit spec: one set of types for JSON bodies, forms and Python keywords."""
 
+import difflib
 import json
 import re
 from collections.abc import Iterable
@@ -338,9 +339,12 @@ def explain(error: ValidationError, kind: type[BaseModel], within: str = "") -> 
         field = ".".join(filter(None, [within, name]))
         fields.append(field)
         if problem["type"] == "extra_forbidden":
-            sentences.append(f"`{field}` is not known. Choose from: {', '.join(kind.model_fields) or 'none'}.")
+            close = difflib.get_close_matches(name.lower(), kind.model_fields, 1, cutoff=0.8)
+            hint = f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(kind.model_fields) or 'none'}."
+            sentences.append(f"`{field}` is not known. {hint}")
         elif problem["type"] == "missing" and len(problem["loc"]) == 1:
-            sentences.append(f"`{field}` is required. {kind.model_fields[name].description}")
+            meaning = kind.model_fields[name].description or "give it."
+            sentences.append(f"`{field}` is required: {meaning[0].lower()}{meaning[1:]}")
         else:
             sentences.append(f"`{field}`: {problem['msg'].removeprefix('Value error, ').rstrip('.')}.")
     return InputError(" ".join(dict.fromkeys(sentences)), field=fields[0])
