@@ -56,6 +56,7 @@ def test_a_model_says_that_randomisation_was_assumed():
     assignment = rxrule.fit(study(300, strength=0), **SPEC).card.data.assignment
     assert assignment.source == "assumed_randomised"
     assert "cannot prove" in assignment.statement
+    assert "% on " in assignment.statement
 
 
 @pytest.mark.parametrize("design", [(60, 6, (0.5, 0.5)), (200, 12, (0.9, 0.1)), (90, 9, (0.5, 0.25, 0.25))])

@@ -15,6 +15,7 @@ from rxrule.cohort.support import Unsupported, find_unsupported
 from rxrule.errors import InputError
 from rxrule.kernels.arrays import Floats
 from rxrule.outcomes.scale import OutcomeScale
+from rxrule.trial.cells import arm_in_a_sentence
 from rxrule.trial.markers import Marker
 from rxrule.trial.spec import TreatmentSpec
 from rxrule.trial.words import term_in_words
@@ -119,7 +120,9 @@ def is_within_strata(spec: TreatmentSpec) -> bool:
 
 def _randomised(cohort: Cohort, spec: TreatmentSpec, baseline: Floats, share: Floats) -> Assignment:
     design, sampling, names = cohort.design, cohort.sampling, cohort.design.baseline_layout.names
-    shares = ", ".join(f"{arm} {part:.0%}" for arm, part in zip(design.arm_words, share, strict=True))
+    shares = ", ".join(
+        f"{part:.0%} on {arm_in_a_sentence(arm)}" for arm, part in zip(design.arm_words, share, strict=True)
+    )
     within = f" within each of {sampling.stratum.max() + 1:,} strata" if spec.strata else ""
     # Giving the probability vouches for the randomisation, and is the way past a chance refusal.
     if spec.propensity is not None:

@@ -8,7 +8,7 @@ from rxrule.cohort.reading.selection import Selection
 from rxrule.cohort.summary import ArmSummary, DataSummary, check_assignment
 from rxrule.outcomes.family import Family, Outcome
 from rxrule.outcomes.follow_up import COMPETING
-from rxrule.trial.cells import quoted
+from rxrule.trial.cells import arm_in_a_sentence, quoted
 from rxrule.trial.disclosure import FEWEST_PATIENTS
 from rxrule.trial.markers import Marker
 
@@ -57,7 +57,7 @@ def data_warnings(summary: DataSummary, markers: list[Marker]) -> list[str]:
     if summary.left_out_because["no_arm"]:
         warnings.append(f"Rows left out for having no arm: {summary.left_out_because['no_arm']}.")
     if summary.left_out_because["no_outcome"]:
-        by_arm = ", ".join(f"{arm.left_out} on {name}" for name, arm in summary.arms.items())
+        by_arm = ", ".join(f"{arm.left_out} on {arm_in_a_sentence(name)}" for name, arm in summary.arms.items())
         warnings.append(
             f"Patients with no outcome: {by_arm}. Others of their arm with like baseline values stand in for them, "
             "which assumes that they would have fared the same."

@@ -37,7 +37,9 @@ def refuse_early_horizon(follow_up: FollowUp, spec: TreatmentSpec) -> None:
     )
 
 
-def check_horizon(family: Family, follow_up: FollowUp, arm: Ints, layout: Layout, values: Floats) -> None:
+def check_horizon(
+    family: Family, follow_up: FollowUp, arm: Ints, layout: Layout, values: Floats, time: str | None
+) -> None:
     baseline = layout.encode(values, layout.learn(values)).clip(-ADJUSTMENT_REACH, ADJUSTMENT_REACH)
 
     def unsupported(horizon: float) -> Bools:
@@ -57,7 +59,8 @@ def check_horizon(family: Family, follow_up: FollowUp, arm: Ints, layout: Layout
             usable, too_long = (usable, middle) if unsupported(middle).mean() > MOST_UNSUPPORTED else (middle, too_long)
     if usable < follow_up.horizon:
         raise InputError(
-            f"Too few {who} were followed to a `horizon` of {follow_up.horizon:g}.{doubt} "
+            f"Too few {who} were followed to a `horizon` of {follow_up.horizon:g}, in the unit of column "
+            f'"{time}".{doubt} '
             f"The longest that the data support is {repr(usable).removesuffix('.0')}.",
             field="horizon",
         )

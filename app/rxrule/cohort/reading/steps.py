@@ -49,7 +49,8 @@ def read_cohort(table: pd.DataFrame, spec: TreatmentSpec) -> Reading:
     if patients.outcome.follow_up is not None:
         follow_up = patients.outcome.follow_up.take(observed)
         refuse_early_horizon(follow_up, spec)
-        check_horizon(patients.family, follow_up, arm[observed], columns.baseline_layout, columns.values[observed])
+        layout, values = columns.baseline_layout, columns.values[observed]
+        check_horizon(patients.family, follow_up, arm[observed], layout, values, spec.time)
         check_competing(follow_up, patients.arms, arm[observed], sampling.weight[observed], spec)
     cohort = _assemble(patients, columns, sampling)
     if not (spec.cluster or spec.independent):
