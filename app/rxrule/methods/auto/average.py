@@ -85,8 +85,8 @@ def _end_to_end(posterior: Posterior, draws: Sequence[Draw]) -> RampRule:
     link = LOG.facing(trial.direction) if posterior.of_hazard else trial.link
     marker = ramp_choices(np.concatenate([draw.terms for draw in draws]), MARKER)
     numbers = np.concatenate([draw.ramps for draw in draws]).reshape(-1, RAMP_FIELDS)
-    ramps, ramp_of = distinct(np.column_stack([np.append(posterior.columns, 0)[marker.ravel()], numbers]))
-    terms, term_of = distinct(np.sort(ramp_of.reshape(-1, MOST_RAMPS), axis=1))
+    ramps, ramp_of = _distinct(np.column_stack([np.append(posterior.columns, 0)[marker.ravel()], numbers]))
+    terms, term_of = _distinct(np.sort(ramp_of.reshape(-1, MOST_RAMPS), axis=1))
     return RampRule(
         column=ramps[:, 0].astype(np.int64),
         ramps=np.ascontiguousarray(ramps[:, 1:].T),
@@ -108,7 +108,7 @@ def _with_mean(whole: RampRule, weighted: Floats) -> RampRule:
     return replace(whole, coefficients=np.array([np.bincount(whole.draw_terms, in_arm) for in_arm in weighted.T]))
 
 
-def distinct(rows: np.ndarray) -> tuple[np.ndarray, Ints]:
+def _distinct(rows: np.ndarray) -> tuple[np.ndarray, Ints]:
     """`np.unique(rows, axis=0, return_inverse=True)`, several times faster."""
     order = np.lexsort(rows.T)
     is_new = np.append(True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1))

@@ -22,7 +22,6 @@ from rxrule.kernels.terms.dictionary import FIRST_RAMP, LINE, MARKER, ORDER, PAT
 from rxrule.methods.auto.average import average, convergence, without_each_fold
 from rxrule.methods.auto.chain import ramp_choices
 from rxrule.methods.auto.posterior import SEARCHED_PATIENTS, Effort, Posterior, draw_posterior
-from rxrule.methods.auto.pruning import pruned
 from rxrule.methods.method import Fitted, Method, Options, Progress
 
 # A model counts towards the last of these that describes any part of its treatment effect.
@@ -56,7 +55,7 @@ def fit_final(trial: Trial, options: AutoOptions, seed: int, fold: Ints, progres
     posterior = draw_posterior(trial, effort, seed, fold if len(fold) else None, progress)
     rule = average(posterior)
     details = _details(posterior, trial) | {"convergence": convergence(posterior, rule)}
-    return Fitted(pruned(rule, trial), details, without_fold=without_each_fold(posterior) if len(fold) else ())
+    return Fitted(rule, details, without_fold=without_each_fold(posterior) if len(fold) else ())
 
 
 def _remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
