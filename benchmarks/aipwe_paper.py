@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.speed_search import default_fit, draw_trial
+from benchmarks.speed.search import default_fit, draw_trial
 from benchmarks.timing import print_table
 from rxrule.methods.shared.regression import fit_glm
 from rxrule.simulation.published import METHOD_ORDER, TABLES

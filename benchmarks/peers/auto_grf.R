@@ -1,5 +1,5 @@
 # grf's default causal forest, with its out-of-bag variances and its average effect: the whole analysis.
-# For each line of input, a folder as auto_peers.py writes it, it prints the effects as a line of JSON.
+# For each line of input, a folder as benchmarks/auto/peers.py writes it, it prints the effects as a line of JSON.
 invisible(loadNamespace("grf"))
 input <- file("stdin", "r")
 while (length(folder <- readLines(input, 1))) {

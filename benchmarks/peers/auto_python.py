@@ -1,6 +1,6 @@
 """stochtree's Bayesian causal forest or EconML's CausalForestDML, as the argument says, in a Python of its own.
 
-For each line of input, a folder as auto_peers.py writes it, it prints the effects as a line of JSON.
+For each line of input, a folder as benchmarks/auto/peers.py writes it, it prints the effects as a line of JSON.
 """
 
 import json

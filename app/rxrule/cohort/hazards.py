@@ -1,7 +1,7 @@
 """A ridge Cox model that needs no tuning. Where the columns predict nothing it is the Kaplan-Meier estimate.
 
 It is hand-written since an evaluation fits hundreds, and statsmodels' PHReg would be most of its cost: see
-benchmarks/libraries.py.
+benchmarks/speed/libraries.py.
 """
 
 from dataclasses import dataclass

@@ -45,7 +45,7 @@ SOURCE = f"following {KOMORI}, a summary of {KOMORI_EGUCHI}"
 PENALTIES = (1e-2, 1e-5, 1e-7)
 MOST_DISCRETE_VALUES = 10
 # A candidate's share falls by a factor of e for each such part of a standard error that it is behind the best. On the
-# designs of benchmarks/pauc_simulation.py, 0.25 and 0.5 were as accurate as each other, and 0.5 was the steadier.
+# designs of benchmarks/pauc/simulation.py, 0.25 and 0.5 were as accurate as each other, and 0.5 was the steadier.
 TEMPERATURE = 0.5
 # An average uses every marker that any candidate does. One whose part has under this share of the score's standard
 # deviation is left out, so that new patients are not asked for it.

@@ -1,7 +1,7 @@
 """Proximal Newton steps and coordinate descent for a weighted lasso, as in Friedman, Hastie and Tibshirani (2010).
 
 It is hand-written since boosting refits it hundreds of times from a warm start, and since scikit-learn has no free
-intercept for each arm. benchmarks/libraries.py compares them.
+intercept for each arm. benchmarks/speed/libraries.py compares them.
 """
 
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """Weighted logistic, Poisson and linear regression by Newton's method, fast enough to refit 500 times.
 
 Patients are sorted by arm and laid out in blocks, column by column, so that every inner loop is short, contiguous and
-of a length that vectorises without a remainder. benchmarks/speed_logistic.py compares it with the libraries.
+of a length that vectorises without a remainder. benchmarks/speed/logistic.py compares it with the libraries.
 """
 
 from typing import Any, NamedTuple

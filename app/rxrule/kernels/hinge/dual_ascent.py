@@ -4,7 +4,7 @@ A pass costs only patients * columns. With about as many columns as patients, or
 tens or hundreds of passes. With few columns it crawls.
 
 scikit-learn's SVC could stand in its place. With its duality gap checked likewise, a fit takes 1.5 to 2.8 times as
-long, so this earns its place only narrowly: see benchmarks/libraries.py.
+long, so this earns its place only narrowly: see benchmarks/speed/libraries.py.
 """
 
 import numpy as np

@@ -2,7 +2,7 @@
 
 Mehrotra's predictor and corrector take 10 to 30 steps, whatever the ties, and a step costs patients * columns^2.
 The duality gap certifies the answer (Ferris and Munson 2002). scikit-learn's SVC solves the same problem far more
-slowly: see benchmarks/libraries.py.
+slowly: see benchmarks/speed/libraries.py.
 """
 
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """One weighted tree, grown and pruned as R's rpart does it, for two classes or a continuous outcome.
 
 The outcome is good when high, so rpart's response is 1 - outcome. Markers are sorted once, and a tree then costs
-patients × markers × depth. benchmarks/speed_trees.py compares it with the libraries.
+patients × markers × depth. benchmarks/speed/trees.py compares it with the libraries.
 """
 
 import math

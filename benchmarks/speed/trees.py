@@ -1,4 +1,4 @@
-"""The tree methods against the loops that a user would write: python -m benchmarks.speed_trees [TABLE ...]
+"""The tree methods against the loops that a user would write: python -m benchmarks.speed.trees [TABLE ...]
 
 Needs Rscript with rpart, and with ada for `adaboost`. The data are scenario 1 of Kang, Janes and Huang (2014).
 """

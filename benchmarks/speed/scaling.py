@@ -1,6 +1,6 @@
 """A bootstrap on one worker and on two, and how many jobs a second the queue passes when they do no work.
 
-python -m benchmarks.scaling [--resamples 100] [--database EMPTY_POSTGRESQL_URL]
+python -m benchmarks.speed.scaling [--resamples 100] [--database EMPTY_POSTGRESQL_URL]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """An idle service's processor time and memory, and how /health and /recommend answer under each kind of load.
 
-python -m benchmarks.load [idle reports uploads stalled fits] [--workers 2] [--database EMPTY_POSTGRESQL_URL]
+python -m benchmarks.speed.load [idle reports uploads stalled fits] [--workers 2] [--database EMPTY_POSTGRESQL_URL]
 """
 
 import argparse

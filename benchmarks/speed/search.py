@@ -1,6 +1,6 @@
 """Value search against R's `genoud`, and the hinge solver against scikit-learn, in processor time.
 
-python -m benchmarks.speed_search [search] [hinge] [scale] [--replicates N]
+python -m benchmarks.speed.search [search] [hinge] [scale] [--replicates N]
 """
 
 import argparse

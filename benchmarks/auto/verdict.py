@@ -1,6 +1,6 @@
 """How often `auto`'s verdict shows a useful rule, claims a useless one, and covers the true gain.
 
-    python -m benchmarks.auto_verdict benchtm held_out [--draws 10] [--refits]
+    python -m benchmarks.auto.verdict benchtm held_out [--draws 10] [--refits]
 
 A rule is useful if it truly gains 0.01 or more over each arm. `--refits` also judges each trial as other methods are
 judged, by five-fold cross-fitting with real refits, which takes several times as long.
@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks.auto_accuracy import cases, fit
+from benchmarks.auto.accuracy import cases, fit
 from benchmarks.timing import print_table
 from rxrule.methods.registry import METHODS
 

@@ -1,6 +1,6 @@
 """`logistic_boosting` against loops in R and in Python: plain ones, and ones that start each fit from the last.
 
-python -m benchmarks.speed_logistic [plain] [warm] [evaluated]
+python -m benchmarks.speed.logistic [plain] [warm] [evaluated]
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Diagnostic scores on simulated studies whose likelihood ratio is known.
 
-python -m benchmarks.pauc_simulation accuracy   # beside logistic regression and the optimum
-python -m benchmarks.pauc_simulation coverage   # the held-out intervals and the cut-off
+python -m benchmarks.pauc.simulation accuracy   # beside logistic regression and the optimum
+python -m benchmarks.pauc.simulation coverage   # the held-out intervals and the cut-off
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Does hand-written code earn its place? python -m benchmarks.libraries [PART ...]
+"""Does hand-written code earn its place? python -m benchmarks.speed.libraries [PART ...]
 
 It stays only where it makes a user's call at least twice as fast. Each row times one call of `rxrule.fit`, in processor
 time on one thread: as it is, and with the part swapped for the library's. Where rxrule already uses the library, the
@@ -162,9 +162,7 @@ def wilson_rows():
 def exp_rows():
     """Compiled kernels cannot be swapped, so a child process compiles a changed copy of the package."""
     name, fit = call(5000, 3, "logistic_boosting")
-    script = (
-        "from benchmarks.libraries import *; fit = call(5000, 3, 'logistic_boosting')[1]; fit(); print(seconds(fit))"
-    )
+    script = "from benchmarks.speed.libraries import *; fit = call(5000, 3, 'logistic_boosting')[1]; fit(); print(seconds(fit))"
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(Path(rxrule.__file__).parent, Path(folder, "rxrule"))
         with (copy / "kernels" / "vector_math.py").open("a") as source:

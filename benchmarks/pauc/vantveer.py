@@ -1,6 +1,6 @@
 """The breast cancer data of van 't Veer et al. (2002), with default options, beside Komori's poster.
 
-python -m benchmarks.pauc_vantveer FOLDER   # the folder that holds the two vantveer_97_* files
+python -m benchmarks.pauc.vantveer FOLDER   # the folder that holds the two vantveer_97_* files
 """
 
 import argparse

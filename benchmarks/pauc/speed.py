@@ -1,6 +1,6 @@
 """Processor time of one boosting round as the study grows, and of whole fits with the default evaluation.
 
-python -m benchmarks.pauc_speed
+python -m benchmarks.pauc.speed
 """
 
 from functools import partial

@@ -1,8 +1,8 @@
 """`auto` beside its peers on the same draws: error of the benefit, regret, and the processor time of a whole analysis.
 
-    python -m benchmarks.auto_accuracy benchtm acic ihdp held_out [--draws 4] [--size 500] [--peers bcf grf]
+    python -m benchmarks.auto.accuracy benchtm acic ihdp held_out [--draws 4] [--size 500] [--peers bcf grf]
 
-See auto_peers.py for what the peers need. ACIC and IHDP are fixed, and observational, so take no `--draws` or `--size`.
+See benchmarks/auto/peers.py for what the peers need. ACIC and IHDP are fixed, and observational, so take no `--draws` or `--size`.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import pandas as pd
 
 import rxrule
 from benchmarks import benchtm
-from benchmarks.auto_peers import PEERS, estimate
+from benchmarks.auto.peers import PEERS, estimate
 from benchmarks.shapes import SUITES, regret
 from benchmarks.timing import print_table
 

@@ -1,6 +1,6 @@
 """What `auto` and other methods gain from information that a new patient does not bring.
 
-    python -m benchmarks.auto_information adjustment hazard sizes [--draws 4]
+    python -m benchmarks.auto.information adjustment hazard sizes [--draws 4]
 
 Each prints the root mean square error of the benefit. `adjustment`: a strong baseline measurement as a marker, under
 `adjust_for`, and left out. `hazard`: benchtm's survival scenarios, with the hazard modelled and with the censored

@@ -21,7 +21,7 @@ PEERS = ("bcf", "grf", "econml")
 @cache
 def _process(peer):
     """One process serves all draws, since starting it costs as much as a small fit."""
-    folder = Path(__file__).with_name("peers")
+    folder = Path(__file__).parent.with_name("peers")
     if peer == "grf":
         command = ["Rscript", folder / "auto_grf.R"]
     else:

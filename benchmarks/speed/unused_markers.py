@@ -1,6 +1,6 @@
 """The time to answer for one patient, as the markers that a rule does not use grow in number.
 
-python -m benchmarks.unused_markers
+python -m benchmarks.speed.unused_markers
 """
 
 from functools import partial
