@@ -2,7 +2,7 @@
 
     python -m benchmarks.auto.accuracy benchtm acic ihdp held_out [--draws 4] [--size 500] [--peers bcf grf]
 
-See benchmarks/auto/peers.py for what the peers need. ACIC and IHDP are fixed, and observational, so take no `--draws` or `--size`.
+See peers.py for what the peers need. ACIC and IHDP are fixed, and observational, so take no `--draws` or `--size`.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-# Run by speed_search.py. Each file in the folder has the markers, then each patient's gain from treatment.
+# Run by speed/search.py. Each file in the folder has the markers, then each patient's gain from treatment.
 # Prints genoud's processor time and coefficients for each, as JSON.
 suppressMessages(library(rgenoud))
 

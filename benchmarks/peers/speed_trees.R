@@ -1,4 +1,4 @@
-# The loops that a user would write in R. Called by speed_trees.py; prints seconds as JSON.
+# The loops that a user would write in R. Called by speed/trees.py; prints seconds as JSON.
 library(rpart)
 arguments <- commandArgs(trailingOnly = TRUE)
 trial <- read.csv(file.path(arguments[1], "trial.csv"))

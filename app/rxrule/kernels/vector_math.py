@@ -1,6 +1,6 @@
 """exp, log and their kin without branches, so that loops which call them vectorise. Relative error is below 1e-14.
 
-Numba calls the C library's versions one number at a time. benchmarks/speed/libraries.py shows what that costs a boosted fit.
+Numba calls the C library's versions one number at a time. benchmarks/speed/libraries.py shows the cost of that.
 """
 
 from typing import Any
