@@ -24,6 +24,7 @@ def test_the_page_gives_the_apis_answer_in_words_and_figures(client, changes):
     page = calculate(client, "binary", **changes)
     assert answer["recommendation"] == ("hormone_therapy" if changes else "chemotherapy")
     assert f"Recommended for this patient {answer['recommendation']}" in page.text
+    assert "in patients like this one; lower is better" in page.text
     assert f"expects {answer['recommendation']} to do better" in page.text
     low, high = sorted(100 * abs(end) for end in answer["interval"])
     assert (
