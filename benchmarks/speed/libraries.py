@@ -163,7 +163,7 @@ def exp_rows():
     """Compiled kernels cannot be swapped, so a child process compiles a changed copy of the package."""
     name, fit = call(5000, 3, "logistic_boosting")
     script = "from benchmarks.speed.libraries import *; "
-        "fit = call(5000, 3, 'logistic_boosting')[1]; fit(); print(seconds(fit))"
+    script += "fit = call(5000, 3, 'logistic_boosting')[1]; fit(); print(seconds(fit))"
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(Path(rxrule.__file__).parent, Path(folder, "rxrule"))
         with (copy / "kernels" / "vector_math.py").open("a") as source:
