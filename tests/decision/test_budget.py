@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,10 +7,19 @@ import pytest
 import rxrule
 from rxrule.decision.budget import cut_offs, less_cut_off
 from rxrule.decision.decision import choose
+from rxrule.evaluation.estimates import Estimate
+from rxrule.methods.policy_tree.rationing import best_within_budget
+from rxrule.report.first_page import action
+from rxrule.rules.policy_tree import Question
 from tests.decision.trials import SPEC, net_benefit, three_arms, treated, trial
 
 QUICK = SPEC | {"method": "logistic_mle", "repeats": 2}
 NEW = trial(10_000, seed=1)
+
+
+def gaining_alike(size, seed=0):
+    frame = trial(size, seed)
+    return frame.assign(y=(frame.arm == "drug") + frame.x + np.random.default_rng(seed + 9).normal(size=size))
 
 
 @pytest.fixture(scope="module")
@@ -78,19 +89,80 @@ def test_no_recommendation_breaks_the_budget_where_everyone_gains_alike(method):
         assert treated(model, frame).mean() <= model.evaluation.share["drug"] <= 0.3
 
 
-def test_patients_who_tie_at_the_cut_off_are_told_so():
+@pytest.mark.parametrize("method", ["risk_model", "owl", "tree"])
+def test_those_who_gain_alike_are_treated_from_the_worst_outlook_up(method, tmp_path):
+    frame, new = gaining_alike(800), gaining_alike(4000, seed=1)
+    spec = QUICK | {"outcome": "y", "outcome_is": "good", "method": method}
+    rxrule.fit(frame, **spec, budget=0.3).save(tmp_path / "model.rxrule")
+    model = rxrule.load(tmp_path / "model.rxrule")
+    found, given = model.evaluation, treated(model, new)
+    assert found.ties.by_outlook and not found.lot and found.verdict == "rule_helps"
+    assert found.share["drug"] == pytest.approx(0.3, abs=0.003)
+    assert [found.budget.share_treated, given.mean()] == pytest.approx([0.3, 0.3], abs=0.04)
+    assert new.x[given].mean() < -0.2 and "worse outlook" in model.recommend(new[~given][:1])["reason"].item()
+    assert model.validate(new, extrapolate=True).evaluation.budget.share_treated == pytest.approx(given.mean())
+
+
+def test_parting_ties_changes_no_benefit_that_a_reader_would_see():
+    frame, spec = gaining_alike(800), QUICK | {"outcome": "y", "outcome_is": "good", "method": "risk_model"}
+    free, rationed = (rxrule.fit(frame, **spec, budget=budget) for budget in (None, 0.3))
+    np.testing.assert_allclose(rationed.recommend(frame)["benefit"], free.recommend(frame)["benefit"], rtol=1e-4)
+    assert rationed.evaluation.prediction == free.evaluation.prediction
+
+
+def test_patients_whom_nothing_tells_apart_draw_lots():
     frame = trial().assign(x=lambda frame: 1 * (frame.x > 0))
     model = rxrule.fit(frame, **QUICK | {"markers": ["x"]}, budget=0.3)
-    answer = model.answer({"x": 1})
-    assert "by lot" in model.card.warnings[-1]
-    assert answer["recommendation"] == "none" and "does not stretch to all who gain as much" in answer["reason"]
+    answer, chance = model.answer({"x": 1}), f"{0.3 / frame.x.mean():.0%}"
+    assert f"by lot, each with a chance of {chance}" in model.card.warnings[-1]
+    assert answer["recommendation"] == "none"
+    assert answer["reason"].startswith(f"Draw lots, with a chance of treatment of {chance}")
+    assert "lots" not in model.answer({"x": 0})["reason"]
+    assert action(model.card) == "Give the budget's places by lot"
+
+
+def test_a_proven_drug_is_not_withheld_because_the_rule_was_unlucky(model):
+    unlucky = {"none": Estimate(estimate=-0.01, lower=-0.05, upper=0.03)}
+    found = model.evaluation.model_copy(update={"verdict": "inconclusive", "gain": unlucky})
+    assert found.worth_spending_on == "drug" and found.basis == "rule"
+    assert found.model_copy(update={"worth_spending_on": None}).basis == "best_overall"
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_a_policy_tree_spends_the_budget_where_everyone_gains_alike(depth):
+    frame, spec = gaining_alike(800), QUICK | {"outcome": "y", "outcome_is": "good", "method": "policy_tree"}
+    model = rxrule.fit(frame, **spec, options={"depth": depth}, budget=0.3, evaluation="none")
+    assert 0.25 < model.evaluation.share["drug"] <= 0.3
+    patients = frame[SPEC["markers"]][:100].to_dict("records")
+    by_hand = [model.path(patient).leaf.recommendation == "drug" for patient in patients]
+    assert model.evaluation.in_words.exact and by_hand == treated(model, frame[:100]).tolist()
 
 
 def test_a_policy_tree_cuts_where_the_budget_runs_out():
     model = rxrule.fit(trial(), **QUICK | {"method": "policy_tree"}, budget=0.25)
     benefit, given = net_benefit(NEW), treated(model, NEW)
-    assert 0.17 < model.evaluation.share["drug"] <= 0.25
+    assert 0.22 < model.evaluation.share["drug"] <= 0.25
     assert benefit[given].mean() > 0.9 * np.sort(benefit)[-given.sum() :].mean()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_rationed_tree_gains_nearly_what_brute_force_can(seed):
+    rng = np.random.default_rng(seed)
+    markers, gain = rng.normal(size=(200, 2)), rng.normal(0.6, 1, 200)
+    questions = [Question((column,), (cut,)) for column in (0, 1) for cut in (-1, -0.5, 0, 0.5, 1)]
+
+    def worth(root, *seconds):
+        yes = root.answers(markers)
+        no_side, yes_side = (each.answers(markers) if each else False for each in seconds)
+        leaf = np.unique(np.where(yes, 2 + yes_side, no_side), return_inverse=True)[1]
+        size, total = np.bincount(leaf), np.bincount(leaf, gain)
+        order = np.argsort(-total / size)
+        return total[order].clip(0) @ (size[order].cumsum() <= 60) * (size.min() >= 10)
+
+    gains = np.column_stack([0 * gain, gain])
+    tree = best_within_budget(markers, gains, questions, np.ones(200), 0.3, depth=2, min_leaf=10, penalty=0)
+    best = max(worth(*each) for each in product(questions, [None, *questions], [None, *questions]))
+    assert worth(tree.question, *(side.question for side in tree.branches)) >= 0.95 * best
 
 
 def test_a_budget_of_all_changes_nothing():

@@ -121,5 +121,16 @@ def test_the_risk_by_a_horizon_is_right_where_hazards_cross_and_most_patients_ar
         assert np.abs(advice[f"expected_{arm}"] - 1 + np.exp(-scale * np.exp(0.6 * frame.b[:500]))).mean() < 0.03
 
 
+def test_the_risk_by_a_horizon_is_right_where_events_are_found_only_at_two_visits():
+    rng = np.random.default_rng(0)
+    x, arm = rng.normal(size=1500), rng.integers(0, 2, 1500)
+    time = rng.exponential(1 / (0.55 * np.exp(0.4 * x - 0.7 * arm)))
+    frame = pd.DataFrame({"x": x, "arm": arm, "visit": np.ceil(time).clip(max=4), "ill": 1 * (time < 4)})
+    spec = {"treatment": "arm", "control": 0, "outcome": "ill", "event": 1, "outcome_is": "bad", "markers": ["x"]}
+    model = rxrule.fit(frame, **spec, time="visit", horizon=2, evaluation="none")
+    risks = model.recommend(frame, intervals=False)[["expected_0", "expected_1"]].mean().tolist()
+    assert risks == pytest.approx([np.mean(time[arm == each] < 2) for each in (0, 1)], abs=0.025)
+
+
 def test_large_trials_repeat_the_cross_fit_less():
     assert [repeats_needed(8, units) for units in (100, 5000, 10_000, 10**6)] == [8, 8, 4, 2]

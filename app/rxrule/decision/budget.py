@@ -1,7 +1,7 @@
 """A budget: only the patients who gain most are treated, which is optimal (Luedtke and van der Laan 2016).
 
 Their rule draws lots among the patients who tie at the cut-off. A guideline must give like patients one answer, so here
-none of them is treated, and the budget is never broken.
+ties.py parts them by their outlook. None who still tie is treated, so the budget is never broken.
 """
 
 import numpy as np

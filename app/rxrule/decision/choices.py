@@ -41,9 +41,8 @@ class Choices:
     def add(self, repeat: int, rows: Ints, rule: Rule, markers: Floats) -> None:
         """A fold: the `rule` that was fitted without these `rows`, and their `markers` on its scale."""
         assert isinstance(rule, DecidedRule)
-        decision = rule.decision
-        self.net[repeat, rows] = decision.net(rule, rule.predict(markers), decision.risk_of_harm(markers))
-        self.cut_off[repeat, rows], self.cut_offs[repeat, rows] = decision.cut_off, rule.cut_offs
+        self.net[repeat, rows] = rule.net(markers)
+        self.cut_off[repeat, rows], self.cut_offs[repeat, rows] = rule.decision.cut_off, rule.cut_offs
 
     def first(self, repeats: int) -> Self:
         return type(self)(self.net[:repeats], self.cut_off[:repeats], self.cut_offs[:repeats])

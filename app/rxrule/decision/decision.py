@@ -14,6 +14,7 @@ import numpy as np
 
 from rxrule.cohort.stored import Stored, require
 from rxrule.decision.budget import less_cut_off
+from rxrule.decision.ties import WorstFirst, as_fitted
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.choosing import best_arms, net_of_cost
 from rxrule.rules.rule import Rule
@@ -48,10 +49,6 @@ class Decision(Stored):
         """What `choose` goes by."""
         return less_cut_off(net, self.cut_off) if self.cut_off else net
 
-    def arms(self, rule: Rule, predicted: Floats, markers: Floats) -> Ints:
-        """Each patient's arm, given what the `rule` has `predicted` from their `markers`."""
-        return choose(self.within_budget(self.net(rule, predicted, self.risk_of_harm(markers))))
-
     def check(self, columns: int, arms: int) -> None:
         require(self.cost.shape == (arms,), "each arm needs a threshold")
         require(0 <= self.cut_off < 1e100 and 0 <= self.harm_weight < 1e200, "a cut-off or a weight is out of range")
@@ -77,7 +74,14 @@ class DecidedRule(Rule):
 
     @override
     def predict(self, markers: Floats) -> Floats:
-        return self.rule.predict(markers)
+        return as_fitted(self.rule).predict(markers)
+
+    def net(self, markers: Floats, predicted: Floats | None = None) -> Floats:
+        """As `Decision.net`, with ties parted. `predicted` saves calling `predict` again."""
+        predicted = self.predict(markers) if predicted is None else predicted
+        if isinstance(self.rule, WorstFirst):
+            predicted = self.rule.nudged(predicted, markers)
+        return self.decision.net(self, predicted, self.decision.risk_of_harm(markers))
 
     @override
     def check(self, columns: int, arms: int) -> None:
@@ -85,12 +89,15 @@ class DecidedRule(Rule):
 
     @override
     def thinned(self) -> Rule:  # type: ignore[override]
-        return self.rule.thinned()
+        return as_fitted(self.rule).thinned()
 
 
-def decision_of(rule: Rule, cost: Floats) -> Decision:
-    """With only thresholds to go by, there was nothing to learn."""
-    return rule.decision if isinstance(rule, DecidedRule) else Decision(cost)
+def arms_by(rule: Rule, cost: Floats, predicted: Floats, markers: Floats) -> Ints:
+    """Each patient's arm, given what the `rule` has `predicted` from their `markers`."""
+    if isinstance(rule, DecidedRule):
+        return choose(rule.decision.within_budget(rule.net(markers, predicted)))
+    # With only thresholds to go by, there was nothing to learn.
+    return choose(Decision(cost).utility(rule, predicted))
 
 
 def choose(utility: Floats) -> Ints:

@@ -29,7 +29,15 @@ from rxrule.evaluation.ranking import Ranking, rank
 from rxrule.evaluation.sensitivity import UnevenLoss
 from rxrule.evaluation.strata import StratumLeftOut, leave_each_stratum_out
 from rxrule.evaluation.survival_curves import SurvivalCurve, survival_curves
-from rxrule.evaluation.weighing.results import Budget, Harm, ThresholdPoint, decision_curve, harm_done, within_budget
+from rxrule.evaluation.weighing.results import (
+    Budget,
+    Harm,
+    ThresholdPoint,
+    Ties,
+    decision_curve,
+    harm_done,
+    within_budget,
+)
 from rxrule.kernels.arrays import Ints
 from rxrule.trial.spec import TreatmentSpec
 
@@ -61,8 +69,15 @@ class Evaluation(Policy):
         None, description="Under a `budget`: what a benefit, net of `threshold` and `harm`, must exceed; or a score."
     )
     budget: Budget | None = Field(None, description="Under a `budget`: the gain over random, and at other budgets.")
+    ties: Ties | None = Field(None, description="Under a `budget`, if it runs out among many who gain alike.")
     harm: Harm | None = None
     decision_curve: list[ThresholdPoint] | None = Field(None, description="The rule's gain at other thresholds.")
+
+    @property
+    def lot(self) -> Ties | None:
+        """The `ties`, if places are left and nothing shows that to fill them does harm."""
+        unwise = self.verdict == "one_arm_for_all" or self.worse_than
+        return self.ties if self.ties and self.ties.places_left and not unwise else None
 
 
 def assess(

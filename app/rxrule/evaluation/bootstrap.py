@@ -7,7 +7,7 @@ from pydantic import Field
 
 from rxrule.cohort.cohort import Cohort, learn
 from rxrule.cohort.trial import Trial
-from rxrule.decision.decision import decision_of
+from rxrule.decision.decision import arms_by
 from rxrule.evaluation.cross_fit import Learner
 from rxrule.evaluation.estimates import Estimate, Result, percentile_interval
 from rxrule.evaluation.measures import MEASURES, measure
@@ -53,7 +53,7 @@ class Resampling:
         trial = preparation.trial(cohort)
         rule = self.learner(trial)
         predicted = rule.predict(markers := preparation.markers(source))
-        recommended = decision_of(rule, trial.cost).arms(rule, predicted, markers)
+        recommended = arms_by(rule, trial.cost, predicted, markers)
         own = measure(trial, recommended[rows], predicted[rows] if rule.gives_outcomes else None, self.default_arm)
         original = measure(whole, recommended, predicted if rule.gives_outcomes else None, self.default_arm)
         # As in TreatmentSelection, θ̂ is 0 where the few patients spared treatment all had the same arm.

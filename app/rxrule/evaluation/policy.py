@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,12 +44,18 @@ class Policy(Result):
         description="How much better the rule does than giving everyone that arm: the difference of the two values, "
         "or of the two net values where there are any. Under a `budget` the only such arm is control.",
     )
+    worth_spending_on: str | None = Field(
+        None, description="Under a `budget`: the arm that was shown to beat control on average, net of any charges."
+    )
     e_value: dict[str, EValue] | None = Field(None, description="For observational data: of each arm against control.")
     e_value_of_rule: EValue | None = Field(None, description="The same, of the rule against `best_overall`.")
 
     @property
     def basis(self) -> Basis:
         """What the evidence says to follow."""
+        if self.worth_spending_on and not self.worse_than:
+            # The fall-back would be control for everyone, and to withhold a proven treatment needs proof.
+            return "rule"
         gains = (gain.estimate for gain in (self.gain or {}).values())
         return basis_of_advice(self.verdict, gains, large_enough=self.large_enough)
 
@@ -153,8 +160,11 @@ def judge(
     harm = contest.harm is not None
     charged = statement.charged((contest.cost[1:] * scale.unit).tolist(), scale_words, harm=harm)
     words += f"{charged}."
+    proven = _proven_arm(contest, overlapping) if rationed else None
     if rationed:
         words += statement.against_random(contest.gain_over_random(choice), scale_words)
+    if proven and claim.verdict != "rule_helps":
+        words += statement.worth_spending(names[proven], names[0])
     return Policy(
         verdict=claim.verdict,
         statement=words + statement.did_worse([names[arms.index(arm)] for arm in _shown_better(gains)]) + caveat,
@@ -171,21 +181,29 @@ def judge(
         net_value=rule.net_value if charged else None,
         net_value_by_arm={name: worth.net_value for name, worth in zip(arms, by_arm, strict=True)} if charged else None,
         gain=gains,
+        worth_spending_on=arms[proven] if proven else None,
     )
+
+
+def _leads_shown(contest: Contest, overlapping: Bools, policy: Choice, others: Iterable[int]) -> dict[int, Estimate]:
+    # Where hardly anyone had an arm, its scores are a model's extrapolation. No claim may rest on those.
+    return {
+        arm: lead
+        for arm in others
+        if (lead := contest.gain(policy, arm)).lower > 0
+        and (overlapping.all() or contest.gain(policy, arm, overlapping).lower > 0)
+    }
+
+
+def _proven_arm(contest: Contest, overlapping: Bools) -> int | None:
+    """The arm that does best on average, if it was shown to beat control."""
+    best = int(contest.sampling.mean(contest.net_scores.mean(axis=0).T).argmax())
+    return best if best and _leads_shown(contest, overlapping, best, [0]) else None
 
 
 def _claim(contest: Contest, choice: Ints, best: int, rivals: list[int], overlapping: Bools, allowed: int) -> Claim:
     """`allowed` is how many arms everyone could be given. The rule must beat them all."""
-
-    def leads_shown(policy: Choice, others: Iterable[int]) -> dict[int, Estimate]:
-        # Where hardly anyone had an arm, its scores are a model's extrapolation. No claim may rest on those.
-        return {
-            arm: lead
-            for arm in others
-            if (lead := contest.gain(policy, arm)).lower > 0
-            and (overlapping.all() or contest.gain(policy, arm, overlapping).lower > 0)
-        }
-
+    leads_shown = partial(_leads_shown, contest, overlapping)
     arms = len(contest.share)
     if len(beaten := leads_shown(choice, rivals)) == allowed:
         return Claim("rule_helps", choice, beaten)

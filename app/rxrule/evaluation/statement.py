@@ -59,8 +59,23 @@ def against_random(gain: Estimate, amounts: Amounts) -> str:
     """To follow the verdict's own sentence."""
     if gain.lower == gain.upper:
         return ""
-    claim = "It beat" if gain.lower > 0 else "It was not shown to beat"
-    return f" {claim} treating the same share at random: the difference was {amounts.with_interval(gain)}."
+    claim = "It beat" if gain.lower > 0 else "It did worse than" if gain.upper < 0 else "It was not shown to beat"
+    doubt = "" if gain.lower > 0 else ", so nothing shows that the markers help"
+    return f" {claim} treating the same share at random{doubt}: the difference was {amounts.with_interval(gain)}."
+
+
+def worth_spending(arm: str, control: str) -> str:
+    """To follow the verdict's own sentence."""
+    return f" On average {arm_in_a_sentence(arm)} beat {arm_in_a_sentence(control)}, so the budget is worth spending."
+
+
+def by_lot(places: float, tied: float) -> str:
+    """Both are shares of all the patients."""
+    return (
+        f"The budget has places left for {100 * places:.2g}% of the patients. The rule gives control to "
+        f"{100 * tied:.3g}% who are expected to gain, because it cannot tell them apart and the budget cannot cover "
+        f"them all. Give those places among them by lot, each with a chance of {100 * places / tied:.2g}%."
+    )
 
 
 def charged(thresholds: Sequence[float], amounts: Amounts, *, harm: bool) -> str:

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from rxrule.cohort.cohort import Cohort, learn
 from rxrule.decision.budget import arms_for_all
-from rxrule.decision.decision import decision_of
+from rxrule.decision.decision import arms_by
 from rxrule.evaluation.contest import Contest
 from rxrule.evaluation.cross_fit import Learner
 from rxrule.evaluation.estimates import Estimate, Result
@@ -45,7 +45,7 @@ def leave_each_stratum_out(
             preparation = learn(cohort.take(outside))
             rule = learner(preparation.trial(cohort.take(outside)))
             predicted = rule.predict(markers := preparation.markers(cohort.take(inside)))
-            own = np.broadcast_to(decision_of(rule, contest.cost).arms(rule, predicted, markers), own.shape)
+            own = np.broadcast_to(arms_by(rule, contest.cost, predicted, markers), own.shape)
         return StratumLeftOut(
             stratum=labels[code],
             patients=len(inside),

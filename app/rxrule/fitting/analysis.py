@@ -15,6 +15,7 @@ from rxrule.cohort.reading import Reading, hash_of_numbers, read_cohort
 from rxrule.cohort.trial import Trial
 from rxrule.decision.choices import Choices
 from rxrule.decision.decision import DecidedRule, Decision, choose
+from rxrule.decision.ties import as_fitted
 from rxrule.diagnostic.analysis import DiagnosticAnalysis, prepare_diagnostic
 from rxrule.diagnostic.spec import DiagnosticSpec
 from rxrule.errors import InputError
@@ -41,6 +42,7 @@ from rxrule.evaluation.jackknife import jackknife_of
 from rxrule.evaluation.measures import apparent, default_arm, measure
 from rxrule.evaluation.one_fit import judge_without_folds, small_folds
 from rxrule.evaluation.policy import unevaluated
+from rxrule.evaluation.statement import by_lot
 from rxrule.fitting.learning import as_served, check_method_weighs, fit_and_decide
 from rxrule.fitting.specs import Spec, options_of
 from rxrule.kernels.arrays import Floats, Ints
@@ -151,9 +153,10 @@ class Analysis:
         fitted, folds, share_done = self._fit_rule(progress)
         predicted = fitted.rule.predict(trial.markers) if fitted.predicted is None else fitted.predicted
         utility = Decision(trial.cost).utility(fitted.rule, predicted)
-        recommended, decision = choose(utility), None
+        rule, decision, recommended, ties = fitted.rule, None, choose(utility), None
         if isinstance(fitted.rule, DecidedRule):
-            fitted, decision, recommended = as_served(fitted, trial, self.card, scaling, cohort.values)
+            rule, decision, recommended, ties = as_served(fitted.rule, trial, self.card, scaling, cohort.values)
+            fitted = replace(fitted, rule=as_fitted(rule))
         figures = measure(trial, recommended, predicted if fitted.rule.gives_outcomes else None, default_arm(trial))
         sample = contest = None
         refits: list[Refit] = []
@@ -200,13 +203,14 @@ class Analysis:
             fields["cut_off"] = decision.cut_off * (trial.unit if fitted.rule.gives_outcomes else 1)
         if draws is not None:
             fields["bootstrap"] = summarise_bootstrap(figures, draws, self._inner_resamples)
-        evaluation = Evaluation(method=spec.evaluation, apparent=apparent(figures, trial), **fields)
+        evaluation = Evaluation(method=spec.evaluation, apparent=apparent(figures, trial), ties=ties, **fields)
         described = self.method.describe(trial, self.options, fitted) if self.method.describe else {}
-        results = {"details": fitted.details | described, "warnings": [*self.card.warnings, *fitted.warnings]}
+        lot = [by_lot(evaluation.lot.places_left, evaluation.lot.tied)] if evaluation.lot else []
+        results = {"details": fitted.details | described, "warnings": [*self.card.warnings, *fitted.warnings, *lot]}
         return StoredModel(
             card=Card(**dict(self.card) | results | {"evaluation": evaluation}),
             scaling=scaling,
-            rule=fitted.rule,
+            rule=rule,
             decision=decision,
             jackknife=jackknife_of(refits, scaling) if refits else None,
             level_chances=self._level_chances(predicted) if fitted.rule.gives_outcomes else None,

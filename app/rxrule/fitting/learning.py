@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -11,17 +11,21 @@ from rxrule.cohort.outcome_model import fit_outcome_model
 from rxrule.cohort.trial import Trial
 from rxrule.decision.budget import SAME_SHARE, budgets_shown, cut_offs, leads
 from rxrule.decision.decision import DecidedRule, Decision, choose
+from rxrule.decision.ties import WorstFirst, as_fitted, worst_first
 from rxrule.errors import InputError
 from rxrule.evaluation.cross_fit import Fold
+from rxrule.evaluation.weighing.results import Ties
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.choosing import TIE
 from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.method import Fitted
 from rxrule.methods.policy_tree.method import with_outcomes
 from rxrule.methods.policy_tree.search import Found
+from rxrule.methods.shared.adjustment import with_score
 from rxrule.model.card import Card
 from rxrule.model.model import StoredModel
 from rxrule.outcomes.link import IDENTITY
+from rxrule.rules.policy_tree import PolicyTree
 from rxrule.rules.rule import Rule
 from rxrule.trial.spec import TreatmentSpec
 
@@ -29,15 +33,8 @@ type Fit = Callable[[Trial], Fitted]
 
 # These give a choice and no benefit, so there is nothing to weigh a harm against.
 ONLY_CHOOSE = ("ipwe", "aipwe", "owl")
-# A policy tree is sought at up to this many prices of treatment.
-MOST_PRICES = 6
-# As a share of the patients.
-NOTABLY_UNSPENT = 0.02
-UNSPENT = (
-    "The rule treats {treated:.0%} of the patients, within a budget of {budget:g}%. A further {tied:.0%} are "
-    "expected to gain, but all alike, and the budget cannot cover them all. The places left over can be given among "
-    "them by lot."
-)
+# Less than this share of a budget is not worth a second score, or a lottery.
+NOTABLY_UNSPENT = 0.05
 
 
 def check_method_weighs(spec: TreatmentSpec) -> None:
@@ -73,71 +70,81 @@ def fit_and_decide(fit: Fit, trial: Trial, method: str, folds: Sequence[Fold] = 
     )
 
 
-def as_served(
-    fitted: Fitted, trial: Trial, card: Card, scaling: Scaling, values: Floats
-) -> tuple[Fitted, Decision, Ints]:
-    """The rule and the decision to store, and the arm for each of the trial's patients, whose raw `values` are given.
+class Served(NamedTuple):
+    rule: Rule
+    decision: Decision
+    # For each of the trial's patients.
+    recommended: Ints
+    ties: Ties | None
+
+
+def as_served(decided: DecidedRule, trial: Trial, card: Card, scaling: Scaling, values: Floats) -> Served:
+    """The rule and the decision to store, given the patients' raw `values`.
 
     An answer treats some gaps more warily than a fit does, so the cut-off is set on what the answers will be.
     """
-    rule, weight = fitted.rule, trial.sampling.weight
-    assert isinstance(rule, DecidedRule)
-    net = StoredModel(card, scaling, rule.rule, decision=rule.decision).predictor.net(values[:, : len(card.markers)])
-    decision = (rule if trial.budget is None else _with_cut_off(rule, trial, net)).decision
-    lead, warnings = leads(decision.within_budget(net)), fitted.warnings
-    treated, tied = (float(np.average(among, weights=weight)) for among in (lead > 0, lead == 0))
-    if trial.budget and decision.cut_off and treated < trial.budget - max(NOTABLY_UNSPENT, 2 / trial.size):
-        warnings += (UNSPENT.format(treated=treated, budget=100 * trial.budget, tied=tied),)
-    return replace(fitted, rule=rule.rule, warnings=warnings), decision, choose(decision.within_budget(net))
+
+    def net_of(each: DecidedRule) -> Floats:
+        model = StoredModel(card, scaling, each.rule, decision=each.decision)
+        return model.predictor.net(values[:, : len(card.markers)])
+
+    decided, ties = replace(decided, rule=as_fitted(decided.rule)), None
+    if trial.budget is None:
+        return Served(decided.rule, decided.decision, choose(net_of(decided)), ties)
+    # Parting ties makes a patient give every marker, so only the model's own budget can call for it.
+    decided, net = _with_cut_off(decided, trial, net_of, np.array([trial.budget]))
+    left, by_outlook = _unspent(trial, net, np.array([trial.budget]))[0], isinstance(decided.rule, WorstFirst)
+    net = decided.decision.within_budget(net)
+    if left or by_outlook:
+        tied = float(np.average(leads(net) == 0, weights=trial.sampling.weight))
+        ties = Ties(by_outlook=by_outlook, places_left=left, tied=tied * bool(left))
+    return Served(decided.rule, decided.decision, choose(net), ties)
 
 
 def decide(trial: Trial, rule: Rule, harm: Rule | None) -> DecidedRule:
     """The cut-off is set among the patients whom the rules were fitted to."""
     decided = DecidedRule(rule, Decision(trial.cost, harm, trial.harm_weight), np.empty(0))
-    return decided if trial.budget is None else _with_cut_off(decided, trial, _net(decided, trial))
+    if trial.budget is None:
+        return decided
+    return _with_cut_off(decided, trial, lambda each: each.net(trial.markers), budgets_shown(trial.budget))[0]
 
 
-def _with_cut_off(rule: DecidedRule, trial: Trial, net: Floats) -> DecidedRule:
+def _with_cut_off(
+    decided: DecidedRule, trial: Trial, net_of: Callable[[DecidedRule], Floats], budgets: Floats
+) -> tuple[DecidedRule, Floats]:
+    """With its net utilities. Ties are parted if that spends more of any of the `budgets`."""
     assert trial.budget is not None
+    net = net_of(decided)
+    # A policy tree's flowchart must stay the whole rule.
+    if (left := _unspent(trial, net, budgets)).any() and not isinstance(decided.rule, PolicyTree):
+        parted = replace(decided, rule=worst_first(decided.rule, trial))
+        if (_unspent(trial, parted_net := net_of(parted), budgets) < left - SAME_SHARE).any():
+            decided, net = parted, parted_net
     own, *shown = cut_offs(net, trial.sampling.weight, np.append(trial.budget, budgets_shown(trial.budget))).tolist()
-    return DecidedRule(rule.rule, replace(rule.decision, cut_off=own), np.array(shown))
+    return DecidedRule(decided.rule, replace(decided.decision, cut_off=own), np.array(shown)), net
 
 
-def _net(rule: DecidedRule, trial: Trial) -> Floats:
-    return rule.decision.net(rule, rule.predict(trial.markers), rule.decision.risk_of_harm(trial.markers))
+def _unspent(trial: Trial, net: Floats, budgets: Floats) -> Floats:
+    """For each budget, the share of the patients that a tie leaves it short by, or 0 where that is not notable."""
+    share, cuts = trial.sampling.weight / trial.sampling.weight.sum(), cut_offs(net, trial.sampling.weight, budgets)
+    left = budgets - (leads(net) >= cuts[:, None] + TIE) @ share
+    return np.where((cuts > 0) & (left > np.maximum(NOTABLY_UNSPENT * budgets, 2 * share.max())), left, 0.0)
 
 
 def _tree_for_the_decision(fit: Fit, trial: Trial) -> Fitted:
-    """A policy tree asks only what changes the arm, so its search must know the harm and the budget.
-
-    It is grown on the net outcome. Where it treats too many, treatment is given a price (a Lagrange multiplier), found
-    by bisection. The tree that gains most within the budget is kept.
-    """
-    searched, weight = _net_trial(trial), trial.sampling.weight
-    scores = [] if trial.harm is None else [(each, _scores(each)) for each in (trial, trial.harm)]
-    found: list[tuple[float, Fitted]] = []
-    price, low, high = 0.0, 0.0, np.inf
-    for _ in range(MOST_PRICES):
-        charge = price * trial.unit / searched.unit * (np.arange(trial.arms) > 0)
-        fitted = fit(replace(searched, cost=searched.cost + charge))
-        # The same questions, with each outcome's own means in the leaves.
-        trees = [with_outcomes(cast(Found, fitted.rule), *each, np.arange(trial.size)) for each in scores]
-        rule = decide(trial, *trees) if trees else decide(trial, fitted.rule, None)
-        lead = leads(_net(rule, trial))
-        found.append((float(weight @ (lead * (lead > rule.decision.cut_off + TIE))), replace(fitted, rule=rule)))
-        if weight @ (wanted := lead > price + TIE) / weight.sum() > (trial.budget or 1) + SAME_SHARE:
-            low = price
-        elif price == 0:
-            break
-        else:
-            high = price
-        # At their mean lead, those who are still treated are most worth dividing.
-        price = (low + high) / 2 if high < np.inf else float(np.average(lead, weights=weight * wanted))
-    return max(found, key=lambda each: each[0])[1]
+    """A policy tree asks only what changes the arm, so it is grown on the net outcome, and within the budget."""
+    fitted = fit(_net_trial(trial))
+    if trial.harm is None:
+        return replace(fitted, rule=decide(trial, fitted.rule, None))
+    # The same questions, with each outcome's own means in the leaves.
+    found, rows = cast(Found, fitted.rule), np.arange(trial.size)
+    tree, harm = (with_outcomes(found, each, _scores(each), rows) for each in (trial, trial.harm))
+    return replace(fitted, rule=decide(trial, tree, harm))
 
 
 def _scores(trial: Trial) -> Floats:
-    return trial.scores(fit_outcome_model(trial).predict(trial.markers))
+    scored = with_score(trial)
+    return trial.scores(fit_outcome_model(scored).predict(scored.markers))
 
 
 def _net_trial(trial: Trial) -> Trial:

@@ -14,6 +14,7 @@ from rxrule.cohort.summary import DataSummary
 from rxrule.decision.budget import SAME_SHARE, cut_offs
 from rxrule.decision.choices import Choices
 from rxrule.decision.decision import Decision, choose
+from rxrule.decision.ties import as_fitted
 from rxrule.errors import InputError
 from rxrule.evaluation.assessment import Evaluation, assess, contest_of
 from rxrule.evaluation.cross_fit import judge_fixed_rule, repeats_needed
@@ -69,7 +70,8 @@ def validate(model: StoredModel, table: pd.DataFrame, changes: Mapping[str, Any]
     schema = PatientSchema(first.markers, spec.missing)
     patients = schema.read_frame(table.iloc[reading.rows.kept], extrapolate=extrapolate, allow_missing=True)
     patients.require_valid((reading.rows.kept + 1).tolist())
-    predicted, design = model.predictor.utilities_expected(patients.values), reading.cohort.design
+    predicted = replace(model.predictor, rule=as_fitted(model.rule)).utilities_expected(patients.values)
+    design = reading.cohort.design
     # A lead is a difference, so only its unit changes between trials.
     stretch = first.data.outcome.unit / design.scale.unit if model.rule.gives_outcomes else 1.0
     if model.rule.gives_outcomes:

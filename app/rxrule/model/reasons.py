@@ -3,6 +3,7 @@
 from rxrule.cohort.support import Unsupported
 from rxrule.decision.budget import arms_for_all
 from rxrule.decision.evidence import Basis
+from rxrule.evaluation.assessment import Evaluation
 from rxrule.evaluation.policy import Policy
 from rxrule.model.card import Card
 from rxrule.trial.words import amount_in_words, arm_in_words, column_in_words, listed
@@ -23,12 +24,21 @@ def reason(card: Card, evaluation: Policy, basis: Basis, rule_choice: str) -> st
         instead = harm or f"the evidence favours giving everyone {best}"
         return f"The rule's own choice, which was asked for, is {chosen}, but {instead}."
     match evaluation.verdict, evaluation.basis:
+        case "rule_helps", _ if is_rationed(card) and chosen == best:
+            allowing = f", allowing for {charged}" if charged else ""
+            return f"Give {chosen}: the rule does not expect this patient to gain from treatment{allowing}."
         case "rule_helps", _:
             return f"Give {chosen}: the rule chooses it for this patient, and beat giving everyone {rivals}."
         case "not_evaluated", _:
             return f"The rule chooses {chosen} for this patient, but it is unproven: it has not been evaluated."
         case "one_arm_for_all", _:
             return f"Give {best}: it {on_average}, and {harm or 'choosing by patient was not shown to do better'}."
+        case _, "rule" if evaluation.worth_spending_on:
+            return (
+                f"The better bet is {chosen}: the rule chooses it for this patient. On average "
+                f"{arm_in_words(card.spec, evaluation.worth_spending_on)} beat {best}, but it is unproven that the "
+                "rule spends the budget well."
+            )
         case _, "rule":
             return (
                 f"The better bet is {chosen}, but it is unproven: the rule chooses it for this patient, and led "
@@ -39,15 +49,23 @@ def reason(card: Card, evaluation: Policy, basis: Basis, rule_choice: str) -> st
     return f"The better bet is {best}, but it is unproven: it {on_average}{doubt}, and {harm or why_not}."
 
 
-def reason_over_budget(card: Card, evaluation: Policy, basis: Basis, *, tied: bool) -> str:
+def reason_over_budget(card: Card, evaluation: Evaluation, basis: Basis, *, tied: bool) -> str:
     """For a patient who would be treated but for the budget. One who is `tied` has a lead of exactly the cut-off."""
     assert card.spec.budget is not None
-    control = next(iter(card.data.arms))
+    control, budget = next(iter(card.data.arms)), f"the budget of {100 * card.spec.budget:g}%"
+    if tied and (lot := evaluation.lot):
+        return (
+            f"Draw lots, with a chance of treatment of {100 * lot.places_left / lot.tied:.2g}%, and otherwise give "
+            f"{arm_in_words(card.spec, control)}: this patient is expected to gain from treatment, but {budget} does "
+            "not stretch to all who gain as much."
+        )
     # Where the rule is set aside, the budget goes to nobody.
-    if evaluation.worse_than or evaluation.verdict == "one_arm_for_all" or (basis != "rule" and not tied):
+    if evaluation.worse_than or evaluation.verdict == "one_arm_for_all" or basis != "rule":
         return reason(card, evaluation, basis, control)
-    whom = "does not stretch to all who gain as much" if tied else "goes to patients who gain more"
-    why = f"this patient is expected to gain from treatment, but the budget of {100 * card.spec.budget:g}% {whom}"
+    whom = "goes to patients who gain more"
+    if evaluation.ties and evaluation.ties.by_outlook:
+        whom += ", or who gain as much and have a worse outlook"
+    why = f"this patient is expected to gain from treatment, but {budget} {whom}"
     if evaluation.verdict == "rule_helps":
         return f"Give {arm_in_words(card.spec, control)}: {why}."
     return f"The better bet is {arm_in_words(card.spec, control)}, but it is unproven: {why}."

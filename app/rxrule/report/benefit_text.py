@@ -32,6 +32,8 @@ def standing(card: Card, answer: Answer) -> str:
     assert found is not None
     if against_the_evidence(card, answer):
         return "The rule's own choice, against the evidence"
+    if found.lot and answer.get("over_budget") and not answer["score"]:
+        return "Unless a place is won by lot"
     return {
         "rule_helps": "Recommended for this patient",
         "one_arm_for_all": "Recommended, as the best arm overall",
@@ -123,8 +125,8 @@ def weighed(card: Card, found: Benefit) -> str:
         return ""
     return (
         f"Allowing for {' and '.join(filter(None, causes))}, {wording.arm(card, found.arm)} is chosen for this patient "
-        f"only if its benefit exceeds {wording.amount(card, found.needed)}."
-    )
+        f"only if its benefit exceeds {wording.amount(card, found.needed)}. {wording.ties(card)}"
+    ).rstrip()
 
 
 def level_name(card: Card, level: str) -> str:

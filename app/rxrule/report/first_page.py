@@ -36,6 +36,7 @@ def _of_rule(card: Card) -> FirstPage:
         f"{wording.best_arm(card) if found.basis == 'best_overall' else ''} {evidence or _finding(card)}",
         "" if found.caveat in evidence else found.caveat,
         f"{wording.DID_WORSE}." if found.worse_than else "",
+        wording.ties(card),
         effect_text.next_trial(card),
         wording.overruled(card),
         wording.confounding(card),
@@ -85,6 +86,12 @@ def action(card: Card) -> str:
         return "Do not rely on this rule yet"
     advised = [arm for arm, share in found.share.items() if share] if found.basis == "rule" else [found.best_overall]
     but = ", with the exceptions below" * any(group.arm in advised for group in card.data.assignment.unsupported)
+    if found.lot:
+        rest = "Treat by the rule, and give the places left" if len(advised) > 1 else "Give the budget's places"
+        proven = found.verdict == "rule_helps" or found.worth_spending_on
+        return f"{rest} by lot{but}" if proven else f"The better bet, though unproven: {rest.lower()} by lot{but}"
+    if found.verdict == "inconclusive" and found.worth_spending_on and len(advised) > 1:
+        return f"Spend the budget{but}: the rule is an unproven way to choose who gets it"
     one = wording.arm(card, advised[0]) if len(advised) == 1 else ""
     if found.verdict == "inconclusive":
         return f"The better bet, though unproven, is {one or 'to follow the rule'}{but}"

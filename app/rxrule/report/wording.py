@@ -29,6 +29,7 @@ HEADINGS = frozendict(
 )
 DID_WORSE = "This rule did worse than giving everyone the same arm: do not use it"
 HELPS_WITHIN_BUDGET = "Spending the budget by this rule beats giving everyone control"
+WORST_FIRST = "Where the budget runs out among patients who gain alike, those with the worst outlook come first."
 SCORE_HEADINGS = frozendict(
     {
         "better_than_chance": "This score does better than chance",
@@ -322,6 +323,11 @@ def shares(card: Card) -> str:
     return f"The rule chooses {listed(parts)} of the patients analysed."
 
 
+def ties(card: Card) -> str:
+    found = card.evaluation and card.evaluation.ties
+    return WORST_FIRST if found and found.by_outlook else ""
+
+
 def best_arm(card: Card) -> str:
     """What must be said first where the evidence is not for the rule."""
     assert card.evaluation is not None
@@ -346,6 +352,8 @@ def advice(card: AnyCard) -> str:
         return "These data support following the rule in patients like those analysed."
     if verdict == "not_evaluated":
         return "The rule's choice is given, but it is unproven: fit it with an evaluation before relying on it."
+    if found.lot:
+        return "Give the places that the rule leaves unspent by lot, among those who are expected to gain alike."
     if found.basis == "rule":
         return "Following the rule is the better bet, but it is unproven."
     if verdict == "inconclusive":

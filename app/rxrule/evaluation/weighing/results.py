@@ -32,6 +32,14 @@ class Budget(BudgetPoint):
     curve: list[BudgetPoint] = Field(description="The same rule under other budgets.")
 
 
+class Ties(Result):
+    """What becomes of the patients who gain alike where the budget runs out."""
+
+    by_outlook: bool = Field(description="Whether the rule parts them, treating those with the worst outlook first.")
+    places_left: float = Field(description="The share of all patients that the budget could still treat, by lot.")
+    tied: float = Field(description="The share who would draw for those places. The rule gives them control.")
+
+
 class Harm(Result):
     value: Estimate = Field(description="The risk of the harm under the rule.")
     value_by_arm: dict[str, Estimate] = Field(description="The same if everyone got that arm.")

@@ -19,6 +19,17 @@ LOG_PRIOR = np.log([0.6, 0.1, 0.1, 0.1, 0.1])
 LEAST_TIME = 1e-4
 
 
+def _between_visits(time: Floats, had_event: Bools) -> Floats:
+    """Events that tie were found at a visit, and came since the last. Counting them as late would understate the risk.
+
+    As in Efron (1977), k of them are at risk for (k + 1) / 2k of that gap. An event that ties with none stays put.
+    """
+    visits, visit, tied = np.unique(time[had_event], return_inverse=True, return_counts=True)
+    earlier = time.copy()
+    earlier[had_event] -= (np.diff(visits, prepend=0.0) * (tied - 1) / (2 * tied))[visit]
+    return earlier
+
+
 class BaselineHazard:
     def __init__(self, time: Floats, had_event: Bools, weight: Floats, arm: Ints, arms: int):
         time, self.size, self._arm = np.maximum(time, LEAST_TIME), len(time), arm
@@ -26,6 +37,7 @@ class BaselineHazard:
         inner = np.quantile(time[had_event], np.arange(1, periods) / periods) if periods > 1 else np.empty(0)
         edges = np.unique([0.0, *inner, 1.0])
         self._widths = np.diff(edges)
+        time = _between_visits(time, had_event)
         # Patients by periods.
         self._at_risk = np.clip(time[:, None] - edges[:-1], 0, self._widths)
         self._in_arm = (arm == np.arange(arms)[:, None]) * weight

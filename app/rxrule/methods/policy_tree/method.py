@@ -11,6 +11,7 @@ leaning on the guide lowers regret. The guide is not cross-fitted, and cuts are 
 """
 
 from collections.abc import Mapping
+from functools import partial
 from math import ceil
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ from rxrule.kernels.arrays import Floats, Ints
 from rxrule.methods.auto import method as auto
 from rxrule.methods.method import Fitted, Method, Options
 from rxrule.methods.policy_tree.questions import MOST_MARKERS, candidate_questions
+from rxrule.methods.policy_tree.rationing import best_within_budget
 from rxrule.methods.policy_tree.search import Found, best_tree
 from rxrule.methods.references import ATHEY
 from rxrule.methods.shared.adjustment import with_score
@@ -77,7 +79,8 @@ def fit(trial: Trial, options: PolicyTreeOptions, seed: int) -> Fitted:
     penalty = options.prune * float(sampling.weight.sum() * (STANDARD_ERRORS[guide] * error + LEAST_GAIN * at_stake))
     questions = candidate_questions(trial, gains)
     least = max(FEWEST_PATIENTS, ceil(min_leaf * trial.size / whole))
-    found = best_tree(trial.markers, gains, questions, depth=options.depth, min_leaf=least, penalty=penalty)
+    search = partial(best_within_budget, weight=sampling.weight, budget=trial.budget) if trial.budget else best_tree
+    found = search(trial.markers, gains, questions, depth=options.depth, min_leaf=least, penalty=penalty)
     warnings: tuple[str, ...] = ()
     if (markers := trial.columns.origins[0].max() + 1) > MOST_MARKERS:
         warnings = (f"Of {markers} markers, the search tried the {MOST_MARKERS} with which benefit changes most.",)

@@ -49,6 +49,21 @@ def best_tree(
     return _Search(questions, answers, benefit, min_leaf, penalty + 2 * tie, tie).best(depth)
 
 
+def totals_of_pairs(answers: Bools, summands: Floats) -> Floats:
+    """Summands by questions by questions: the total over those who say yes to both. The first summand is all 1s."""
+    both = np.zeros((len(summands), len(answers), len(answers)))
+    for rows in _batches(answers.shape[1]):
+        some = answers[:, rows].astype(float)
+        both[0] += some @ some.T
+        for total, summand in zip(both[1:], summands[1:], strict=True):
+            total += (some * summand[rows]) @ some.T
+    return both
+
+
+def _batches(patients: int) -> list[slice]:
+    return [slice(start, start + PATIENTS_AT_ONCE) for start in range(0, patients, PATIENTS_AT_ONCE)]
+
+
 @dataclass(frozen=True)
 class _Search:
     questions: Sequence[Question]
@@ -93,24 +108,16 @@ class _Search:
     def _summands(self) -> Floats:
         return np.vstack([np.ones(self.benefit.shape[1]), self.benefit])
 
-    def _batches(self) -> list[slice]:
-        return [slice(start, start + PATIENTS_AT_ONCE) for start in range(0, self.benefit.shape[1], PATIENTS_AT_ONCE)]
-
     def _with_leaves(self) -> Floats:
         """For each question, the value of the two leaves below it."""
         summands = self._summands()
-        yes = np.sum([summands[:, rows] @ self.answers[:, rows].T for rows in self._batches()], axis=0)
+        yes = np.sum([summands[:, rows] @ self.answers[:, rows].T for rows in _batches(summands.shape[1])], axis=0)
         return self._leaf_values(yes) + self._leaf_values(summands.sum(axis=1)[:, None] - yes)
 
     def _with_one_more_question(self) -> Floats:
         """For each question, the value of the best two trees of depth 0 or 1 below it."""
         summands, count = self._summands(), len(self.questions)
-        both = np.zeros((len(summands), count, count))
-        for rows in self._batches():
-            answers = self.answers[:, rows].astype(float)
-            both[0] += answers @ answers.T
-            for total, benefit in zip(both[1:], self.benefit, strict=True):
-                total += (answers * benefit[rows]) @ answers.T
+        both = totals_of_pairs(self.answers, summands)
         yes = both.diagonal(axis1=1, axis2=2)
         no = summands.sum(axis=1)[:, None] - yes
         value = np.zeros(count)

@@ -54,5 +54,5 @@ def budget(card: Card) -> Table | None:
         Cell(f"Gain over {wording.arms(card)[0]} for everyone", wording.unit(card)),
         Cell("Gain over the same share at random", wording.unit(card)),
     ]
-    note = f"In held-out patients{wording.net(card)}, with 95% intervals. Those who tie at a cut-off are not treated."
+    note = f"In held-out patients{wording.net(card)}, with 95% intervals. Places given by lot are not counted."
     return Table(columns, rows, note)
