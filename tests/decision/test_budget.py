@@ -119,6 +119,8 @@ def test_patients_whom_nothing_tells_apart_draw_lots():
     assert answer["reason"].startswith(f"Draw lots, with a chance of treatment of {chance}")
     assert "lots" not in model.answer({"x": 0})["reason"]
     assert action(model.card) == "Give the budget's places by lot"
+    set_aside = {"share": {"none": 0.8, "drug": 0.2}, "worth_spending_on": None, "large_enough": False}
+    assert model.evaluation.model_copy(update=set_aside).lot is None
 
 
 def test_a_proven_drug_is_not_withheld_because_the_rule_was_unlucky(model):

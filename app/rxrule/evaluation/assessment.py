@@ -75,9 +75,12 @@ class Evaluation(Policy):
 
     @property
     def lot(self) -> Ties | None:
-        """The `ties`, if places are left and nothing shows that to fill them does harm."""
-        unwise = self.verdict == "one_arm_for_all" or self.worse_than
-        return self.ties if self.ties and self.ties.places_left and not unwise else None
+        """The `ties`, if places are left and the evidence does not say to leave them."""
+        if not (self.ties and self.ties.places_left) or self.verdict == "one_arm_for_all" or self.worse_than:
+            return None
+        # A rule that treats nobody cannot lead, so its being set aside says nothing against the treatment.
+        treats_nobody = not any(share for arm, share in self.share.items() if arm != self.best_overall)
+        return self.ties if self.basis == "rule" or (treats_nobody and self.large_enough) else None
 
 
 def assess(
