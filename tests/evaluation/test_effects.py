@@ -183,3 +183,16 @@ def test_a_second_trial_gets_the_same_tables():
 @pytest.mark.slow
 def test_a_trial_of_the_size_needed_confirms_the_rule_about_four_times_in_five():
     assert 0.65 <= power_at_the_size_needed(60)[1] <= 0.92
+
+
+def test_effects_on_actg175_agree_with_r(data_folder):
+    """grf 2.6.1, average_treatment_effect(causal_forest(X, cd420, arms, W.hat = 0.5)): 73.00, standard error 7.16.
+
+    survival 3.8-12, coxph(Surv(days, cens) ~ arms, ties = "breslow", robust = TRUE): 0.495 (0.389, 0.629).
+    """
+    spec = {"treatment": "arms", "where": {"arms": [0, 1]}, "markers": "age,wtkg,cd40,cd80,karnof"}
+    cells = fit(data_folder / "actg175.csv", outcome="cd420", **spec).effect["1"].difference
+    assert figures(cells) == pytest.approx([73.00, 73.00 - 1.96 * 7.16, 73.00 + 1.96 * 7.16], abs=3)
+    timed = {"outcome": "cens", "event": 1, "outcome_is": "bad", "time": "days", "horizon": 730}
+    ratio = fit(data_folder / "actg175.csv", **timed, **spec).effect["1"].hazard_ratio
+    assert figures(ratio) == pytest.approx([0.495, 0.389, 0.629], abs=0.025)

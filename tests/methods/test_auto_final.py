@@ -121,11 +121,13 @@ def test_the_risk_by_a_horizon_is_right_where_hazards_cross_and_most_patients_ar
         assert np.abs(advice[f"expected_{arm}"] - 1 + np.exp(-scale * np.exp(0.6 * frame.b[:500]))).mean() < 0.03
 
 
-def test_the_risk_by_a_horizon_is_right_where_events_are_found_only_at_two_visits():
+@pytest.mark.parametrize("visits", [1, 2, 6])
+def test_the_risk_by_a_horizon_is_right_where_events_are_found_only_at_a_few_visits(visits):
     rng = np.random.default_rng(0)
     x, arm = rng.normal(size=1500), rng.integers(0, 2, 1500)
     time = rng.exponential(1 / (0.55 * np.exp(0.4 * x - 0.7 * arm)))
-    frame = pd.DataFrame({"x": x, "arm": arm, "visit": np.ceil(time).clip(max=4), "ill": 1 * (time < 4)})
+    found_at = np.ceil(time * visits / 2) * 2 / visits
+    frame = pd.DataFrame({"x": x, "arm": arm, "visit": found_at.clip(max=4), "ill": 1 * (time < 4)})
     spec = {"treatment": "arm", "control": 0, "outcome": "ill", "event": 1, "outcome_is": "bad", "markers": ["x"]}
     model = rxrule.fit(frame, **spec, time="visit", horizon=2, evaluation="none")
     risks = model.recommend(frame, intervals=False)[["expected_0", "expected_1"]].mean().tolist()

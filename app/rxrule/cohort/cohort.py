@@ -25,6 +25,8 @@ from rxrule.outcomes.scale import OutcomeScale
 ADJUSTMENT_REACH = 5.0
 # So that no patient stands in for more than 20 who have no outcome.
 LEAST_CHANCE_OF_STAYING = 0.05
+# If more of the patients than this have their event at one time, the times are too coarse for a model of the hazard.
+MOST_TIED = 0.15
 
 
 @dataclass(frozen=True)
@@ -201,10 +203,12 @@ class Preparation:
         return self.baseline(cohort)[:, np.append(own, squares)]
 
     def _timing(self, cohort: Cohort, follow_up: FollowUp) -> Timing | None:
-        """With competing events, one hazard would not give the risk."""
+        """None where one hazard would not give the risk: with competing events, or times from only a few visits."""
         if follow_up.restricted_mean or (follow_up.status[follow_up.time <= follow_up.horizon] == COMPETING).any():
             return None
         time = _on_grid(np.minimum(follow_up.time / follow_up.horizon, 1.0))
+        if np.unique(time[follow_up.had_event], return_counts=True)[1].max(initial=0) > MOST_TIED * cohort.size:
+            return None
         return Timing(time, follow_up.had_event, self.inverse_chance(cohort, self.share[cohort.arm]))
 
 

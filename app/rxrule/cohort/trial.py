@@ -102,8 +102,8 @@ class Trial:
     # Patients by the standardised columns of `adjust_for`. They may explain noise, but no rule may ask for them.
     adjusters: Floats | None = None
     timing: Timing | None = None
-    # No method sees these three: fitting/learning.py weighs them. The first is the same patients with the harm as
-    # their outcome, and one such event costs `harm_weight` units of `outcome`.
+    # fitting/learning.py weighs these three, and of the methods only `policy_tree` reads `budget`. The first is the
+    # same patients with the harm as their outcome, and one such event costs `harm_weight` units of `outcome`.
     harm: Trial | None = None
     harm_weight: float = 0.0
     budget: float | None = None

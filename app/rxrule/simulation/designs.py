@@ -87,6 +87,13 @@ def case_control(rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, Any]
     return trial[rng.random(5000) < 1 / trial["weight"]], {"weights": "weight", "outcome_is": "bad"}
 
 
+def many_adjusters(rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Their prognostic score is fitted to every patient, so this shows whether that flatters a rule."""
+    trial = _patients(300, rng, markers=33)
+    adjusters = [f"x{place}" for place in range(3, 33)]
+    return trial.assign(y=rng.normal(0.3 * trial[adjusters].sum(axis=1))), {"adjust_for": adjusters}
+
+
 DESIGNS: dict[str, Design] = {
     "16 clinics, continuous": partial(clinics, count=16, binary=False),
     "24 clinics, binary": partial(clinics, count=24, binary=True),
@@ -103,6 +110,7 @@ DESIGNS: dict[str, Design] = {
     "200 tiny centres": partial(tiny_centres, own_allocation=False),
     "200 tiny centres, own allocations": partial(tiny_centres, own_allocation=True),
     "case-control sample": case_control,
+    "30 columns under `adjust_for`": many_adjusters,
 }
 
 

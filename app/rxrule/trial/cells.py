@@ -82,8 +82,8 @@ def _misspells(text: str, other: str) -> bool:
 
 
 def is_bare_code(text: str) -> bool:
-    """Such as 1 or Y, which means nothing in a sentence by itself."""
-    return len(text) < 2 or bool(NUMBER.fullmatch(text))
+    """Such as 1, Y or False, which means nothing in a sentence by itself."""
+    return len(text) < 2 or text.casefold() in ("true", "false", "yes", "no") or bool(NUMBER.fullmatch(text))
 
 
 def arm_in_a_sentence(text: str) -> str:
