@@ -129,8 +129,8 @@ def test_a_path_asks_in_the_dictionarys_words_and_states_the_branch_for_an_unkno
             ("Age ≥ 60 years", answer, age is None)
         ]
         assert path.leaf.recommendation == model.answer({"x": age, "sex": "f"})["rule_choice"]
-    with pytest.raises(rxrule.InputError, match="sex"):
-        model.path({"x": 60, "sex": "other"})
+    with pytest.raises(rxrule.InputError, match='"x" must be'):
+        model.path({"x": "old", "sex": "f"})
 
 
 @pytest.mark.slow

@@ -47,7 +47,7 @@ def regret(truth, estimate):
 def test_the_shape_of_the_effect_and_its_marker_are_found(member, effect):
     *data, truth = simulate(2000, 6, effect, binary=False)
     trial = make_trial(*data)
-    fitted = fit(trial)
+    fitted = METHOD.fit_final(trial, AutoOptions(), 0, np.empty((0, trial.size), int), lambda done: None)
     assert regret(truth, benefit_of(trial, fitted.rule)) < 0.01 * np.abs(truth).mean()
     assert min(fitted.details["effect_modifiers"]["Y1"], fitted.details["prognostic_markers"]["Y6"]) > 0.9
     members = list(fitted.details["members"])

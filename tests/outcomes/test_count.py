@@ -101,7 +101,7 @@ def test_an_arm_with_no_events_is_best_and_has_finite_rates(method):
         ({}, {"outcome_type": None}, "outcome_type", "`exposure` needs"),
         ({}, {"exposure": None, "time": "days"}, "exposure", "no `time`"),
         ({}, {"markers": ["a", "days"]}, "markers", "Name it once"),
-        ({}, {"method": "adaboost"}, "method", "choose from: auto, logistic_mle"),
+        ({}, {"method": "adaboost"}, "method", "choose from: auto, .*logistic_mle"),
     ],
 )
 def test_refusals_name_the_field(cells, changes, field, words):

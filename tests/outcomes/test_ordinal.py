@@ -100,7 +100,7 @@ def test_damaged_cuts_are_refused():
         ({"utilities": [1, 0]}, "utilities", "2 numbers"),
         ({"utilities": UTILITIES, "outcome_is": "good"}, "utilities", '"dead" is better than "none"'),
         ({"utilities": UTILITIES[::-1]}, "utilities", '"none" is better than "dead"'),
-        ({"method": "adaboost"}, "method", "choose from: auto, logistic_mle"),
+        ({"method": "adaboost"}, "method", "choose from: auto, .*logistic_mle"),
     ],
 )
 def test_refusals_name_the_field(changes, field, words):
@@ -122,7 +122,8 @@ def test_streptomycin_is_best_and_only_those_in_poor_condition_are_likely_to_die
     for arm, own in trial.groupby("arm"):
         assert model.card.data.arms[arm].mean == pytest.approx(own["rad_num"].mean())
         observed = own["radiologic_6m"].value_counts(normalize=True).reindex(order, fill_value=0).to_numpy()
-        assert chances(advice.loc[own.index], arm, order).mean(axis=0) == pytest.approx(observed, abs=0.05)
+        # An observed share has a standard error of up to 0.07, and `auto` shrinks the arms towards each other.
+        assert chances(advice.loc[own.index], arm, order).mean(axis=0) == pytest.approx(observed, abs=0.07)
     death = advice.groupby(trial["baseline_condition"])["chance_Control_1_Death"].mean()
     assert death["1_Good"] < 0.03 and death["3_Poor"] > 0.35
     assert "mean rank of radiologic_6m" in render(model.card)

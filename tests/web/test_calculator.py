@@ -67,7 +67,7 @@ def test_people_are_drawn_only_where_there_is_a_risk_to_draw(client, model, arra
     assert page.status == 200
     assert len(page.all("svg", role="img")) == arrays
     assert ("Benefit over" in page.text) == (model in ("three-arms", "amount"))
-    assert "gene_score: 38" in page.text
+    assert "tumour_mm: 24" in page.text
 
 
 def test_a_diagnostic_score_says_which_side_of_its_cut_off_the_patient_is(client):

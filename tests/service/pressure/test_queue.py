@@ -83,10 +83,10 @@ def test_a_cross_fit_in_chunks_gives_the_model_of_one_process(fields, monkeypatc
 def test_the_workers_share_a_long_cross_fit_and_give_the_numbers_of_one_process(server, client):
     # The rounds make it look long, though stumps are quick.
     spec = DEMO_SPEC | {"method": "tree_boosting", "options": {"rounds": 5000, "max_depth": 1}, "repeats": 2}
-    model = fit(client, spec | {"data": demo_trial(2000).to_dict("records")})
+    model = fit(client, spec | {"data": demo_trial(4500).to_dict("records")})
     with connected(server.settings.database_url) as engine, engine.connect() as connection:
         assert models.summary(connection, model["id"])["chunks"] == 2
-    assert model["evaluation"] == rxrule.fit(demo_trial(2000), **spec).card.model_dump(mode="json")["evaluation"]
+    assert model["evaluation"] == rxrule.fit(demo_trial(4500), **spec).card.model_dump(mode="json")["evaluation"]
 
 
 def test_progress_from_the_clock_starts_at_the_expected_pace_and_stays_below_a_tenth():
