@@ -10,7 +10,8 @@ import pytest
 import rxrule
 from rxrule.evaluation.estimates import Estimate
 from rxrule.report import effect_tables, effect_text, figure_svg, render, summary_html, tables, wording
-from rxrule.report.cells import Digits
+from rxrule.report.cells import difference, level, rounding_note
+from rxrule.report.contents import tables_by_name
 from rxrule.report.first_page import action, first_page
 from rxrule.trial.spec import ColumnSpec
 from tests.report.conftest import SPECS
@@ -80,18 +81,26 @@ def test_what_would_overturn_the_verdict_is_said_once(fitted, name):
 
 
 def test_printed_figures_subtract_or_a_note_says_why_not(fitted):
-    card, noted = fitted("binary").card, 0
+    card = fitted("binary").card
 
     def sure(value):
         return Estimate(estimate=value, lower=value, upper=value)
 
     for low, gap in np.random.default_rng(0).uniform(0.01, 0.45, (300, 2)):
-        digits = Digits.that_subtract(card, sure(low), [sure(low + gap)])
-        cells = digits.level(sure(low)), digits.level(sure(low + gap)), digits.difference(sure(gap))
+        note = rounding_note(card, sure(low), [sure(low + gap)])
+        cells = level(card, sure(low)), level(card, sure(low + gap)), difference(card, sure(gap))
         one, other, between = (float(cell.text.rstrip("%")) for cell in cells)
-        assert (other - one == pytest.approx(between)) != bool(digits.note)
-        noted += bool(digits.note)
-    assert noted < 40
+        assert (other - one == pytest.approx(between)) != bool(note)
+
+
+@pytest.mark.parametrize("name", ["binary", "one_arm", "risk", "restricted_mean", "three_arms", "weighed"])
+def test_an_arms_outcome_has_the_same_digits_in_the_text_and_in_every_table(fitted, name):
+    card = fitted(name).card
+    found = {name: each.table for name, each in tables_by_name(card).items()}
+    usual = found["effect"].rows[1].cells[0]
+    assert f"than the {usual.text} with placebo" in effect_text.effects(card)[0]
+    for table in found.keys() & {"gain", "harm"}:
+        assert found[table].rows[1].cells[0] == usual
 
 
 def test_subgroups_have_their_tests_a_word_on_multiplicity_and_a_plot_of_the_tables_numbers(fitted):

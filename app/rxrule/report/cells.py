@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self
 
 import pandas as pd
 
@@ -85,36 +84,15 @@ def difference(card: Card, figure: Estimate | None) -> Cell:
     return estimate(figure, lambda value: wording.difference(card, value), card.data.outcome.family.notation.factor)
 
 
-@dataclass(frozen=True)
-class Digits:
-    """How a table writes outcomes beside their differences, so that 7.4 less 6.2 does not read 1.1."""
+def level(card: Card, figure: Estimate | None) -> Cell:
+    """An expected outcome."""
+    return estimate(figure, lambda value: wording.level(card, value))
 
-    card: Card
-    # None for the outcome's usual places.
-    places: int | None = None
-    note: str = ""
 
-    @classmethod
-    def that_subtract(cls, card: Card, first: Estimate, others: Iterable[Estimate]) -> Self:
-        """The usual places, or one more, if the figures then subtract as printed. Failing that, a note says why."""
-        factor = card.data.outcome.family.notation.factor
-        usual = len(wording.difference(card, 0).partition(".")[2])
-        one, rest = factor * first.estimate, [factor * other.estimate for other in others]
-        for places in (usual, usual + 1):
-            slips = (round(one, places) - round(other, places) - round(one - other, places) for other in rest)
-            if all(round(slip, places) == 0 for slip in slips):
-                return cls(card, None if places == usual else places)
-        return cls(card, note=" Differences were taken before rounding.")
-
-    def level(self, figure: Estimate | None) -> Cell:
-        if self.places is None:
-            return estimate(figure, lambda value: wording.level(self.card, value))
-        notation = self.card.data.outcome.family.notation
-        return estimate(figure, lambda value: wording.number(notation.factor * value, self.places) + notation.suffix)
-
-    def difference(self, figure: Estimate) -> Cell:
-        factor, places = self.card.data.outcome.family.notation.factor, self.places
-        # A figure near zero keeps the further places that show which side it is on.
-        if places is None or not all(round(factor * end, places) for end in (figure.lower, figure.upper)):
-            return difference(self.card, figure)
-        return estimate(figure, lambda value: wording.number(factor * value, places), factor)
+def rounding_note(card: Card, first: Estimate, others: Iterable[Estimate]) -> str:
+    """For a table in which 7.4 less 6.2 reads 1.1. More digits there would disagree with the text and other tables."""
+    factor = card.data.outcome.family.notation.factor
+    places = len(wording.difference(card, 0).partition(".")[2])
+    one, rest = factor * first.estimate, [factor * other.estimate for other in others]
+    slips = (round(one, places) - round(other, places) - round(one - other, places) for other in rest)
+    return " Differences were taken before rounding." if any(round(slip, places) for slip in slips) else ""

@@ -6,7 +6,18 @@ from rxrule.evaluation.effects.effect import Effect
 from rxrule.evaluation.effects.tables import ByRisk
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.cells import NOTHING, Cell, Digits, Table, TableRow, difference, estimate, headings, plain
+from rxrule.report.cells import (
+    NOTHING,
+    Cell,
+    Table,
+    TableRow,
+    difference,
+    estimate,
+    headings,
+    level,
+    plain,
+    rounding_note,
+)
 from rxrule.trial.words import value_in_words
 
 BLANK = Cell("")
@@ -58,15 +69,14 @@ def effect(card: Card) -> Table | None:
     if not (found and found.effect and found.value_by_arm):
         return None
     effects, (control, *others) = found.effect.values(), found.value_by_arm.values()
-    digits = Digits.that_subtract(card, control, others)
     rows = [
-        TableRow(wording.capitalised(wording.short_outcome(card)), [digits.level(value) for value in others]),
-        TableRow(f"The same with {wording.arms(card)[0]}", [digits.level(control)] * len(others)),
-        TableRow(f"Difference ({wording.unit(card)})", [digits.difference(each.difference) for each in effects]),
+        TableRow(wording.capitalised(wording.short_outcome(card)), [level(card, value) for value in others]),
+        TableRow(f"The same with {wording.arms(card)[0]}", [level(card, control)] * len(others)),
+        TableRow(f"Difference ({wording.unit(card)})", [difference(card, each.difference) for each in effects]),
     ]
     measures = scales(card, effects)
     rows += [TableRow(name, [relative(each, field) for each in effects]) for field, name in measures.items()]
-    note = f"Adjusted for the baseline columns, with 95% intervals.{digits.note}"
+    note = f"Adjusted for the baseline columns, with 95% intervals.{rounding_note(card, control, others)}"
     if "hazard_ratio" in measures:
         note += " The hazard ratio covers all the follow-up."
         if card.data.assignment.unsupported:

@@ -9,7 +9,18 @@ from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.cells import NOTHING, Cell, Digits, Table, TableRow, difference, estimate, headings, plain
+from rxrule.report.cells import (
+    NOTHING,
+    Cell,
+    Table,
+    TableRow,
+    difference,
+    estimate,
+    headings,
+    level,
+    plain,
+    rounding_note,
+)
 from rxrule.report.marker_text import with_scale
 from rxrule.report.wording import AnyCard, number, percent
 from rxrule.trial import words
@@ -36,15 +47,15 @@ def policies(card: Card) -> Table | None:
     if not (found and found.gain and found.value and found.value_by_arm):
         return None
     net_by_arm = found.net_value_by_arm or {}
-    digits = Digits.that_subtract(card, found.net_value or found.value, (net_by_arm or found.value_by_arm).values())
+    rounding = rounding_note(card, found.net_value or found.value, (net_by_arm or found.value_by_arm).values())
 
     def values(value: Estimate | None, net_value: Estimate | None) -> list[Cell]:
-        return [digits.level(value), *([digits.level(net_value)] if net_value else [])]
+        return [level(card, value), *([level(card, net_value)] if net_value else [])]
 
     rows = [TableRow("Follow the rule", [*values(found.value, found.net_value), Cell(NOTHING)])]
     for arm, value in found.value_by_arm.items():
         gain = found.gain.get(arm)
-        cells = [*values(value, net_by_arm.get(arm)), digits.difference(gain) if gain else Cell("Over the budget")]
+        cells = [*values(value, net_by_arm.get(arm)), difference(card, gain) if gain else Cell("Over the budget")]
         rows.append(TableRow(f"Everyone gets {wording.arm(card, arm)}", cells))
     columns = [
         Cell("Policy"),
@@ -52,7 +63,7 @@ def policies(card: Card) -> Table | None:
         *([Cell(f"The same, with {wording.charges(card)} charged")] if found.net_value else []),
         Cell(f"The rule's gain over it{wording.net(card)}", wording.unit(card)),
     ]
-    note = f"Brackets hold 95% intervals. A gain above zero favours the rule.{digits.note}"
+    note = f"Brackets hold 95% intervals. A gain above zero favours the rule.{rounding}"
     if margins := wording.thresholds(card):
         note += f" Gains are net of the threshold of {margins} for each patient treated."
     return Table(columns, rows, note)

@@ -2,7 +2,7 @@
 
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.cells import NOTHING, Cell, Table, TableRow, difference, estimate, plain
+from rxrule.report.cells import NOTHING, Cell, Table, TableRow, difference, estimate, level, plain
 
 
 def harm(card: Card) -> Table | None:
@@ -10,15 +10,11 @@ def harm(card: Card) -> Table | None:
     found, counts = card.evaluation, card.data.harm
     if not (found and found.harm and found.value_by_arm and counts):
         return None
-
-    def level(value: float) -> str:
-        return wording.level(card, value)
-
-    both = [estimate(found.value, level), estimate(found.harm.value, wording.risk)]
+    both = [level(card, found.value), estimate(found.harm.value, wording.risk)]
     rows = [TableRow("Follow the rule", [*both, Cell(NOTHING), Cell(NOTHING)])]
     for arm, risk in found.harm.value_by_arm.items():
         cells = [
-            estimate(found.value_by_arm[arm], level),
+            level(card, found.value_by_arm[arm]),
             estimate(risk, wording.risk),
             estimate(found.harm.added.get(arm), wording.points, 100),
             Cell(f"{counts[arm].events:,} of {counts[arm].known:,}", numbers=dict(counts[arm])),
