@@ -68,6 +68,18 @@ def test_a_rule_that_gives_everyone_one_arm_is_advised_by_that_arms_name(fitted)
     assert action(with_evaluation(card, share={"placebo": 0, "drug": 1})) == "The better bet, though unproven, is drug"
 
 
+def test_a_rule_that_gives_everyone_the_advised_arm_is_never_set_against_that_advice(fitted):
+    card = with_evaluation(fitted("one_arm").card, share={"placebo": 0, "drug": 1})
+    text = Page(render(card)).text
+    assert "drug for 100% of the patients analysed. That arm is also the advice." in text
+    assert "short summary" not in text
+    loss = Estimate(estimate=-2, lower=-3, upper=-1)
+    worse = with_evaluation(card, gain=card.evaluation.gain | {"drug": loss})
+    assert "the final rule gives everyone that arm" in wording.evidence(worse)
+    mixed = with_evaluation(card, share={"placebo": 0.2, "drug": 0.8})
+    assert "has not been shown to beat giving everyone drug" in Page(render(mixed)).text
+
+
 def test_an_unproven_rule_says_what_trial_would_settle_it(fitted):
     card = with_evaluation(fitted("binary").card, verdict="inconclusive", patients_needed=4321)
     assert "A new trial of about 4,300 patients" in Page(render(card)).text

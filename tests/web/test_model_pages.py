@@ -9,7 +9,8 @@ import pytest
 import rxrule
 from rxrule import report
 from rxrule.http.cds.examples import BINDING
-from rxrule.report import wording
+from rxrule.http.pages import labels
+from rxrule.report import rule_text, wording
 from rxrule.report.contents import tables_by_name
 from rxrule.service.jobs import tasks
 from rxrule.service.store import datasets, keys, models
@@ -156,31 +157,31 @@ def test_a_models_page_says_what_the_rule_is_and_has_the_reports_findings(client
     for name in ("effect", "subgroups-1", "by-risk-1", "gain", "prediction"):
         assert all(cell.text in page.text for row in tables[name].table.rows for cell in row.cells), name
     assert f"chemotherapy for {wording.percent(model.evaluation.share['chemotherapy'])}" in page.text
-    assert wording.conditions(model.card, model.evaluation.in_words.branches[0].conditions) in page.text
+    assert rule_text.conditions(model.card, model.evaluation.in_words.branches[0].conditions) in page.text
     assert "subgroups: nodes" in Page(client.get("/ui/models")).text
     cut_off = wording.number(fitted["score"].card.cut_off.score)
     assert f"above the cut-off of {cut_off}" in Page(client.get("/ui/models/score")).text
 
 
-@pytest.mark.parametrize("labels", [("0", "1"), ("chemotherapy", "hormone_therapy"), ("chemotherapy", "new")])
-def test_arms_under_other_labels_validate_as_under_the_models_own(client, fitted, labels):
+@pytest.mark.parametrize("codes", [("0", "1"), ("chemotherapy", "hormone_therapy"), ("chemotherapy", "new")])
+def test_arms_under_other_labels_validate_as_under_the_models_own(client, fitted, codes):
     second = demo_trial(800, seed=6)
     gain = fitted["binary"].validate(second).evaluation.gain["chemotherapy"]
-    relabelled = second.assign(arm=np.where(second["arm"] == "hormone_therapy", *labels))
+    relabelled = second.assign(arm=np.where(second["arm"] == "hormone_therapy", *codes))
     # A third arm, which in one case has a label of the model's.
-    third = demo_trial(400, seed=7).assign(arm="hormone_therapy" if "new" in labels else "other")
+    third = demo_trial(400, seed=7).assign(arm="hormone_therapy" if "new" in codes else "other")
     path = upload(client, pd.concat([relabelled, third]).drop(columns="id")).replace(
         "/trials/", "/models/binary/validate/"
     )
     answers = Page(client.get(path)).values | {"event.recurrence": "yes", "outcome_is": "bad"}
-    answers |= {"arm0.arm": labels[0], "arm1.arm": labels[1]}
+    answers |= {"arm0.arm": codes[0], "arm1.arm": codes[1]}
     assert "Leave out any other arm" in str(Page(client.post(path, data=answers)).errors)
-    answers |= {"where": "arm", "where.arm": list(labels)}
+    answers |= {"where": "arm", "where.arm": list(codes)}
     assert (
         f"{100 * gain.estimate:.1f} ({100 * gain.lower:.1f} to".replace("-", "−")
         in Page(client.post(path, data=answers)).text
     )
-    assert list(Page(client.post(path, data=answers | {"arm1.arm": labels[0]})).errors) == ["control"]
+    assert list(Page(client.post(path, data=answers | {"arm1.arm": codes[0]})).errors) == ["control"]
 
 
 def test_deleting_says_when_the_trial_goes_too(client):
@@ -221,3 +222,22 @@ def test_a_limited_key_is_shown_only_the_calculators_that_it_opens(client, servi
     links = [link["href"] for link in Page(client.get("/", headers=headers)).all("a", **{"class": "name"})]
     assert links == ["/ui/models/clinic-a/calculator"]
     assert "rxrule keys" not in Page(client.get("/ui/models/binary/calculator", headers=headers)).text
+
+
+def test_a_heading_keeps_a_columns_name_as_written(client, service):
+    trial = demo_trial(400).rename(columns={"arm": "rx"})
+    trial["rx"] = (trial["rx"] == "chemotherapy").astype(int)
+    spec = DEMO_SPEC | {"treatment": "rx", "control": 0, "method": "logistic_mle", "repeats": 2}
+    store(service, "bare-codes", rxrule.fit(trial, **spec))
+    assert "<h2>rx = 1 against rx = 0, by baseline risk</h2>" in client.get("/ui/models/bare-codes").text
+
+
+def test_a_waiting_fits_page_gives_its_place_in_the_queue(client):
+    dataset = upload(client, demo_trial(210)).rpartition("/")[2]
+    waiting = [client.post("/fit", json=DEMO_SPEC | {"dataset": dataset, "seed": seed}).json()["id"] for seed in (1, 2)]
+    place = client.get(f"/models/{waiting[0]}").json()["queue_place"]
+    assert f"Number {place + 1} in the queue. You can leave" in Page(client.get(f"/ui/models/{waiting[1]}")).text
+    client.post(f"/ui/models/{waiting[0]}/cancel")
+    assert f"Number {place} in the queue" in Page(client.get(f"/ui/models/{waiting[1]}")).text
+    row = {"status": "queued", "queue_place": 2, "expected_seconds": 170}
+    assert labels.progress(row) == "Number 2 in the queue, with about 3 min to go"

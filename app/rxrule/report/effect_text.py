@@ -14,13 +14,14 @@ def effects(card: Card) -> list[str]:
     if not (found and found.effect and found.value_by_arm):
         return []
     control, usual = wording.arms(card)[0], wording.level(card, next(iter(found.value_by_arm.values())).estimate)
-    paragraphs = []
+    # Beside a harm, "the event" would not say which one.
+    outcome, paragraphs = wording.outcome(card) if card.spec.harm else wording.short_outcome(card), []
     for arm, effect in found.effect.items():
         name, change = wording.arm(card, arm), effect.difference
         measures = [(label, relative(effect, field)) for field, label in main_scale(card, effect).items()]
         ratio = "".join(f" {label}: {cell.text} ({cell.aside})." for label, cell in measures)
         paragraphs.append(
-            f"With {name}, the {wording.short_outcome(card)} was {_change(card, change)} than the {usual} with "
+            f"With {name}, the {outcome} was {_change(card, change)} than the {usual} with "
             f"{control} (95% interval {_limits(card, change)}).{_in_a_thousand(card, change)}{ratio} "
             f"{_meaning(card, arm, change)}"
         )

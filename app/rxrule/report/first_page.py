@@ -42,7 +42,7 @@ def _of_rule(card: Card) -> FirstPage:
         wording.confounding(card),
     ]
     return FirstPage(
-        title=wording.titled(card, f"choosing between {listed(arms, most=5)}"),
+        title=wording.title(card),
         question=f"Does {listed(arms, 'or')} give the {best} {wording.outcome(card)}? And is it better still to "
         f"choose for each patient, by a rule that uses {_markers(card, card.spec.markers)}? "
         f"{wording.threshold(card)}".strip(),
@@ -106,20 +106,23 @@ def _unsupported(card: Card) -> list[str]:
     ]
 
 
-def _of_score(card: DiagnosticCard) -> FirstPage:
+def cut_off(card: DiagnosticCard) -> str:
     assert card.cut_off is not None
+    used = _markers(card, [marker.name for marker in card.markers]) or "no marker"
+    return (
+        f"A patient is positive if their score is above the cut-off of {wording.number(card.cut_off.score)}. A higher "
+        f"score points to {wording.event(card)}. The score uses {used}."
+    )
+
+
+def _of_score(card: DiagnosticCard) -> FirstPage:
     cases, others = wording.groups(card)
-    used = [marker.name for marker in card.markers]
     return FirstPage(
-        title=wording.titled(card, f"a score for {wording.event(card)}"),
+        title=wording.title(card),
         question=f"Can a score made from {_markers(card, card.spec.markers)} tell {cases} from {others}?",
         effect=[],
         action=wording.heading(card),
-        reasons=[
-            f"{wording.score_evidence(card)} {wording.advice(card)}",
-            f"A patient is positive if their score is above {wording.number(card.cut_off.score)}. "
-            f"The score uses {_markers(card, used) or 'no marker'}.",
-        ],
+        reasons=[f"{wording.score_evidence(card)} {wording.advice(card)}", cut_off(card)],
         for_whom=[_patients(card)],
         cautions=_cautions(card),
     )

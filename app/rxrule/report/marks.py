@@ -9,6 +9,7 @@ lazy from matplotlib.axes import Axes
 from rxrule.evaluation.estimates import Estimate
 from rxrule.kernels.arrays import Floats
 from rxrule.model.card import Card
+from rxrule.report import wording
 from rxrule.report.panel import ACCENT, INK, MUTED, Panel, Style, number_ticks
 
 OBSERVED: Style = {"color": ACCENT, "marker": "o"}
@@ -31,6 +32,10 @@ def as_arrays(figures: Sequence[Estimate | None]) -> Floats:
 
 def difference_ticks(card: Card, axis: Any, most: int = 7) -> None:
     number_ticks(axis, card.data.outcome.family.notation.factor, grid=True, most=most)
+
+
+def gain_axis(card: Card) -> str:
+    return f"Gain{wording.net(card)}, in {wording.unit(card)}"
 
 
 def band(axes: Axes, x: Sequence[float], figures: Sequence[Estimate | None], style: Style) -> None:

@@ -6,19 +6,19 @@ from datetime import date
 from functools import cache
 from importlib.resources import files
 from itertools import count
-from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 from markupsafe import Markup
 
 from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.errors import InputError
 from rxrule.fitting.loading import AnyModel
-from rxrule.report import effect_tables, effect_text, marker_text, methods_text, text_tables, wording
+from rxrule.report import effect_tables, methods_text, wording
 from rxrule.report.charts import charts_by_section
 from rxrule.report.contents import tables_by_name
 from rxrule.report.first_page import first_page
 from rxrule.report.rule_charts import FEWEST_IN_GROUP
+from rxrule.report.templating import environment
 
 STYLES = files("rxrule.report").joinpath("templates/report.css").read_text(encoding="utf-8")
 _STYLES_HASH = base64.b64encode(hashlib.sha256(STYLES.encode()).digest()).decode()
@@ -58,20 +58,13 @@ def _data_link(content: bytes, media_type: str) -> str:
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("rxrule.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    templates = environment(
+        "rxrule.report",
+        methods_text=methods_text,
+        effect_tables=effect_tables,
+        next=next,
+        styles=Markup(STYLES),
+        policy=Markup(_POLICY_IN_FILE),
     )
-    shared: dict[str, Any] = {
-        "wording": wording,
-        "text_tables": text_tables,
-        "methods_text": methods_text,
-        "next": next,
-    }
-    shared |= {"marker_text": marker_text, "effect_text": effect_text, "effect_tables": effect_tables}
-    templates.globals |= shared | {"styles": Markup(STYLES), "policy": Markup(_POLICY_IN_FILE)}
     templates.filters["data_link"] = _data_link
     return templates

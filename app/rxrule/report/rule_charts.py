@@ -20,6 +20,7 @@ from rxrule.report.marks import (
     band,
     difference_ticks,
     forest,
+    gain_axis,
     upright_intervals,
 )
 from rxrule.report.panel import ACCENT, INK, LINE, MARGIN, MUTED, WIDTH, Chart, Panel, Style, arm_style, number_ticks
@@ -36,13 +37,9 @@ def gain_charts(card: Card) -> list[Chart]:
         return []
     rows = [ForestRow(wording.arm(card, arm), gain) for arm, gain in card.evaluation.gain.items()]
     caption = "The rule is shown to help only if every 95% interval lies wholly to the right of zero."
-    draw = partial(forest, card, rows, _gain_axis(card))
+    draw = partial(forest, card, rows, gain_axis(card))
     title = f"Gain over one arm{wording.net(card)}" if wording.net(card) else "Gain over giving everyone one arm"
     return [Chart("gain", title, caption, draw)]
-
-
-def _gain_axis(card: Card) -> str:
-    return f"Gain{wording.net(card)}, in {wording.unit(card)}"
 
 
 def _net_of_threshold(card: Card, arm: str) -> str:
@@ -54,7 +51,7 @@ def ranking_charts(card: Card, arm: str) -> list[Chart]:
     if not (card.evaluation and card.evaluation.ranking and arm in card.evaluation.ranking):
         return []
     ranking, place = card.evaluation.ranking[arm], list(card.data.arms).index(arm)
-    treated, control = wording.arm(card, arm), wording.arm(card, next(iter(card.data.arms)))
+    treated, control = wording.arm(card, arm), wording.arms(card)[0]
     order = _ranked_by(ranking)
     curves = any(point.observed for point in ranking.curves.benefit)
     charts = [
@@ -124,7 +121,10 @@ def survival_charts(card: Card) -> list[Chart]:
         curves = [curve for curve in every if curve.recommended == arm]
         name, patients = wording.arm(card, arm), sum(curve.patients for curve in curves)
         if patients >= FEWEST_IN_GROUP:
-            caption = f"Patients for whom the rule chose {name} (n = {patients:,}), by arm received, with 95% bands."
+            caption = (
+                f"Kaplan-Meier curves by arm received, with 95% bands, of the {patients:,} patients for whom rules "
+                f"fitted without them usually chose {name}."
+            )
             charts.append(
                 Chart(f"survival-{place}", f"The rule chose {name}", caption, partial(_survival, card, curves))
             )

@@ -40,7 +40,7 @@ def score_charts(card: DiagnosticCard) -> list[Chart]:
         Chart(
             f"score-{place}",
             words.column_in_words(card.spec, plot.marker),
-            "",
+            "What this marker adds to the score, above its lowest part.",
             partial(_score_plot, card.spec, plot, top, ranges.get(plot.marker)),
         )
         for place, plot in enumerate(plots, 1)

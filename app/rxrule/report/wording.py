@@ -71,6 +71,12 @@ def titled(card: AnyCard, subject: str) -> str:
     return f"{card.spec.title}: {subject}" if card.spec.title else capitalised(subject)
 
 
+def title(card: AnyCard) -> str:
+    if isinstance(card, DiagnosticCard):
+        return titled(card, f"diagnostic score for {event(card)}")
+    return titled(card, f"choosing between {listed(arms(card), most=5)}")
+
+
 def warnings(card: AnyCard, messages: Sequence[str] | None = None) -> list[str]:
     """The model's own, or else these, with columns under their labels."""
     return [relabelled(card.spec, message) for message in (card.warnings if messages is None else messages)]
@@ -215,6 +221,8 @@ def p_value(p: float) -> str:
     """Never rounded across 0.05."""
     if p < 0.001:
         return "p < 0.001"
+    if p > 0.99:
+        return "p > 0.99"
     return f"p = {number(min(p, 0.049) if p < 0.05 else p, 3 if p < 0.1 else 2)}"
 
 
@@ -273,9 +281,11 @@ def evidence(card: Card) -> str:
     if found.gain and found.worse_than:
         better = min(found.worse_than, key=lambda name: found.gain[name].estimate if found.gain else 0)
         loss = found.gain[better].scaled(-1)
+        refitted = " That is as refitted without each patient: the final rule gives everyone that arm."
         return (
             f"The rule did worse than giving everyone {arm(card, better)}, by "
             f"{amount(card, loss.estimate, (loss.lower, loss.upper))}{net(card)}."
+            f"{refitted if only_choice(card) == better else ''}"
         )
     return found.statement if found.verdict == "inconclusive" else ""
 
@@ -310,17 +320,11 @@ def cautions(card: AnyCard) -> list[str]:
     return [caution for caution in (*warnings(card), confounding(card)) if caution]
 
 
-def conditions(card: Card, tests: Sequence[str]) -> str:
-    """A branch of the rule in words. A marker of 0s and 1s reads "sex = 1", where the tree has "sex ≥ 0.5"."""
-    flags = [row.marker for row in card.baseline if row.counts and list(row.counts) == ["1"]]
-    plainer = {f"{name} {test} 0.5": f"{name} = {value}" for name in flags for value, test in enumerate("<≥")}
-    return f"If {' and '.join(plainer.get(test, test) for test in tests)}" if tests else "For everyone"
-
-
-def shares(card: Card) -> str:
+def only_choice(card: Card) -> str | None:
+    """The arm that the final rule chose for every patient, if there is one."""
     assert card.evaluation is not None
-    parts = [f"{arm(card, name)} for {percent(share)}" for name, share in card.evaluation.share.items() if share]
-    return f"The rule chooses {listed(parts)} of the patients analysed."
+    chosen = [name for name, share in card.evaluation.share.items() if share]
+    return chosen[0] if len(chosen) == 1 else None
 
 
 def ties(card: Card) -> str:

@@ -19,7 +19,7 @@ def side_by_side(comparison: Comparison, cards: Sequence[Card], names: dict[str,
         "Verdict": [Cell(labels.verdict(each)) for each in cards],
         "What the evidence says to follow": [Cell(_followed(each)) for each in cards],
         f"{outcome} under the rule": [estimate(model.value, level) for model in models],
-        "The same, with the threshold charged": [estimate(model.net_value, level) for model in models],
+        f"The same, with {wording.charges(card)} charged": [estimate(model.net_value, level) for model in models],
     }
     arms = {arm: wording.arm(card, arm) for arm in card.data.arms}
     for arm, name in arms.items():

@@ -129,12 +129,6 @@ def description(text: str) -> str:
     return text.replace("`", "")
 
 
-def title(card: wording.AnyCard) -> str:
-    if isinstance(card, DiagnosticCard):
-        return wording.titled(card, f"diagnostic score for {wording.event(card)}")
-    return wording.titled(card, f"choosing between {wording.listed(wording.arms(card), most=4)}")
-
-
 def subtitle(card: wording.AnyCard) -> str:
     if isinstance(card, DiagnosticCard):
         return f"From {card.data.used:,} patients, {card.data.cases:,} of them {wording.group_labels(card)[0]}."

@@ -8,9 +8,10 @@ from fastapi import APIRouter, Request, Response
 
 from rxrule.errors import InputError
 from rxrule.http.dependencies import TheService
-from rxrule.http.pages import labels, stored
+from rxrule.http.pages import stored
 from rxrule.http.pages.forms import WHOLE_FORM, Form, Posted
 from rxrule.http.pages.rendering import page, redirect
+from rxrule.report import wording
 from rxrule.service.cds.binding import Binding
 from rxrule.service.errors import ConflictError, NotFoundError
 from rxrule.service.fields import validated
@@ -43,7 +44,7 @@ def _outline(service: Service, entry: stored.ModelEntry) -> dict[str, Any]:
 
     markers = {marker.name: source(marker) for marker in service.cache.get(entry.id).model.patients.markers}
     model = next(iter(entry.uses.aliases), entry.id)
-    return {"model": model, "title": labels.title(entry.card)[:120], "patients": None, "markers": markers}
+    return {"model": model, "title": wording.title(entry.card)[:120], "patients": None, "markers": markers}
 
 
 def _new_name(name: str, taken: bool) -> str:

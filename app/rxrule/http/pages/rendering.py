@@ -6,11 +6,11 @@ from typing import Any
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
 from rxrule.http.pages import labels, messages
-from rxrule.report import benefit_text, contents, effect_text, first_page, marker_text, wording
-from rxrule.report import text_tables as tables
+from rxrule.report import benefit_text, contents, first_page, wording
+from rxrule.report.templating import environment
 from rxrule.trial import words
 
 HEADERS = {
@@ -37,15 +37,12 @@ def redirect(path: str) -> RedirectResponse:
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("rxrule.http.pages"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    return environment(
+        "rxrule.http.pages",
+        labels=labels,
+        messages=messages,
+        words=words,
+        benefit_text=benefit_text,
+        contents=contents,
+        first_page=first_page,
     )
-    shared: dict[str, Any] = {"wording": wording, "tables": tables, "labels": labels, "benefit_text": benefit_text}
-    templates.globals |= shared | {"marker_text": marker_text, "words": words, "messages": messages}
-    templates.globals |= {"contents": contents, "effect_text": effect_text, "first_page": first_page}
-    templates.filters["count"] = "{:,}".format
-    return templates

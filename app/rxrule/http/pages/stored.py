@@ -24,18 +24,8 @@ MOST_ALIASES = 1000
 ANY_MODEL = "-"
 CALCULATORS = f"/ui/models/{ANY_MODEL}/calculator"
 SIMULATED_TRIALS = (demo.DATASET, demo.SECOND_DATASET)
-_TELLING = {
-    "where",
-    "adjust_for",
-    "interactions",
-    "threshold",
-    "follow",
-    "propensity",
-    "competing",
-    "cluster",
-    "strata",
-}
-_TELLING |= {"weights", "subgroups", "evaluation", "seed", "budget", "harm"}
+_TELLING = {"where", "adjust_for", "interactions", "threshold", "budget", "follow", "propensity", "competing"}
+_TELLING |= {"cluster", "strata", "weights", "subgroups", "evaluation", "seed"}
 
 
 @dataclass(frozen=True)
@@ -73,6 +63,8 @@ class ModelEntry:
         defaults = {option.name: option.default for option in options_by_method().get(spec.method, [])}
         changed = {name: value for name, value in spec.options.items() if shown_value(value) != defaults.get(name)}
         changed |= spec.model_dump(include=_TELLING, exclude_defaults=True)
+        if harm := getattr(spec, "harm", None):
+            changed |= {"harm": harm.outcome, "harm_weight": harm.weight}
         return [f"{FIELDS.get(name, name).lower()}: {_briefly(value)}" for name, value in changed.items()]
 
 

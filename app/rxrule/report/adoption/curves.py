@@ -6,7 +6,7 @@ from functools import partial
 from rxrule.evaluation.weighing.results import Budget, ThresholdPoint
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.marks import PREDICTED, THRESHOLD, band, difference_ticks
+from rxrule.report.marks import PREDICTED, THRESHOLD, band, difference_ticks, gain_axis
 from rxrule.report.panel import ACCENT, MUTED, Chart, Panel, arm_style, number_ticks
 
 
@@ -35,7 +35,7 @@ def decision_charts(card: Card) -> list[Chart]:
 def _by_budget(card: Card, found: Budget, panel: Panel) -> None:
     line, budgets = {"color": ACCENT}, [point.budget for point in found.curve]
     key = [("By the rule", line), ("At random", PREDICTED), ("This budget", THRESHOLD)]
-    axes = panel.plot_area(f"Gain{wording.net(card)}, in {wording.unit(card)}", "Most patients who may be treated", key)
+    axes = panel.plot_area(gain_axis(card), "Most patients who may be treated", key)
     axes.axhline(0, color=MUTED, linewidth=0.9)
     axes.axvline(found.budget, **THRESHOLD)
     band(axes, budgets, [point.gain for point in found.curve], line)

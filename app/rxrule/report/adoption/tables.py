@@ -22,7 +22,7 @@ def harm(card: Card) -> Table | None:
         rows.append(TableRow(f"Everyone gets {wording.arm(card, arm)}", cells))
     columns = [
         Cell("Policy"),
-        Cell(wording.capitalised(wording.short_outcome(card)), wording.direction(card)),
+        Cell(wording.capitalised(wording.outcome(card)), wording.direction(card)),
         Cell(f"Risk of {wording.harm(card)}"),
         Cell(f"Added to {wording.arms(card)[0]}'s", "percentage points"),
         Cell("Harms seen in that arm"),
