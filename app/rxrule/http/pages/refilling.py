@@ -45,7 +45,7 @@ def filled_from(spec: Spec, columns: Sequence[Column], *, arms_to_find: Sequence
         for place, arm in enumerate(arms_to_find):
             pick(f"arm{place}", spec.treatment, [arm])
         values |= _design_choices(spec, view.by_name, validating)
-        if spec.harm and spec.harm.outcome in view.by_name and not validating:
+        if spec.harm and spec.harm.outcome in view.by_name:
             values |= {"harm": [spec.harm.outcome], "harm_weight": [f"{spec.harm.weight:.15g}"]}
             pick("harm_event", spec.harm.outcome, spec.harm.event or [])
         values["horizon"] = [f"{spec.horizon:.15g}"] if spec.horizon else []

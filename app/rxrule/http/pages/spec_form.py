@@ -151,6 +151,10 @@ class SpecForm:
             fields |= self._treatment_fields(outcome)
         fields["columns"] = {name: entry_in(form, name) for name in self.conditions("columns")}
         if self.fixed:
+            if self.fixed.harm:
+                fields["harm"] = self._harm("Choose the column that holds the harm.") | {
+                    "weight": self.fixed.harm.weight
+                }
             return fields | {"extrapolate": bool(form.one("extrapolate"))}
         markers = self._markers(fields)
         self._require("markers", markers, "Tick at least one marker.")
@@ -179,7 +183,7 @@ class SpecForm:
         """Put the error beside the control that answers for its field of the spec."""
         method = "score_method" if self.diagnostic else "method"
         controls = {name: name for name in ("treatment", "control", "outcome", "outcome_is", "id", *CONDITIONS)}
-        controls |= {name: name for name in ("columns", "competing", *DESIGN, *MEANINGS)}
+        controls |= {name: name for name in ("columns", "competing", "harm", *DESIGN, *MEANINGS)}
         controls["propensity"] = "propensity" if self.form.one("assignment") == "given" else "assignment"
         controls["event"] = "event" if self.has_event else "amounts" if self.kind == "amount" else "outcome"
         if self.kind == "time":
@@ -191,7 +195,7 @@ class SpecForm:
         if self.fixed:
             controls["adjust_for"] = "confounders"
         else:
-            controls |= {name: name for name in ("title", "outcome_type", "interactions", "harm", *RULE_SETTINGS)}
+            controls |= {name: name for name in ("title", "outcome_type", "interactions", *RULE_SETTINGS)}
             controls |= dict.fromkeys(("markers", "categorical", "adjust_for"), "markers")
             controls["threshold"] = "thresholds" if self.form.one("thresholds") else "threshold"
             controls |= dict.fromkeys(("method", "options"), method)
@@ -260,12 +264,17 @@ class SpecForm:
             self._require("thresholds", alone, "Give one threshold or one for each arm, not both.")
             fields["threshold"] = dict(zip(by_arm, form.numbers("thresholds", [*by_arm.values()]), strict=False))
         if form.one("harm") or form.one("harm_weight"):
-            column = self._column("harm", "Choose the column that holds the harm, or clear its cost.")
-            fields["harm"] = {"outcome": column, "event": self.chosen("harm_event", column)}
-            fields["harm"]["weight"] = form.number("harm_weight")
-            self._require("harm_event", fields["harm"]["event"] or not column, "Say which values are the harm.")
-            self._require("harm_weight", fields["harm"]["weight"], "Say what one such event costs.")
+            harm = self._harm("Choose the column that holds the harm, or clear its cost.")
+            weight = form.number("harm_weight")
+            self._require("harm_weight", weight, "Say what one such event costs.")
+            fields["harm"] = harm | {"weight": weight}
         return fields
+
+    def _harm(self, prompt: str) -> dict[str, Any]:
+        column = self._column("harm", prompt)
+        event = self.chosen("harm_event", column)
+        self._require("harm_event", event or not column, "Say which values are the harm.")
+        return {"outcome": column, "event": event}
 
     def _require_amounts(self, outcome: str) -> None:
         """Told nothing, the fit would take such a column for an event, which the user has said that it is not."""
