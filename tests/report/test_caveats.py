@@ -68,6 +68,14 @@ def test_the_default_method_is_described_as_it_is_and_its_report_cites_its_measu
     ]
 
 
+@pytest.mark.parametrize(("name", "link", "scale"), [("risk", "hazard", "hazard"), ("one_arm", "log", "of the mean")])
+def test_the_default_method_names_only_the_scale_that_it_used(fitted, name, link, scale):
+    card = with_spec(fitted(name).card, method="auto").model_copy(update={"details": {"link": link}})
+    text = methods_text.paragraphs(card)[0]
+    assert f"terms on the log {scale}" in text
+    assert not any(words in text for words in ("log-odds", "own scale", "instead"))
+
+
 @pytest.mark.parametrize(("patients", "drawn"), [(9, False), (10, True)])
 def test_a_group_of_under_ten_gets_no_survival_figure(fitted, patients, drawn):
     card = fitted("risk").card

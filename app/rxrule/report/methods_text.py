@@ -26,6 +26,12 @@ VANDERWEELE = Paper(
     "of Internal Medicine.",
 )
 
+# By the `link` in a model's details, where the fit left its outcome's usual scale.
+OTHER_SCALES = frozendict(
+    log="the log of the mean (since this outcome is skewed and never negative)",
+    hazard="the log hazard (so that every event time and censored patient counts)",
+)
+
 
 def paragraphs(card: AnyCard) -> list[str]:
     parts = (
@@ -55,8 +61,9 @@ def _fitting(card: Card) -> list[str]:
     # A model file may come from a release that has further methods.
     fitted_by, remarks = f"rxrule's method “{spec.method}”", []
     if method := METHODS.get(spec.method):
-        fitted_by = method.fitted_by.format(regression=link.regression, scale=link.scale)
-        remarks = [*method.remarks(spec.options, card.details)]
+        other_scale = OTHER_SCALES.get(card.details.get("link", ""))
+        fitted_by = method.fitted_by.format(regression=link.regression, scale=other_scale or link.scale)
+        remarks = [] if other_scale else [*method.remarks(spec.options, card.details)]
     return [
         f"The rule was fitted by {fitted_by}.",
         *remarks,
@@ -95,7 +102,10 @@ def _effects(card: Card) -> list[str]:
         return []
     said = {
         "Each arm's effect compares giving it to everyone with giving everyone control, from held-out doubly robust "
-        "scores. So an odds or hazard ratio lies nearer to 1 than a regression's on the same columns.": found.effect,
+        "scores.": found.effect,
+        "So an odds or hazard ratio lies nearer to 1 than a regression's on the same columns.": any(
+            effect.odds_ratio or effect.hazard_ratio for effect in (found.effect or {}).values()
+        ),
         "Subgroups were compared by Wald tests of interaction.": found.subgroups,
         f"The quarters come from a held-out ridge model that is blind to arm, as {KENT} advise.": found.by_risk,
         f"The c-for-benefit is that of {VAN_KLAVEREN}.": found.prediction and found.prediction.c_for_benefit,
