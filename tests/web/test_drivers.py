@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 
+import rxrule
 from rxrule.errors import InputError
 from rxrule.model import drivers as module
 from rxrule.model.drivers import drivers
-from rxrule.simulation.demo import DEMO_PATIENT, demo_trial
+from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 
 
 def figure(model, patient, arm):
@@ -37,6 +39,15 @@ def test_markers_that_the_card_does_not_describe_have_typical_values_and_blocks_
     monkeypatch.setattr(module, "BLOCK_CELLS", 500)
     for driver in drivers(model, patient).markers:
         assert driver.effect == pytest.approx(whole[driver.marker].effect, abs=1e-12)
+
+
+def test_a_marker_with_only_two_values_has_the_commoner_as_typical_and_one_with_three_its_mean():
+    rng = np.random.default_rng(0)
+    shares = {"stage": {3: 0.6, 4: 0.4}, "dose": {0: 0.3, 2.5: 0.7}, "grade": {1: 0.6, 2: 0.02, 3: 0.38}}
+    trial = demo_trial(400).assign(**{name: rng.choice([*of], 400, p=[*of.values()]) for name, of in shares.items()})
+    model = rxrule.fit(trial, **DEMO_SPEC | {"markers": [*shares], "method": "logistic_mle", "evaluation": "none"})
+    found = {driver.marker: driver.typical for driver in drivers(model, {"stage": 4, "dose": 0, "grade": 1}).markers}
+    assert found == {"stage": 3, "dose": 2.5, "grade": pytest.approx(trial["grade"].mean())}
 
 
 def test_a_patient_whom_the_model_refuses_is_not_explained(fitted):

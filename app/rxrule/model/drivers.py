@@ -57,17 +57,21 @@ def drivers_of_values(model: FittedModel, values: Floats) -> Drivers:
 
 
 def typical_values(model: FittedModel) -> Floats:
-    """Raw values: a number's mean, the grade nearest to it, and the commonest value of a category or of two codes."""
+    """Raw values: a number's mean, the grade nearest to it, and the commonest value of a category or of only two."""
     schema, spec = model.patients, model.card.spec
     # A card describes only its first markers, and the model itself knows the rest.
     typical = model.typical_values()
     described = {row.marker: row for row in model.card.baseline}
     for place, marker in zip(schema.places, schema.markers, strict=True):
-        if marker.name in described and (value := _from_baseline(marker, described[marker.name])) is not None:
+        row = described.get(marker.name)
+        if row and (value := _from_baseline(marker, row)) is not None:
             typical[place] = value
-        if isinstance(marker, NumericMarker) and (
-            marker.two_codes or grades_in_words(spec, marker.name, *marker.range)
-        ):
+        if not isinstance(marker, NumericMarker):
+            continue
+        if row and _has_two_values(marker, row):
+            low, high = marker.range
+            typical[place] = high if typical[place] > (low + high) / 2 else low
+        elif marker.two_codes or grades_in_words(spec, marker.name, *marker.range):
             typical[place] = np.round(typical[place])
     return typical
 
@@ -80,6 +84,20 @@ def _from_baseline(marker: Marker, row: Baseline) -> float | None:
     if isinstance(marker, CategoricalMarker):
         return marker.levels.index(max(totals, key=totals.__getitem__))
     return totals["1"] / sum(row.known)
+
+
+def _has_two_values(marker: NumericMarker, row: Baseline) -> bool:
+    """As with stages 3 and 4. Only values that all lie at the range's ends have so large a variance for their mean.
+
+    Bhatia and Davis (2000): the variance is at most (high - mean)(mean - low).
+    """
+    low, high = marker.range
+    shortfalls = [
+        (high - mean) * (mean - low) - sd**2 * (known - 1) / known
+        for known, mean, sd in zip(row.known, row.mean or (), row.sd or (), strict=False)
+        if mean is not None and sd is not None
+    ]
+    return bool(shortfalls) and max(shortfalls) < 1e-9 * (high - low) ** 2
 
 
 def _leads_with_each_replaced(
