@@ -1,10 +1,15 @@
+import re
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import rxrule
 from rxrule.model.file import to_bytes
+from rxrule.report.cells import difference
 from rxrule.service.store import keys
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 from tests.service.conftest import DATABASES, new_database
@@ -232,12 +237,51 @@ def test_the_fit_form_drops_another_columns_answers_and_survives_a_refusal_and_b
     expect(page.locator("#field-event").get_by_label("yes")).to_be_checked()
 
 
-def test_back_from_a_validation_gives_its_form_and_forward_its_result(server, page, model, trial):
-    page.goto(server.address + trial.replace("/ui/trials", f"{model}/validate"))
+def test_a_workbooks_sheet_is_chosen_and_a_code_among_its_measurements_is_refused(server, page, tmp_path):
+    trial = demo_trial(200).assign(pressure=np.random.default_rng(0).normal(140, 15, 200).round(1))
+    trial.loc[:14, "pressure"] = -999
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        trial.head(9).to_excel(book, sheet_name="Notes", index=False)
+        trial.to_excel(book, sheet_name="Patients", index=False)
+    page.goto(server.address)
+    page.get_by_label("Drop a file here").set_input_files(tmp_path / "book.xlsx")
+    page.get_by_role("button", name="See its columns").click()
+    page.get_by_role("radio", name="Patients").check()
+    page.get_by_role("button", name="See its columns").click()
+    expect(page.locator(".lead")).to_contain_text("200 rows")
+    page.wait_for_load_state()
+    describe_trial(page)
+    page.get_by_role("radio", name="A measurement").check()
+    page.get_by_label("Outcome column").select_option("pressure")
+    page.get_by_role("radio", name="Bad").check()
+    page.get_by_role("button", name="Fit the model").click()
+    expect(page.locator(".problems")).to_contain_text(re.compile("999.*“Codes for unknown”"))
+
+
+def test_unknown_is_never_chosen_for_the_clinician(server, page):
+    trial = demo_trial(400).assign(nodes=lambda trial: trial["nodes"].where(trial.index % 5 > 0))
+    model = rxrule.fit(trial, **DEMO_SPEC | {"markers": ["nodes"], "method": "logistic_mle", "evaluation": "none"})
+    path = server.client.post("/ui/models", files={"file": ("a", to_bytes(model))}).headers["location"]
+    page.goto(f"{server.address}{path}/calculator")
+    page.get_by_role("button", name="Calculate").click()
+    expect(page.locator("form .error")).to_have_text("Choose one.")
+    page.get_by_role("radio", name="Unknown").check()
+    expect(page.locator("#answered-for")).to_have_text("For: nodes unknown.")
+
+
+def test_a_validation_maps_other_labels_to_the_arms_and_survives_back_and_forward(server, page, model, fitted):
+    second = demo_trial(800, seed=3)
+    gain = fitted["binary"].validate(second).evaluation.gain["chemotherapy"]
+    second["group"] = second.pop("arm").map({"hormone_therapy": "B", "chemotherapy": "A"})
+    sent = server.client.post(f"{model}/validate", files={"file": ("coded.csv", second.to_csv(index=False))})
+    page.goto(server.address + sent.headers["location"])
+    page.get_by_label("Arm column").select_option("group")
+    page.get_by_role("group", name="hormone_therapy (control)").get_by_role("radio", name="B").check()
+    page.get_by_role("group", name="chemotherapy").get_by_role("radio", name="A").check()
     page.locator("#field-event").get_by_label("yes").check()
     page.get_by_role("radio", name="Bad").check()
     page.get_by_role("button", name="Validate the rule").click()
-    expect(page.locator("#verdict")).to_be_visible()
+    expect(page.locator("#gain")).to_contain_text(difference(fitted["binary"].card, gain).aside)
     page.go_back()
     expect(page.get_by_role("radio", name="Bad")).to_be_checked()
     page.go_forward()
