@@ -109,7 +109,7 @@ def expect_reload_and_back_to_keep_the_last_patient(page, elsewhere):
 
 
 def describe_trial(page):
-    page.get_by_label("Arm column").select_option("arm")
+    page.get_by_label("Arm column", exact=True).select_option("arm")
     page.get_by_role("radio", name="hormone_therapy").check()
     page.get_by_label("Outcome column").select_option("recurrence")
     page.get_by_role("group", name="Event", exact=True).get_by_label("yes").check()
@@ -132,7 +132,7 @@ def test_a_trial_is_uploaded_and_fitted_and_gives_a_recommendation(server, brows
         return page.evaluate("document.documentElement.scrollWidth") <= width
 
     def choose_column(label, name, field):
-        page.get_by_label(label).select_option(name)
+        page.get_by_label(label, exact=True).select_option(name)
         if not script:
             page.locator(f"#field-{field}").get_by_role("button").click()
 
@@ -275,7 +275,7 @@ def test_a_validation_maps_other_labels_to_the_arms_and_survives_back_and_forwar
     second["group"] = second.pop("arm").map({"hormone_therapy": "B", "chemotherapy": "A"})
     sent = server.client.post(f"{model}/validate", files={"file": ("coded.csv", second.to_csv(index=False))})
     page.goto(server.address + sent.headers["location"])
-    page.get_by_label("Arm column").select_option("group")
+    page.get_by_label("Arm column", exact=True).select_option("group")
     page.get_by_role("group", name="hormone_therapy (control)").get_by_role("radio", name="B").check()
     page.get_by_role("group", name="chemotherapy").get_by_role("radio", name="A").check()
     page.locator("#field-event").get_by_label("yes").check()
