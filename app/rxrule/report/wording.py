@@ -281,7 +281,7 @@ def evidence(card: Card) -> str:
     if found.gain and found.worse_than:
         better = min(found.worse_than, key=lambda name: found.gain[name].estimate if found.gain else 0)
         loss = found.gain[better].scaled(-1)
-        refitted = " That is as refitted without each patient: the final rule gives everyone that arm."
+        refitted = " That is for rules refitted without each patient: the final rule gives everyone that arm."
         return (
             f"The rule did worse than giving everyone {arm(card, better)}, by "
             f"{amount(card, loss.estimate, (loss.lower, loss.upper))}{net(card)}."

@@ -27,7 +27,7 @@ def harm(card: Card) -> Table | None:
         Cell(f"Added to {wording.arms(card)[0]}'s", "percentage points"),
         Cell("Harms seen in that arm"),
     ]
-    return Table(columns, rows, "Brackets hold 95% intervals.")
+    return Table(columns, rows, "Brackets hold 95% intervals. Differences were taken before rounding.")
 
 
 def budget(card: Card) -> Table | None:
