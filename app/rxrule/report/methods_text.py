@@ -63,7 +63,7 @@ def _fitting(card: Card) -> list[str]:
     if method := METHODS.get(spec.method):
         other_scale = OTHER_SCALES.get(card.details.get("link", ""))
         fitted_by = method.fitted_by.format(regression=link.regression, scale=other_scale or link.scale)
-        remarks = [] if other_scale else [*method.remarks(spec.options, card.details)]
+        remarks = [*method.remarks(spec.options, card.details)]
     return [
         f"The rule was fitted by {fitted_by}.",
         *remarks,

@@ -10,7 +10,6 @@ contrasts them. Reversible-jump chains (Green 1995) draw the terms, under a norm
 rule is the posterior mean of the expected outcome. docs/methods/auto.md gives the priors and the evidence.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -28,10 +27,6 @@ from rxrule.methods.method import Fitted, Method, Options, Progress
 MEMBERS = ("same_for_everyone", "follows_baseline_risk", "linear", "curves", "steps", "products")
 SAME, FOLLOWS_RISK, LINEAR, CURVES, STEPS, PRODUCTS = range(len(MEMBERS))
 LISTED_MARKERS = 10
-OTHER_LINKS = frozendict(
-    log="This outcome is skewed and never negative, so the terms were instead summed on the log of its mean.",
-    hazard="So that every event time and censored patient counts, the terms were instead summed on the log hazard.",
-)
 QUICK = Effort(chains=2, warm_up_rounds=15, kept_rounds=45)
 # The rounds that it keeps fall with the square root of the patients past `THOROUGH_PATIENTS`.
 THOROUGH = Effort(chains=4, warm_up_rounds=20, kept_rounds=140)
@@ -56,10 +51,6 @@ def fit_final(trial: Trial, options: AutoOptions, seed: int, fold: Ints, progres
     rule = average(posterior)
     details = _details(posterior, trial) | {"convergence": convergence(posterior, rule)}
     return Fitted(rule, details, without_fold=without_each_fold(posterior) if len(fold) else ())
-
-
-def _remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
-    return [sentence for link, sentence in OTHER_LINKS.items() if details.get("link") == link]
 
 
 def _details(posterior: Posterior, trial: Trial) -> dict[str, Any]:
@@ -98,5 +89,4 @@ METHOD = Method(
     "lines, curves and steps in one marker, and products of up to three, which either act in every arm or change the "
     "effect of treatment. The rule is the mean of models drawn from an approximate posterior by reversible-jump Markov "
     "chains",
-    remarks=_remarks,
 )
