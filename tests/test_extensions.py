@@ -29,6 +29,7 @@ def test_regret_shrinks_with_the_size_of_the_trial(name):
     assert large < 0.7 * small
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_true_value_and_gain_of_the_fitted_rule():
     covered = np.array([study(CASES[name], 500, 8, method="logistic_mle", repeats=2)[1:4] for name in ORDINARY])
     assert covered.mean(axis=0).min() >= 0.88

@@ -107,6 +107,7 @@ def test_a_topic_is_static_for_a_service_and_a_kind_of_card(client):
     assert all(code.isalnum() for code in codes)
 
 
+@pytest.mark.slow
 def test_feedback_may_come_in_a_large_batch(client):
     [item] = examples.FEEDBACK["feedback"]
     batch = [item | {"card": f"card-{number % 2400}"} for number in range(2500)]

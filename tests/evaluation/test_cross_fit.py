@@ -33,6 +33,7 @@ def targeted():
 
 
 @pytest.mark.parametrize("method", ["logistic_mle", "tree"])
+@pytest.mark.slow
 def test_a_slice_of_the_honesty_study(method):
     useless = summarise(method, "none", 30)
     assert abs(useless["error"].mean()) < 0.005 + 2 * useless["error"].sem()

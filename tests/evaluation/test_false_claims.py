@@ -63,6 +63,7 @@ def test_a_small_arm_without_events_is_neither_best_nor_certain():
     assert found.value_by_arm["0"].upper > 0.05
 
 
+@pytest.mark.slow
 def test_picking_one_arm_for_everyone_does_not_flatter_the_value():
     frames = (patients(200, seed, x=lambda d: 0.5, a=lambda d: 0.5, y=lambda d: 0.4) for seed in range(150))
     assert abs(np.mean([fit(frame).evaluation.value.estimate - frame["y"].mean() for frame in frames])) < 0.008

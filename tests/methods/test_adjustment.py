@@ -17,6 +17,7 @@ def trial(size, seed):
 
 
 @pytest.mark.parametrize("method", ["auto", "logistic_mle", "logistic_boosting", "tree_boosting"])
+@pytest.mark.slow
 def test_a_strong_baseline_measurement_helps_as_much_as_it_would_as_a_marker(method):
     errors = {"adjusted": [], "marker": []}
     for seed in range(3):

@@ -237,6 +237,7 @@ def test_a_noisier_arm_does_not_pass_for_a_benefit_that_varies():
     assert errors.mean() < 0.45
 
 
+@pytest.mark.slow
 def test_no_term_chases_one_extreme_outcome():
     errors = errors_of_a_constant_benefit(
         lambda arm, rng: (5 - arm) * rng.lognormal(-0.72, 1.2, len(arm)), 1000, 0.5, 1

@@ -54,6 +54,7 @@ def test_leaving_a_fold_out_matches_the_normal_linear_model_fitted_without_it(cl
         assert log_weights[number] == pytest.approx(log_density(held_out, reference, noise) - predictive)
 
 
+@pytest.mark.slow
 def test_the_rule_without_a_fold_forgets_its_patients_as_a_real_refit_does():
     frame, fold = weak_trial(), np.arange(300)[None] % 10
     trial = make_trial(frame[list("abc")].to_numpy(), frame.arm.to_numpy(), frame.y.to_numpy())
@@ -69,6 +70,7 @@ def test_the_rule_without_a_fold_forgets_its_patients_as_a_real_refit_does():
     assert abs(error[1] - error[2]) < 0.25 * (error[2] - error[0])
 
 
+@pytest.mark.slow
 def test_folds_that_reweighting_cannot_forget_are_refitted(monkeypatch):
     frame = weak_trial(200)
     quick = rxrule.fit(frame, repeats=2, **SPEC).evaluation

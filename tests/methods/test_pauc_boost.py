@@ -38,6 +38,7 @@ def test_the_score_beats_logistic_regression_and_nears_the_likelihood_ratio(meth
     assert ours > 0.9 * best
 
 
+@pytest.mark.slow
 def test_the_cut_off_holds_its_rate_on_new_controls_where_the_training_quantile_does_not():
     rng = np.random.default_rng(0)
     new = make_study(*draw(4000, rng, markers=8))

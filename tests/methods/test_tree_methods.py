@@ -39,6 +39,7 @@ def test_the_literal_tree_prunes_the_effect_of_indomethacin_away(data_folder):
 
 @every_method
 @pytest.mark.parametrize("columns", [3, 200])
+@pytest.mark.slow
 def test_a_constant_benefit_is_recommended_to_most_when_events_are_rare(method, columns):
     rng = np.random.default_rng(0)
     markers, arm = rng.normal(size=(1000, columns)), np.arange(1000) % 2

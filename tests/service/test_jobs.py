@@ -30,6 +30,7 @@ def undisturbed():
     return rxrule.fit(TRIAL, **CHUNKED).card.model_dump(mode="json")["evaluation"]
 
 
+@pytest.mark.slow
 def test_chunks_shared_among_workers_give_the_numbers_of_one_process_with_rising_progress(server, client, undisturbed):
     until(lambda: client.get("/health").json()["workers"] == 2)
     model, seen = submit(client, CHUNKED_FIT), []
@@ -43,6 +44,7 @@ def test_chunks_shared_among_workers_give_the_numbers_of_one_process_with_rising
         assert models.chunks_of(connection, model) == []
 
 
+@pytest.mark.slow
 def test_a_long_fit_uses_every_worker_lets_small_fits_pass_and_dies_when_cancelled(server, client):
     until(lambda: not server.fitting_children())
     model = submit(client, ENDLESS)
@@ -58,6 +60,7 @@ def test_a_long_fit_uses_every_worker_lets_small_fits_pass_and_dies_when_cancell
     assert client.post(f"/models/{fit(client, QUICK)['id']}/cancel").json()["status"] == "ready"
 
 
+@pytest.mark.slow
 def test_a_fit_whose_child_keeps_dying_fails_with_a_reason_and_the_workers_go_on(server, client):
     until(lambda: not server.fitting_children())
     model, killed = submit(client, ENDLESS), set()

@@ -45,6 +45,7 @@ def example_requests(client, document, path, operation):
     return [{"url": path, "params": query, **body} for body in bodies]
 
 
+@pytest.mark.slow
 def test_every_call_has_an_example_that_works_and_answers_in_its_declared_shape(client, document):
     # Stand-ins for the examples that delete, since other tests need the demo.
     spare_dataset = client.post("/datasets", json={"data": [{"a": 1}]}).json()["id"]
@@ -98,6 +99,7 @@ def send_as_curl_would(client, call):
     return client.post(url, files=parts) if parts else client.get(url)
 
 
+@pytest.mark.slow
 def test_the_printed_calls_work(server, client):
     calls = re.findall(r"^  curl (.*)", server.log, re.MULTILINE)
     assert [send_as_curl_would(client, call).status_code for call in calls] == [200] * 3

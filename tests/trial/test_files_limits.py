@@ -60,6 +60,7 @@ def test_rows_that_share_no_key_count_as_the_table_that_they_would_make():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@pytest.mark.slow
 def test_small_files_that_stand_for_huge_tables_are_refused_under_a_cap_on_memory(tmp_path, monkeypatch):
     monkeypatch.setenv("RXRULE_MAX_UNPACKED_BYTES", str(2**28))
     (tmp_path / "gzip").write_bytes(gzip.compress(b"0" * 2**24) * 17)

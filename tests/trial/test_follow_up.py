@@ -84,6 +84,7 @@ def small_trial(rng, size=40):
 
 
 @pytest.mark.parametrize("measure", ["risk", "restricted_mean"])
+@pytest.mark.slow
 def test_the_longest_horizon_that_a_refusal_names_works(measure):
     for seed in range(25):
         trial = small_trial(np.random.default_rng(seed))
