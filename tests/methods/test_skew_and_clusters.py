@@ -156,3 +156,17 @@ def test_a_case_control_sample_with_its_weights_finds_the_cohorts_rule_and_risk(
     assert np.average(right, weights=weight * np.abs(markers[kept, 0])) > 0.85
     if rule.gives_outcomes:
         assert 1 - np.average(predicted, axis=0, weights=weight).mean() == pytest.approx(event.mean(), rel=0.2)
+
+
+def test_five_stacked_copies_of_each_patient_give_auto_the_answers_of_one():
+    rng = np.random.default_rng(0)
+    trial = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"]).assign(arm=[0, 1] * 100, patient=range(200))
+    trial["y"] = 1 * (rng.random(200) < expit(trial["a"]))
+    stacked = pd.concat([trial.assign(b=trial["b"] + 0.1 * rng.normal(size=200)) for _ in range(5)], ignore_index=True)
+    spec = {"treatment": "arm", "control": 0, "outcome": "y", "outcome_is": "good", "markers": ["a", "b"]}
+    once, copied = (
+        rxrule.fit(frame, evaluation="none", **spec, **fields).recommend(trial)
+        for frame, fields in ((trial, {}), (stacked, {"cluster": "patient"}))
+    )
+    assert (once["expected_1"] - copied["expected_1"]).abs().mean() < 0.015
+    assert (copied["upper"] - copied["lower"]).mean() == pytest.approx((once["upper"] - once["lower"]).mean(), rel=0.15)

@@ -22,6 +22,22 @@ from rxrule.kernels.terms.moves import SharedNoise
 # √λ has a half-Cauchy prior (Gelman 2006), whose median is an intraclass correlation of 8%.
 RATIOS = np.geomspace(1e-4, 100, 41)
 LOG_PRIOR = np.log(np.sqrt(RATIOS) / (1 + RATIOS / 0.3**2))
+# Clusters that hold this share of the outcome's variance are near copies of one patient, as stacked imputations are.
+NEAR_COPIES = 0.6
+
+
+def worth_as_copies(cluster: Ints, arm: Ints, outcome: Floats) -> Floats | None:
+    """For near copies within one arm, each row's worth as an independent patient: 1 / (1 + (size - 1) ρ) (Kish 1965).
+
+    Otherwise None. Shared noise would not do for them: it takes the little that is left within a cluster for a
+    precise measurement, and terms are then added to explain it.
+    """
+    _, first, own, sizes = np.unique(cluster, return_index=True, return_inverse=True, return_counts=True)
+    if len(sizes) == len(own) or (arm != arm[first][own]).any() or not np.ptp(outcome):
+        return None
+    within = np.sum((outcome - (np.bincount(own, outcome) / sizes)[own]) ** 2) / (len(own) - len(sizes))
+    correlation = 1 - within / outcome.var(ddof=1)
+    return 1 / (1 + (sizes[own] - 1) * correlation) if correlation > NEAR_COPIES else None
 
 
 def _by_group(group: Ints, entry: Floats) -> Any:

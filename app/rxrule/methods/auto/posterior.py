@@ -10,6 +10,7 @@ from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.terms.dictionary import Dictionary, dictionary_of
 from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.auto.chain import Chain, Draw
+from rxrule.methods.auto.clusters import worth_as_copies
 from rxrule.methods.auto.noise import ChainData
 from rxrule.methods.auto.skew import on_log_scale, winsorised
 from rxrule.methods.method import Progress
@@ -111,6 +112,8 @@ def _patients_of(trial: Trial, counted: bool) -> tuple[ChainData, Ints, Ints]:
         weight = weight * efficiency(outcome, weight, arm)[arm]
     one_event = counted / trial.unit / (np.ones(len(rows)) if trial.exposure is None else trial.exposure[rows])
     cluster, time = trial.sampling.cluster[rows], None if timing is None else timing.time[rows]
+    if (worth := worth_as_copies(cluster, arm, outcome)) is not None:
+        weight, cluster = weight * worth, np.arange(len(rows))
     return ChainData(values, arm, outcome, weight, cluster, one_event, time, trial.arms, link), columns, rows
 
 
