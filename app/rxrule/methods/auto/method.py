@@ -31,6 +31,9 @@ QUICK = Effort(chains=2, warm_up_rounds=15, kept_rounds=45)
 # The rounds that it keeps fall with the square root of the patients past `THOROUGH_PATIENTS`.
 THOROUGH = Effort(chains=4, warm_up_rounds=20, kept_rounds=140)
 THOROUGH_PATIENTS, FEWEST_KEPT_ROUNDS = 2500, 25
+# In a larger trial the error is that of terms not yet found, so the same time goes further on a long search.
+SEARCHING = Effort(chains=2, warm_up_rounds=80, kept_rounds=140)
+SEARCHING_PATIENTS = 30_000
 
 
 class AutoOptions(Options):
@@ -46,7 +49,8 @@ def fit(trial: Trial, options: AutoOptions, seed: int) -> Fitted:
 def fit_final(trial: Trial, options: AutoOptions, seed: int, fold: Ints, progress: Progress) -> Fitted:
     """Long enough that the seed hardly matters, and that the same draws serve for the evaluation."""
     shortened = min(1, THOROUGH_PATIENTS / trial.size) ** 0.5
-    effort = replace(THOROUGH, kept_rounds=max(int(THOROUGH.kept_rounds * shortened), FEWEST_KEPT_ROUNDS))
+    effort = SEARCHING if trial.size > SEARCHING_PATIENTS else THOROUGH
+    effort = replace(effort, kept_rounds=max(int(effort.kept_rounds * shortened), FEWEST_KEPT_ROUNDS))
     posterior = draw_posterior(trial, effort, seed, fold if len(fold) else None, progress)
     rule = average(posterior)
     details = _details(posterior, trial) | {"convergence": convergence(posterior, rule)}

@@ -22,7 +22,8 @@ MOVES = 300
 # With more patients than this, a chain warms up on ever larger samples of them, and makes fewer moves a round.
 SEARCHED_PATIENTS, GROWTH = 10_000, 4
 MOVES_EXPONENT = 0.55
-SETTLING_ROUNDS = 5
+# Once it reaches all the patients, it warms up for one round in this many.
+SETTLING = 3
 # Folds are left out in one round of this many. Neighbouring rounds are much alike.
 ROUNDS_PER_LEAVING_OUT = 2
 
@@ -78,7 +79,7 @@ def draw_posterior(
         among = min(size, SEARCHED_PATIENTS)
         chain = Chain(_some_of(patients, among, rng), dictionary, proposed, rng)
         while True:
-            for _ in range(SETTLING_ROUNDS if among == size > SEARCHED_PATIENTS else effort.warm_up_rounds):
+            for _ in range(effort.warm_up_rounds // (SETTLING if among == size > SEARCHED_PATIENTS else 1)):
                 chain.advance(moves(among))
             if among == size:
                 break
