@@ -82,7 +82,7 @@ def single(run):
 
 
 def _batch_calls(server, fitted, patients):
-    fields = {"model": fitted.id, "intervals": True}
+    fields = {"model": fitted.id, "intervals": True, "extrapolate": True}
     body, file = json.dumps(fields | {"patients": patients.to_dict("records")}).encode(), FORMATS["csv"](patients)
     return {
         "JSON": partial(server.call, "POST", fitted.route, content=body, headers=JSON),
@@ -95,7 +95,7 @@ def batches(run):
     for method, shape, fitted in _models(run, [(300, 3), (5000, 3), (300, 30)]):
         patients = draw(BATCH, shape[1])[list(fitted.patient)]
         ask = fitted.model.score if method in DIAGNOSTIC_METHODS else fitted.model.recommend
-        python = in_python(partial(ask, patients), run.most_seconds)
+        python = in_python(partial(ask, patients, extrapolate=True), run.most_seconds)
         yield method, *shape, python, *map(run.server.cost, _batch_calls(run.server, fitted, patients).values())
 
 
