@@ -22,11 +22,13 @@ from rxrule.methods.auto.average import average, convergence, without_each_fold
 from rxrule.methods.auto.chain import ramp_choices
 from rxrule.methods.auto.posterior import SEARCHED_PATIENTS, Effort, Posterior, draw_posterior
 from rxrule.methods.method import Fitted, Method, Options, Progress
+from rxrule.rules.rule import Rule
 
 # A model counts towards the last of these that describes any part of its treatment effect.
 MEMBERS = ("same_for_everyone", "follows_baseline_risk", "linear", "curves", "steps", "products")
 SAME, FOLLOWS_RISK, LINEAR, CURVES, STEPS, PRODUCTS = range(len(MEMBERS))
 LISTED_MARKERS = 10
+BRIEF = Effort(chains=1, warm_up_rounds=15, kept_rounds=15)
 QUICK = Effort(chains=2, warm_up_rounds=15, kept_rounds=45)
 # The rounds that it keeps fall with the square root of the patients past `THOROUGH_PATIENTS`.
 THOROUGH = Effort(chains=4, warm_up_rounds=20, kept_rounds=140)
@@ -44,6 +46,11 @@ def fit(trial: Trial, options: AutoOptions, seed: int) -> Fitted:
     """For a resample, where a short chain is enough."""
     posterior = draw_posterior(trial, QUICK if trial.size <= SEARCHED_PATIENTS else replace(QUICK, chains=1), seed)
     return Fitted(average(posterior), _details(posterior, trial))
+
+
+def sketch(trial: Trial, seed: int) -> Rule:
+    """From one brief chain, for a method that only leans on the predictions."""
+    return average(draw_posterior(trial, BRIEF, seed))
 
 
 def fit_final(trial: Trial, options: AutoOptions, seed: int, fold: Ints, progress: Progress) -> Fitted:

@@ -67,7 +67,7 @@ def fit(trial: Trial, options: PolicyTreeOptions, seed: int) -> Fitted:
     guide = options.guide or ("auto" if whole * trial.markers.shape[1] >= FEWEST_CELLS_FOR_AUTO else "regression")
     min_leaf = options.min_leaf or max(LEAST_LEAF, ceil(LEAST_LEAF_SHARE * whole))
     scored = with_score(trial)
-    model = auto.fit(scored, auto.AutoOptions(), seed).rule if guide == "auto" else fit_outcome_model(scored)
+    model = auto.sketch(scored, seed) if guide == "auto" else fit_outcome_model(scored)
     expected, share = model.predict(scored.markers), 1.0
     if options.lean:
         share = SHARE_BESIDE_AUTO if guide == "auto" else min(1.0, (whole / PATIENTS_FOR_PLAIN_SCORES) ** 0.5)
