@@ -106,6 +106,7 @@ def company(run):
     batch, rows = _batch_calls(server, fitted, large[list(fitted.patient)]), FORMATS["json"](large)
     file, trial = FORMATS["csv"](large), draw(5000, 30)
     dataset, stored = server.upload(FORMATS["csv"](trial)), server.upload(file)
+    second = {"dataset": stored, "extrapolate": True}
 
     def fit_on_every_worker():
         workers = server.call("GET", "/health").json()["workers"]
@@ -121,7 +122,7 @@ def company(run):
             server.call, "POST", "/datasets", content=b'{"data":%b}' % rows, headers=JSON
         ),
         "a large fit's checks": partial(server.fit, stored, spec(large, "logistic_mle", evaluation="none")),
-        "a validation": partial(server.call, "POST", f"/models/{fitted.id}/validate", json={"dataset": stored}),
+        "a validation": partial(server.call, "POST", f"/models/{fitted.id}/validate", json=second),
         "a report": partial(server.call, "GET", f"/models/{fitted.id}/report"),
     }
     for what, call in work.items():
