@@ -131,7 +131,8 @@ def test_strata_give_the_effect_within_them_whether_declared_or_noticed():
 
 
 def test_tiny_centres_are_all_kept_unless_each_has_its_own_allocation():
-    alike, own = (fit(trial, **spec).card.data for trial, spec in map(draw, [*DESIGNS][-3:-1]))
+    drawn = map(draw, ["200 tiny centres", "200 tiny centres, own allocations"])
+    alike, own = (fit(trial, **spec).card.data for trial, spec in drawn)
     assert (alike.used, alike.assignment.source) == (600, "within_strata")
     assert own.left_out == own.left_out_because["no_comparison"] > 100
 
