@@ -1,8 +1,8 @@
 """Run a benchmark, and keep what it prints in benchmarks/results/, with its command and the machine.
 
-    python -m benchmarks.record honesty-auto honesty auto --trials 100
+    python -m benchmarks.record honesty/auto honesty auto --trials 100
 
-That writes honesty-auto.md from `python -m benchmarks.honesty auto --trials 100`. The benchmark's docstring gives its
+That writes honesty/auto.md from `python -m benchmarks.honesty auto --trials 100`. The benchmark's docstring gives its
 method.
 """
 
@@ -39,8 +39,9 @@ def main():
     if running.returncode:
         sys.exit(running.returncode)
     heading = f"# {given.name}\n\n`python {shlex.join(command)}`, on {machine()}.\n\n"
-    RESULTS.mkdir(exist_ok=True)
-    (RESULTS / f"{given.name}.md").write_text(heading + "".join(printed).strip() + "\n")
+    path = RESULTS / f"{given.name}.md"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(heading + "".join(printed).strip() + "\n")
 
 
 if __name__ == "__main__":

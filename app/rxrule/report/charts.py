@@ -4,11 +4,11 @@ from rxrule.diagnostic.model import DiagnosticCard
 from rxrule.errors import InputError
 from rxrule.report.adoption.curves import budget_charts, decision_charts
 from rxrule.report.adoption.flowchart import flowchart_charts
-from rxrule.report.effect_charts import by_risk_charts, prediction_charts, subgroup_charts
+from rxrule.report.drawing.effect_charts import by_risk_charts, prediction_charts, subgroup_charts
+from rxrule.report.drawing.rule_charts import gain_charts, importance_charts, ranking_charts, survival_charts
+from rxrule.report.drawing.score_charts import roc_charts, score_charts
 from rxrule.report.effect_tables import treated_arms
 from rxrule.report.panel import Chart
-from rxrule.report.rule_charts import gain_charts, importance_charts, ranking_charts, survival_charts
-from rxrule.report.score_charts import roc_charts, score_charts
 from rxrule.report.wording import AnyCard
 
 

@@ -16,8 +16,8 @@ from rxrule.fitting.loading import AnyModel
 from rxrule.report import effect_tables, methods_text, wording
 from rxrule.report.charts import charts_by_section
 from rxrule.report.contents import tables_by_name
+from rxrule.report.drawing.rule_charts import FEWEST_IN_GROUP
 from rxrule.report.first_page import first_page
-from rxrule.report.rule_charts import FEWEST_IN_GROUP
 from rxrule.report.templating import environment
 
 STYLES = files("rxrule.report").joinpath("templates/report.css").read_text(encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The charts, each drawn from a card."""
