@@ -7,6 +7,7 @@ import argparse
 import ipaddress
 import logging
 import re
+import signal
 import socket
 import sys
 from collections.abc import Sequence
@@ -112,7 +113,7 @@ Fit another (for your own trial, put -F file=@trial.csv in place of the dataset)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    startup.exit_on_sigterm()
+    startup.exit_at_once_on(signal.SIGTERM)
     settings, engine = startup.configure(host=arguments.host, port=arguments.port, workers=arguments.workers)
     startup.check_limits()
     saved = _by_alias(arguments.model)
@@ -120,6 +121,7 @@ def run(arguments: argparse.Namespace) -> None:
     # Access is decided by the address that was bound, whatever name stood for it.
     settings = settings.model_copy(update={"host": listener.getsockname()[0]})
     local_workers = LocalWorkers(engine, settings.workers)
+    startup.exit_at_once_on(signal.SIGTERM, first=local_workers.stop_compiler)
     try:
         logger.info("Starting")
         local_workers.start_first()
@@ -149,6 +151,9 @@ def run(arguments: argparse.Namespace) -> None:
 
         # uvicorn's own access log, and its log of WebSocket requests, would print patients' query strings.
         config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=10)
+        server = Server(config)
+        # From here there may be requests to finish, so the signal stops the server in order.
+        signal.signal(signal.SIGTERM, server.handle_exit)
         listener.listen(config.backlog)
         address = _address(listener)
         print(f"rxrule is ready at {address}, with every call described at {address}/docs", flush=True)
@@ -158,6 +163,6 @@ def run(arguments: argparse.Namespace) -> None:
             print(f"Serving {address}/models/{alias}: ask it with model={alias}", flush=True)
         if arguments.demo:
             print(_calls_to_try(address), flush=True)
-        Server(config).run(sockets=[listener])
+        server.run(sockets=[listener])
     finally:
         local_workers.stop()

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 lazy from pydantic import ValidationError
@@ -32,9 +33,19 @@ def restart_for_forking() -> None:
         os.execve(sys.executable, [sys.executable, "-P", *sys.orig_argv[1:]], {**os.environ, **_NO_THREAD_POOLS})
 
 
-def exit_on_sigterm() -> None:
-    """Turn the signal into SystemExit, so that `finally` blocks stop our child processes."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+def exit_at_once_on(*signals: signal.Signals, first: Callable[[], None] = lambda: None) -> None:
+    """For a process that is still starting. Nothing is lost: migrations are atomic, and children end with it.
+
+    The handler must not raise SystemExit. Python drops an exception that lands in a finaliser or a C callback, and
+    imports and compiling are full of both, so the process would run on.
+    """
+
+    def end(*_: object) -> None:
+        first()
+        os._exit(0)
+
+    for number in signals:
+        signal.signal(number, end)
 
 
 def configure(**options: Any) -> tuple[Settings, Engine]:

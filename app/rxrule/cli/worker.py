@@ -1,6 +1,7 @@
 """`rxrule worker`: one process that takes fits from the queue."""
 
 import argparse
+import signal
 
 from rxrule.cli import startup
 lazy from rxrule.service.jobs.child import the_template
@@ -15,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    startup.exit_on_sigterm()
+    startup.exit_at_once_on(signal.SIGTERM, signal.SIGINT)
     # First, so that it warms while this process does its own imports.
     the_template(arguments.template).start()
     settings, engine = startup.configure()

@@ -77,14 +77,16 @@ class LocalWorkers:
                 if worker.process.poll() is not None:
                     sys.exit("rxrule: the worker stopped while starting. Its log is above.")
                 time.sleep(0.05)
-        self._stop_compiler()
+        self.stop_compiler()
+        if self._compiler:
+            self._compiler.wait()
 
     def start_rest(self) -> None:
         self._supervisor.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._stop_compiler()
+        self.stop_compiler()
         if self._supervisor.is_alive():
             self._supervisor.join()
         for worker in self._workers.values():
@@ -96,10 +98,10 @@ class LocalWorkers:
                 worker.process.kill()
             worker.line.close()
 
-    def _stop_compiler(self) -> None:
+    def stop_compiler(self) -> None:
+        """It alone would outlive this process. This does not wait, so a signal handler may call it."""
         if self._compiler:
             self._compiler.terminate()
-            self._compiler.wait()
 
     def _spawn(self) -> _Worker:
         name, door = workers.new_worker_id(), the_template().door.fileno()

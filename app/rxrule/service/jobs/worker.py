@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import NoReturn
 
 import sqlalchemy as sa
@@ -27,8 +28,6 @@ def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: boo
 
     A `local` worker answers to its server through stdin, as `local.py` describes.
     """
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: sys.exit())
     if local:
         if not os.read(sys.stdin.fileno(), 1):
             sys.exit()
@@ -42,12 +41,12 @@ def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: boo
     status = 0
     try:
         await_template()
+        signals = note_stop_signals()
         with engine.begin() as connection:
             workers.beat(connection, worker)
         running = queue.consume(engine, worker, partial(fits.run, settings=settings, threads=threads))
         logger.info("Worker %s is taking jobs", worker)
-        _keep_watch(fits, worker, running, settings.takeover_seconds)
-    except SystemExit:
+        _keep_watch(fits, worker, running, settings.takeover_seconds, signals)
         logger.info("Worker %s is stopping", worker)
     except Exception:
         logger.exception("Worker %s cannot go on", worker)
@@ -63,6 +62,14 @@ def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: boo
         os._exit(status)
 
 
+def note_stop_signals() -> SimpleQueue[int]:
+    """A handler that raised could land in a finaliser and be dropped. Unlike an Event, this queue is safe in one."""
+    signals = SimpleQueue[int]()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: signals.put(received))
+    return signals
+
+
 def _answer_server() -> None:
     with suppress(OSError):
         while calls := os.read(sys.stdin.fileno(), 4096):
@@ -70,8 +77,8 @@ def _answer_server() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _keep_watch(fits: Fits, worker: str, running: set[str], takeover_seconds: float) -> NoReturn:
-    """Send heartbeats, requeue the jobs of dead workers, and clear ended jobs, for ever."""
+def _keep_watch(fits: Fits, worker: str, running: set[str], takeover_seconds: float, signals: SimpleQueue[int]) -> None:
+    """Send heartbeats, requeue the jobs of dead workers, and clear ended jobs, until a signal comes."""
     pause = min(2, takeover_seconds / 5)
     last_beat = time.monotonic()
     trust_silence_from = last_beat + pause
@@ -101,4 +108,6 @@ def _keep_watch(fits: Fits, worker: str, running: set[str], takeover_seconds: fl
                 fits.queue.clear_ended(give_up=lambda model: fits.stop(model, "failed", KEEPS_DYING))
         except UNAVAILABLE:
             logger.warning("Worker %s is waiting for the database", worker)
-        time.sleep(pause)
+        with suppress(Empty):
+            signals.get(timeout=pause)
+            return
