@@ -6,6 +6,7 @@ import pytest
 from rxrule.kernels.trees.adaboost import draw_bag
 from rxrule.methods import adaboost
 from tests.kernels.tree_problems import crossing_trial, fit
+from tests.support import make_trial
 
 # For each seed: ada's risk under treatment for the first four patients.
 ADA = [
@@ -59,3 +60,22 @@ def test_votes_for_the_wrong_number_of_arms_fail_the_check():
         rule.check(3, 3)
     with pytest.raises(ValueError, match="not trees"):
         replace(rule, votes=(rule, rule)).check(3, 2)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_each_arms_mean_risk_is_the_observed_one(weighted):
+    trial = crossing_trial(0, weight=np.random.default_rng(0).exponential(size=400) if weighted else None)
+    own = fit(adaboost, trial).predict(trial.markers)[np.arange(400), trial.arm]
+    assert np.bincount(trial.arm, trial.weight * (own - trial.outcome)) == pytest.approx([0, 0], abs=1e-6)
+
+
+def test_a_threshold_far_above_the_true_benefit_is_seldom_passed():
+    """Everyone's risk falls from 12% to 7%."""
+
+    def share_above_threshold(seed):
+        rng = np.random.default_rng(seed)
+        arm = np.arange(600) % 2
+        trial = make_trial(rng.normal(size=(600, 4)), arm, rng.random(600) > 0.12 - 0.05 * arm)
+        return np.mean(np.diff(fit(adaboost, trial).predict(rng.normal(size=(500, 4)))) > 0.15)
+
+    assert np.mean([share_above_threshold(seed) for seed in range(10)]) < 0.02

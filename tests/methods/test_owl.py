@@ -1,9 +1,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import ValidationError
 
+import rxrule
 from rxrule.methods.owl import METHOD, OwlOptions
 from rxrule.rules.scores import RandomFeatures
 from tests.support import make_trial
@@ -95,3 +97,44 @@ def test_random_features_approach_the_gaussian_kernel():
 def test_an_option_that_the_solver_would_ignore_is_refused(options):
     with pytest.raises(ValidationError, match="pegasos"):
         OwlOptions(**options)
+
+
+def laboratory_trial(seed, size=800):
+    """Treatment helps where a log-normal marker is above its median, 20. Also returns the markers as measured."""
+    rng = np.random.default_rng(seed)
+    level, arm = rng.normal(size=size), rng.integers(2, size=size)
+    markers = np.c_[20 * np.exp(1.5 * level), rng.normal(size=size), rng.random(size) < 0.05]
+    return make_trial(markers, arm, 0.5 * (arm - 0.5) * level + rng.normal(size=size)), markers
+
+
+def test_a_long_tailed_marker_does_not_flatten_the_rule():
+    def agreement(seed):
+        trial, markers = laboratory_trial(seed)
+        return np.mean((fit(trial).rule.predict(trial.markers)[:, 1] > 0) == (markers[:, 0] > 20))
+
+    assert np.mean([agreement(seed) for seed in range(10)]) > 0.85
+
+
+def test_the_coefficients_name_a_logarithm_and_give_the_score_by_hand():
+    trial, markers = laboratory_trial(0)
+    fitted = fit(trial)
+    shift = float(f"{np.median(markers[:, 0]) / 4:.2g}")
+    assert list(fitted.details["coefficients"]) == [f"log(Y1 + {shift:g})", "Y2", "Y3"]
+    markers[:, 0] = np.log(markers[:, 0] + shift)
+    by_hand = fitted.details["intercept"] + markers @ list(fitted.details["coefficients"].values())
+    assert fitted.rule.predict(trial.markers)[:, 1] == pytest.approx(by_hand)
+    assert list(fit(trial, logarithms=False).details["coefficients"]) == ["Y1", "Y2", "Y3"]
+
+
+@pytest.mark.parametrize("kernel", ["linear", "gaussian"])
+def test_a_rule_on_a_logarithm_is_the_same_from_its_file_and_answers_below_zero(tmp_path, kernel):
+    trial, markers = laboratory_trial(0)
+    frame = pd.DataFrame({"crp": markers[:, 0], "arm": trial.arm, "y": trial.outcome})
+    spec = {"treatment": "arm", "control": 0, "outcome": "y", "outcome_is": "good", "markers": "crp"}
+    model = rxrule.fit(frame, **spec, method="owl", options={"kernel": kernel}, evaluation="none")
+    model.save(tmp_path / "owl.rxrule")
+    patients = [{"crp": value} for value in (-50, 0, 3, 100)]
+    scores = rxrule.load(tmp_path / "owl.rxrule").recommend(patients, extrapolate=True)["score"].tolist()
+    assert scores == model.recommend(patients, extrapolate=True)["score"].tolist()
+    assert scores[0] == pytest.approx(scores[1])
+    assert scores[2] < 0 < scores[3]

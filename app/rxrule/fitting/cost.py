@@ -25,7 +25,7 @@ _COSTS = frozendict(
     logistic_mle=(0.002, 1.2),
     tree=(0.002, 0.7),
     tree_boosting=(0.002, 13),
-    adaboost=(0.005, 6),
+    adaboost=(0.02, 18),
     pauc_boost=(0.02, 10),
     auc_boost=(0.03, 40),
 )

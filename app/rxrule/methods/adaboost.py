@@ -5,11 +5,16 @@ is αₘ = ν log((1 - εₘ) / εₘ) / 2. Weights are multiplied by exp(αₘ)
 
     P(good outcome | Y) = 1 / (1 + exp(-2 Σ αₘ hₘ(Y)))        (Friedman, Hastie and Tibshirani 2000).
 
-Departure, which `literal` turns off: the trees have depth 2.
+Departures, which `literal` turns off: the trees have depth 2, and each arm's votes are calibrated by Platt scaling
+(Niculescu-Mizil and Caruana 2005), since the formula above puts risks far too near 0 and 1.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
+from scipy.special import expit
+lazy from scipy.optimize import brentq
 
 from rxrule.cohort.trial import Trial
 from rxrule.kernels.trees.adaboost import adaboost
@@ -17,16 +22,18 @@ from rxrule.kernels.trees.growing import LEAF, Controls
 from rxrule.kernels.trees.predicting import select
 from rxrule.methods.method import Fitted, Method
 from rxrule.methods.references import KANG
+from rxrule.methods.shared.regression import fit_glm
 from rxrule.methods.shared.trees import RPART, SizeOptions, stopped_early, tree_remarks
 from rxrule.outcomes.link import LOGIT
 from rxrule.rules.forest import ArmVotes, Forest
 
 # Chosen on the evidence of benchmarks/tree_pruning.py. Deep trees drive every risk towards 0 or 1.
 DEPTH = 2
+CALIBRATION_FOLDS = 3
 CERTAIN = 1 - 1e-15
 UNCALIBRATED = (
     "AdaBoost's risks are votes, which are often far from the true ones. Read `benefit` and `expected` as a ranking, "
-    "check them against the evaluation's calibration, and use another method with a `threshold`."
+    "or leave out `literal` to have them calibrated."
 )
 
 
@@ -38,26 +45,57 @@ class AdaBoostOptions(SizeOptions):
         None, ge=1, le=30, description="The most splits on the way to a leaf. Left out, it is 2, or 30 with `literal`."
     )
     cp: float = Field(RPART.cp, ge=0, le=1, description="The share of the root's risk that a split must save.")
-    literal: bool = Field(False, description="Grow trees as deep as ada does, as the paper did.")
+    literal: bool = Field(False, description="Grow deep trees and leave the risks uncalibrated, as the paper did.")
 
 
 def fit(trial: Trial, options: AdaBoostOptions, seed: int) -> Fitted:
+    rng = np.random.default_rng(seed)
+    votes, rounds = [], []
+    for arm, mean in enumerate(trial.arm_means()):
+        own = trial.take(np.flatnonzero((trial.arm == arm) & (trial.weight > 0))).blind()
+        if not _has_both_outcomes(own):
+            votes.append(_constant_vote(mean, trial.markers.shape[1]))
+            continue
+        forest = _boost(own, options, rng)
+        rounds.append(len(forest.share))
+        votes.append(forest if options.literal else _calibrated(forest, own, options, rng))
+    warnings = (*[UNCALIBRATED] * options.literal, *stopped_early(min(rounds, default=options.rounds), options.rounds))
+    return Fitted(ArmVotes(tuple(votes)), {"rounds": [len(forest.share) for forest in votes]}, warnings)
+
+
+def _has_both_outcomes(arm: Trial) -> bool:
+    return bool(0 < arm.outcome.sum() < arm.size)
+
+
+def _boost(arm: Trial, options: AdaBoostOptions, rng: np.random.Generator) -> Forest:
     depth = options.max_depth or (RPART.max_depth if options.literal else DEPTH)
     controls = Controls(options.min_split, options.min_leaf, depth, options.cp)
-    rng = np.random.default_rng(seed)
-    votes, fewest_rounds = [], options.rounds
-    for arm, mean in enumerate(trial.arm_means()):
-        own = trial.take(np.flatnonzero((trial.arm == arm) & (trial.weight > 0)))
-        if 0 < own.outcome.sum() < own.size:
-            trees, steps = adaboost(
-                own.markers, own.outcome, own.weight, controls, options.rounds, options.rate, options.bag, rng
-            )
-            votes.append(Forest(*select(trees, np.arange(len(steps))), steps, np.zeros(own.markers.shape[1]), 1, False))
-            fewest_rounds = min(fewest_rounds, len(steps))
-        else:
-            votes.append(_constant_vote(mean, trial.markers.shape[1]))
-    warnings = (UNCALIBRATED, *stopped_early(fewest_rounds, options.rounds))
-    return Fitted(ArmVotes(tuple(votes)), {"rounds": [len(forest.share) for forest in votes]}, warnings)
+    trees, steps = adaboost(
+        arm.markers, arm.outcome, arm.weight, controls, options.rounds, options.rate, options.bag, rng
+    )
+    return Forest(*select(trees, np.arange(len(steps))), steps, np.zeros(arm.markers.shape[1]), 1, False)
+
+
+def _calibrated(forest: Forest, arm: Trial, options: AdaBoostOptions, rng: np.random.Generator) -> Forest:
+    """The votes as a + b F, where b is a logistic regression's slope on held-out votes, from 0 to 1.
+
+    Then a makes the arm's mean risk the observed one.
+    """
+    held_out = np.zeros(arm.size)
+    for training, unseen in arm.sampling.folds(arm.outcome.astype(np.int64), CALIBRATION_FOLDS, rng):
+        if _has_both_outcomes(others := arm.take(training)):
+            held_out[unseen] = _boost(others, options, rng).predict(arm.markers[unseen])[:, 0]
+    log_odds = 2 * (held_out - held_out.mean())
+    slope = float(np.clip(fit_glm(replace(arm, markers=log_odds[:, None])).coefficients[0, 1], 0, 1))
+    votes = slope * forest.predict(arm.markers)[:, 0]
+    widest = np.abs(votes).max() + np.arctanh(2 * CERTAIN - 1)
+    observed = np.clip(arm.arm_means()[0], 1 - CERTAIN, CERTAIN)
+    shift = brentq(lambda a: np.average(expit(2 * (a + votes)), weights=arm.weight) - observed, -widest, widest)
+    # Every patient reaches one leaf of the first tree, so that tree carries the shift.
+    number, first = forest.number.copy(), slice(0, forest.starts[1])
+    leaves = forest.split[first] == LEAF
+    number[first][leaves] = shift + slope * forest.share[0] * number[first][leaves]
+    return replace(forest, number=number, share=np.append(1.0, slope * forest.share[1:]))
 
 
 def _constant_vote(chance: float, columns: int) -> Forest:

@@ -9,9 +9,11 @@ and treats where f(Y) > 0.
 Departures: unless `weights` is "outcome", (R / π) A becomes the doubly robust gain from treatment, whose size is the
 weight and whose sign is the class. That is less noisy, and does not depend on where the outcome's zero lies (compare
 Zhou et al. 2017). Weights are scaled to mean 1. The Gaussian kernel is approximated by random Fourier features.
+A long-tailed marker enters as its logarithm, since its few high values would otherwise flatten the rule to one arm.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from math import ceil
 from typing import Any, Literal, Self
 
@@ -27,8 +29,9 @@ from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.method import Fitted, Method, Options
 from rxrule.methods.references import Paper
 from rxrule.methods.shared.adjustment import with_score
+from rxrule.methods.shared.logarithms import with_logarithms
 from rxrule.methods.shared.value_search import treatment_gains
-from rxrule.rules.scores import KernelScore, LinearScore, RandomFeatures
+from rxrule.rules.scores import KernelScore, LinearScore, LoggedScore, RandomFeatures
 
 ZHAO = Paper(
     "Zhao et al. (2012)",
@@ -64,6 +67,7 @@ class OwlOptions(Options):
     )
     waves: int = Field(100, ge=10, le=500, description="The random frequencies that stand in for the Gaussian kernel.")
     folds: int = Field(5, ge=2, le=20, description="The folds for choosing `lam`.")
+    logarithms: bool = Field(True, description="Take the logarithm of a long-tailed marker. `pegasos` never does.")
     n_iter: int | None = Field(None, ge=1, le=200_000, description="The steps for `pegasos`. Left out: 2000.")
 
     @model_validator(mode="after")
@@ -76,9 +80,18 @@ class OwlOptions(Options):
 
 
 def fit(trial: Trial, options: OwlOptions, seed: int) -> Fitted:
-    """Minimise mean(weight * max(0, 1 - side * score)) + lam * |slopes|^2, with weights of mean 1."""
     if options.solver == "pegasos":
         return _fit_reference(trial, options.lam or REFERENCE_LAM, options.n_iter or REFERENCE_STEPS)
+    trial, logarithms = with_logarithms(trial) if options.logarithms else (trial, None)
+    fitted = _fit_exactly(trial, options, seed)
+    if logarithms is None:
+        return fitted
+    details = fitted.details | {"logarithms": [trial.columns.names[place] for place in logarithms.places]}
+    return replace(fitted, rule=LoggedScore(logarithms, fitted.rule), details=details)
+
+
+def _fit_exactly(trial: Trial, options: OwlOptions, seed: int) -> Fitted:
+    """Minimise mean(weight * max(0, 1 - side * score)) + lam * |slopes|^2, with weights of mean 1."""
     rng = np.random.default_rng(seed)
     details: dict[str, Any] = {}
     # A doubly robust gain is the patient's residual over their arm's probability, signed by their arm.
@@ -181,7 +194,8 @@ def _fit_reference(trial: Trial, lam: float, steps: int) -> Fitted:
 
 def _remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
     departure = "Patients were weighted by their residuals from a ridge regression, which is rxrule's own choice."
-    return [departure] if options.get("solver") == "exact" and options.get("weights") != "outcome" else []
+    remarks = [departure] if options.get("solver") == "exact" and options.get("weights") != "outcome" else []
+    return remarks + ["Markers with a long upper tail entered as logarithms."] * ("logarithms" in details)
 
 
 METHOD = Method(

@@ -7,7 +7,7 @@ import numpy as np
 
 from rxrule.cohort.stored import Stored, require
 from rxrule.cohort.trial import Columns
-from rxrule.kernels.arrays import Bools, Floats
+from rxrule.kernels.arrays import Bools, Floats, Ints
 from rxrule.rules.rule import Rule
 
 
@@ -74,6 +74,55 @@ class KernelScore(Rule):
         waves = np.size(self.features.frequencies) // max(columns, 1)
         require(waves > 0 and _is_finite(self.features.frequencies, (columns, waves)), "the frequencies are wrong")
         self.linear.check(2 * waves, arms)
+
+
+@dataclass(frozen=True)
+class Logarithms(Stored):
+    """Turns some standardised columns Y into standardised log(Y + shift). A value below 0 counts as 0."""
+
+    kind = "logarithms"
+
+    places: Ints
+    # In the data's own units a column is `centre + scale * column`.
+    centre: Floats
+    scale: Floats
+    shift: Floats
+    log_centre: Floats
+    log_scale: Floats
+
+    def of(self, markers: Floats) -> Floats:
+        values, changed = self.centre + self.scale * markers[:, self.places], markers.copy()
+        changed[:, self.places] = (np.log(values.clip(0) + self.shift) - self.log_centre) / self.log_scale
+        return changed
+
+    def check(self, columns: int) -> None:
+        places = self.places
+        require(places.ndim == 1 and places.dtype == np.int64, "the logarithms' columns are not a list")
+        require(((places >= 0) & (places < columns)).all(), "a logarithm names no column")
+        parts = self.centre, self.scale, self.shift, self.log_centre, self.log_scale
+        require(all(_is_finite(part, places.shape) for part in parts), "the logarithms' arrays are wrong")
+        require((self.shift > 0).all() and (self.log_scale > 0).all(), "a logarithm's scale is not positive")
+
+
+@dataclass(frozen=True)
+class LoggedScore(Rule):
+    kind = "logged_score"
+    gives_outcomes = False
+
+    logarithms: Logarithms
+    inner: Rule
+
+    def predict(self, markers: Floats) -> Floats:
+        return self.inner.predict(self.logarithms.of(markers))
+
+    def reads(self, columns: int) -> Bools:
+        return self.inner.reads(columns)
+
+    def check(self, columns: int, arms: int) -> None:
+        parts_fit = isinstance(self.logarithms, Logarithms) and isinstance(self.inner, LinearScore | KernelScore)
+        require(parts_fit, "a part is wrong")
+        self.logarithms.check(columns)
+        self.inner.check(columns, arms)
 
 
 def _is_finite(array: Floats, shape: tuple[int, ...]) -> bool:
