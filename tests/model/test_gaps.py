@@ -57,3 +57,23 @@ def test_the_fact_of_a_gap_is_used_only_if_every_arm_has_enough_and_the_warning_
     unknown, mean = (model.answer({"Y1": 1, "Y2": 1, "Y3": value}) for value in (None, frame["Y3"].mean()))
     assert (unknown["benefit"] != pytest.approx(mean["benefit"])) == used
     assert ("200 patients of the trial who lacked it" if used else "mean stands in") in unknown["warnings"][0]
+
+
+@pytest.mark.parametrize("method", ["logistic_mle", "auto"])
+@pytest.mark.parametrize("kind", ["number", "code", "category"])
+def test_an_interval_covers_the_true_benefit_of_patients_whose_deciding_marker_is_unknown(method, kind):
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=2000) if kind == "number" else rng.integers(0, 2 if kind == "code" else 3, 2000)
+    frame = pd.DataFrame({"x": level, "other": rng.normal(size=2000), "arm": rng.integers(0, 2, 2000)})
+    frame["y"] = frame["arm"] * level + rng.normal(size=2000)
+    spec = {"treatment": "arm", "control": 0, "outcome": "y", "outcome_is": "good", "markers": "x,other"}
+    model = rxrule.fit(frame, **spec, method=method, categorical=["x"] * (kind == "category"), repeats=2)
+    known = model.recommend(frame)
+    unknown = model.recommend(frame.assign(x=np.nan), allow_missing=True)
+    assert np.mean((unknown["lower"] <= level) & (level <= unknown["upper"])) > 0.92
+    assert np.mean((unknown["outcome_lower_1"] <= level) & (level <= unknown["outcome_upper_1"])) > 0.92
+    assert ((unknown["upper"] - unknown["lower"]) / 2).mean() == pytest.approx(1.96 * level.std(), rel=0.2)
+    # A marker that changes nothing costs almost nothing, and a neighbour's gap nothing at all.
+    mixed = model.recommend(frame.assign(other=frame["other"].mask(frame.index < 1000)), allow_missing=True)
+    assert (mixed["upper"] - mixed["lower"]).mean() < 1.2 * (known["upper"] - known["lower"]).mean()
+    pd.testing.assert_frame_equal(mixed[1000:], known[1000:])

@@ -39,6 +39,8 @@ def test_loopback_needs_no_key_but_refuses_foreign_hosts_other_sites_and_proxied
         ({"origin": "http://127.0.0.1:9000"}, 403),
         ({"sec-fetch-site": "same-site"}, 403),
         ({"x-forwarded-for": "192.0.2.1"}, 401),
+        ({"via": "1.1 gateway"}, 401),
+        ({"x-forwarded-proto": "https"}, 401),
     ]:
         assert client.get("/models", headers=headers).status_code == status, headers
     refusal(client.post("/fit", headers=link), 403)

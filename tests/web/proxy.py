@@ -18,21 +18,21 @@ http {{
     client_max_body_size 1m;
     location / {{
       proxy_pass {upstream};
-      proxy_set_header Host $http_host;
-      proxy_set_header X-Forwarded-For $remote_addr;
+      {passing}
       proxy_read_timeout 6s;
     }}
   }}
 }}
 """
+WITH_HEADERS = "proxy_set_header Host $http_host; proxy_set_header X-Forwarded-For $remote_addr;"
 
 
 @contextmanager
-def nginx(program, folder, upstream):
+def nginx(program, folder, upstream, passing=WITH_HEADERS):
     """Yields its address. Its log of requests is `access.log` in the folder."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    (folder / "nginx.conf").write_text(CONFIG.format(port=port, upstream=upstream))
+    (folder / "nginx.conf").write_text(CONFIG.format(port=port, upstream=upstream, passing=passing))
     with subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "error.log"]) as process:
         try:
             until(lambda: process.poll() is not None or (folder / "nginx.pid").exists())

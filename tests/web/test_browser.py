@@ -348,6 +348,13 @@ def test_a_clinician_behind_a_proxy_finds_a_calculator_and_keeps_it_when_the_pro
     assert "61.25" not in (tmp_path / "access.log").read_text() + (tmp_path / "error.log").read_text() + server.log
 
 
+@pytest.mark.skipif(not NGINX, reason="needs nginx on PATH, such as Debian's package nginx-light")
+def test_a_bare_proxy_that_rewrites_host_is_not_taken_for_a_local_user(server, tmp_path):
+    with nginx(NGINX, tmp_path, server.address, passing="proxy_http_version 1.0;") as address:
+        assert server.client.get(f"{address}/models").status_code == 401
+    assert server.client.get("/models").status_code == 200
+
+
 @pytest.mark.skipif(not FIREFOX, reason="needs Debian's package firefox-esr")
 def test_firefox_fits_and_calculates_and_keeps_the_patient(server, model, trial, tmp_path):
     def advice_is(arm):

@@ -24,7 +24,7 @@ _CDS_HOOKS = re.compile(r"/cds-services(?:/(?P<service>[^/]*).*)?")
 _FOR_RECOMMENDING = re.compile(r"/recommend|/score|/models/[^/]+/schema|/ui/static/.+|/ui/models/[^/]+/calculator")
 _LOCAL_USER = Grant("admin")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d*)?")
-_FORWARDED = (b"forwarded", b"x-forwarded-for", b"x-forwarded-host", b"x-real-ip")
+_FORWARDED = (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip")
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="rxrule: give your key as the password", Bearer realm="rxrule"'}
 
 
@@ -36,7 +36,7 @@ class Access:
         self._hosts = frozenset(settings.allowed_hosts)
         self._grants: tuple[float, dict[str, Grant]] = 0.0, {}
 
-    async def admit(self, method: str, path: str, headers: RawHeaders) -> Role | None:
+    async def admit(self, method: str, path: str, version: str, headers: RawHeaders) -> Role | None:
         """The caller's role, or None on a path that needs none. Raises HTTPException if they may not make this call."""
         if self._needs_key and path in HEALTH:
             return None
@@ -46,7 +46,7 @@ class Access:
             raise HTTPException(403, "A page on another site may not call rxrule. Call it from a program instead.")
         # A browser adds a password that it remembers to any site's request, but never a bearer token.
         key = _key_in(headers, basic=not cross_site)
-        grant = await self._grant_of(key) if key else None if cross_site else self._grant_without_key(headers)
+        grant = await self._grant_of(key) if key else None if cross_site else self._grant_without_key(version, headers)
         current_grant.set(grant)
         role = grant.role if grant else None
         if for_hooks and for_hooks["service"]:
@@ -69,9 +69,10 @@ class Access:
         if name not in self._hosts and not is_loopback(name):
             raise HTTPException(403, "The Host is not this service's. Use localhost, or set RXRULE_ALLOWED_HOSTS.")
 
-    def _grant_without_key(self, headers: RawHeaders) -> Grant | None:
-        # What a local proxy passes on comes from loopback, but its sender may be anywhere.
-        proxied = not self._trusts_proxy and not headers.keys().isdisjoint(_FORWARDED)
+    def _grant_without_key(self, version: str, headers: RawHeaders) -> Grant | None:
+        # What a local proxy passes on comes from loopback, but its sender may be anywhere. A bare `proxy_pass` of nginx
+        # adds no header and rewrites Host, but before 1.29.7 it speaks HTTP/1.0, as no client of today does.
+        proxied = not self._trusts_proxy and (version == "1.0" or not headers.keys().isdisjoint(_FORWARDED))
         return None if self._needs_key or proxied else _LOCAL_USER
 
     async def _grant_of(self, key: str) -> Grant | None:

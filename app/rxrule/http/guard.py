@@ -59,7 +59,7 @@ class Guard:
             await send(message)
 
         try:
-            role = await self.access.admit(scope["method"], scope["path"], headers)
+            role = await self.access.admit(scope["method"], scope["path"], scope["http_version"], headers)
             scope.setdefault("state", {}).update(role=role, turn=turn)
             await turn.begin()
             await self.app(scope, turn.receive, send_and_note)

@@ -18,7 +18,7 @@ from rxrule.evaluation.assessment import Evaluation
 from rxrule.evaluation.held_out import HeldOut
 from rxrule.evaluation.in_words import Path
 from rxrule.evaluation.jackknife import Jackknife
-from rxrule.kernels.arrays import Floats, Ints
+from rxrule.kernels.arrays import Floats
 from rxrule.kernels.choosing import TIE, best_arms
 from rxrule.kernels.encoding import GAP
 from rxrule.kernels.patients import interval_of_benefit, interval_of_outcome
@@ -31,12 +31,11 @@ from rxrule.model.patients import Patients, PatientSchema
 from rxrule.model.predictor import Predictor
 from rxrule.model.reasons import reason
 from rxrule.model.support import overrule_unsupported
+from rxrule.model.unknown import gaps_of, warn_if_deciding, widened
 from rxrule.rules.levels import LevelChances
 from rxrule.rules.rule import Rule, Uncertainty
 from rxrule.trial.files import Source, load_table
 from rxrule.trial.spec import Follow
-
-MOST_GAPS_TRIED = 20
 
 
 def _number_needed_to_treat(benefit: Floats, lower: Floats) -> Floats:
@@ -282,14 +281,16 @@ class StoredModel(FittedModel):
             markers = markers.clip(-1e12, 1e12)
         # The number needed to treat rests on the interval, whether or not that is shown.
         predicted, uncertainty = self._predict(markers, intervals=intervals or scale.family.has_nnt)
-        if patients.warnings:
+        if gaps := gaps_of(patients, self.card.markers, self.predictor) if patients.warnings else []:
             predicted = self.predictor.within_known_levels(values, predicted)
+            if uncertainty is not None:
+                uncertainty = widened(uncertainty, gaps, patients, self.predictor, predicted, self._flagged)
         decision, harm = self.predictor.decision, self.predictor.risk_of_harm(values, markers)
         net = decision.net(self.rule, predicted, harm)
         recommended, rival, score = best_arms(decision.within_budget(net))
         wanted = choose(net) > 0 if self.card.spec.budget else None
-        if patients.warnings and basis == "rule":
-            self._warn_of_deciding_gaps(patients, recommended)
+        if gaps and basis == "rule":
+            warn_if_deciding(gaps, patients, self.predictor, recommended)
         if not self.rule.gives_outcomes:
             return Advice(recommended, rival, score, None, None, None, None, None, wanted=wanted)
         unbounded = scale.natural(predicted)
@@ -329,25 +330,3 @@ class StoredModel(FittedModel):
             return changes
         literal = (follow or self.card.spec.follow) == "rule"
         return changes | overrule_unsupported(self.card, patients, advice.rule_choice, basis, literal=literal)
-
-    def _warn_of_deciding_gaps(self, patients: Patients, recommended: Ints) -> None:
-        """A gap takes the mean, which can hide that the answer turns on it."""
-        answered = np.array([index for index in patients.warnings if index not in patients.errors], np.int64)
-        gaps = np.isnan(patients.values[answered])
-        for place in np.flatnonzero(gaps.any(axis=0))[:MOST_GAPS_TRIED]:
-            marker, rows, column = (
-                self.card.markers[place],
-                answered[gaps[:, place]],
-                self.layout.source.searchsorted(place),
-            )
-            if marker.type == "categorical":
-                usual = np.arange(len(marker.levels), dtype=float)
-            else:
-                usual = (self.scaling.centre[column] + self.scaling.scale[column] * np.arange(-2, 3)).clip(
-                    *marker.range
-                )
-            values, turns = patients.values[rows], np.zeros(len(rows), bool)
-            for values[:, place] in usual:
-                turns |= self.predictor.choose(values) != recommended[rows]
-            for index in rows[turns].tolist():
-                patients.warnings[index].append(f'The recommendation turns on "{marker.name}": find it out if you can.')
