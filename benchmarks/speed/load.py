@@ -1,12 +1,15 @@
 """An idle service's processor time and memory, and how /health and /recommend answer under each kind of load.
 
-python -m benchmarks.speed.load [idle reports uploads stalled fits] [--workers 2] [--database EMPTY_POSTGRESQL_URL]
+python -m benchmarks.speed.load [SECTION ...] [--workers 2] [--database EMPTY_POSTGRESQL_URL]
 """
 
 import argparse
+import io
+import json
 import socket
 import statistics
 import time
+import zipfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -15,6 +18,7 @@ from urllib.parse import urlencode
 import psutil
 
 from benchmarks.wide.measure import rxrule_serve
+from rxrule.model.archive import MANIFEST
 from rxrule.simulation.demo import DEMO_PATIENT, DEMO_SPEC, demo_trial
 
 SMALL = DEMO_SPEC | {"method": "logistic_mle", "evaluation": "none"}
@@ -95,6 +99,18 @@ def stalled(server, dataset, model):
     return f"ten uploads that stall at 60 MB take {grown:.0f} MB, and are answered {dict(answers)}"
 
 
+def swelling(server, dataset, model):
+    """Small files that would unpack to hundreds of megabytes."""
+    sparse, padded = json.dumps([{f"k{row}": 1} for row in range(5000)]), io.BytesIO()
+    with zipfile.ZipFile(padded, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(MANIFEST, b"{}" + b" " * 300_000_000)
+    calls = {
+        "sparse JSON": lambda: server.client.post("/datasets", files={"file": ("sparse.json", sparse)}),
+        "a padded model file": lambda: server.client.post("/models/import", content=padded.getvalue()),
+    }
+    return "; ".join(f"{name} takes {server.cost(call)}, and gets {call().status_code}" for name, call in calls.items())
+
+
 def fits(server, dataset, model):
     long = server.call("POST", "/fit", json={"dataset": dataset, **LONG}).json()["id"]
     small = {"dataset": dataset, **SMALL}
@@ -103,7 +119,7 @@ def fits(server, dataset, model):
     return f"beside a long fit that reached {view['progress']:.1%}, {result}"
 
 
-SECTIONS = {section.__name__: section for section in (idle, reports, uploads, stalled, fits)}
+SECTIONS = {section.__name__: section for section in (idle, reports, uploads, stalled, swelling, fits)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -133,6 +133,7 @@ def run(arguments: argparse.Namespace) -> None:
 
         # The API's lazy imports load here, while the worker starts.
         service = Service(settings, engine)
+        service.announce_fit = local_workers.announce_fit
         app = create_app(service)
         warm_up_serving(backwards=True)
         local_workers.await_first()

@@ -1,5 +1,7 @@
 """What one API process holds, and passes to every operation."""
 
+from collections.abc import Callable
+
 import sqlalchemy as sa
 
 from rxrule.service.cache import ModelCache
@@ -16,5 +18,7 @@ class Service:
         self.fits = Fits(engine, Queue(engine))
         self.cache = ModelCache(engine, settings.cached_models)
         self.drawings = Drawings()
+        # `serve` tells its own workers of each new fit, so that they need not keep looking for one.
+        self.announce_fit: Callable[[], None] = lambda: None
         # Set at shutdown, to end the requests that are waiting for a fit.
         self.stopping = False

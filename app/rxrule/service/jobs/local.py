@@ -2,6 +2,7 @@
 
 Each has a socket to the server as its stdin. The first byte on it lets the worker begin. It echoes every later one,
 which shows that it is not frozen whatever the state of the database, and it stops when the socket closes.
+`NEW_FIT` also makes it look at the queue.
 """
 
 import logging
@@ -24,6 +25,7 @@ lazy from rxrule.kernels.cache import cache_folder
 logger = logging.getLogger(__name__)
 
 _COMMAND = (sys.executable, "-P", "-m", "rxrule.cli.main")
+NEW_FIT = b"!"
 _CHECK_SECONDS = 0.5
 # How long a new worker may take over its imports.
 _STARTING_SECONDS = 120
@@ -36,9 +38,9 @@ class _Worker:
     # Counted in checks and not by the clock, so that a machine that was asleep kills no worker on waking.
     seconds_left: float = _STARTING_SECONDS
 
-    def call(self) -> None:
+    def call(self, message: bytes = b"\n") -> None:
         with suppress(OSError):
-            self.line.send(b"\n")
+            self.line.send(message)
 
     def has_answered(self) -> bool:
         try:
@@ -83,6 +85,10 @@ class LocalWorkers:
 
     def start_rest(self) -> None:
         self._supervisor.start()
+
+    def announce_fit(self) -> None:
+        for worker in list(self._workers.values()):
+            worker.call(NEW_FIT)
 
     def stop(self) -> None:
         self._stopping.set()

@@ -7,7 +7,6 @@ the fit. No job waits for another's result. Each of the `lanes` is a queue.
 import math
 import secrets
 import threading
-import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
@@ -33,8 +32,10 @@ _VERSION = "1"
 _TOO_MANY_DEATHS = "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
 # How often a worker looks for jobs, when none was waiting at its last look and when some were.
 _IDLE_SECONDS, _BUSY_SECONDS = 0.2, 0.05
+# And when it has no job, and is told of new fits. It must still find those of another server or a dead worker.
+_TOLD_SECONDS = 1
 # DBOS's own polls cost many times as much as those, so they are only a safety net.
-_POLL_SECONDS = 10
+_POLL_SECONDS = 60
 
 
 def migrate(engine: sa.Engine) -> None:
@@ -154,8 +155,12 @@ def _starts(job: WorkflowStatus) -> int:
     return int((job.attributes or {}).get("starts", 0))
 
 
-def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], None]) -> set[str]:
+def consume(
+    engine: sa.Engine, worker: str, run: Callable[[str, int | None], None], announced: threading.Event | None = None
+) -> set[str]:
     """Start to take jobs in background threads, one at a time from each queue. `run` must be safe to repeat.
+
+    `announced` is set for each new fit, if anything sets it.
 
     Returns the ids of the jobs that this process has taken, as a set that is kept up to date.
     """
@@ -201,18 +206,20 @@ def consume(engine: sa.Engine, worker: str, run: Callable[[str, int | None], Non
             running.discard(identifier)
 
     DBOS.launch()
-    threading.Thread(target=_wake_for_jobs, args=(queue,), daemon=True).start()
+    threading.Thread(target=_wake_for_jobs, args=(queue, running, announced), daemon=True).start()
     return running
 
 
-def _wake_for_jobs(queue: Queue) -> None:
+def _wake_for_jobs(queue: Queue, running: set[str], announced: threading.Event | None) -> None:
+    alarm = announced or threading.Event()
     while True:
+        alarm.clear()
         lanes = []
         with suppress(sa.exc.SQLAlchemyError):
             lanes = queue.waiting_lanes()
         for lane in lanes:
             DBOS.wake_queue(lane)
-        time.sleep(_BUSY_SECONDS if lanes else _IDLE_SECONDS)
+        alarm.wait(_BUSY_SECONDS if lanes else _TOLD_SECONDS if announced and not running else _IDLE_SECONDS)
 
 
 def take_over(dead_workers: Collection[str]) -> None:

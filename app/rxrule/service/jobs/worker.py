@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from rxrule.service.jobs import queue
 from rxrule.service.jobs.child import await_template
 from rxrule.service.jobs.fits import KEEPS_DYING, Fits
+from rxrule.service.jobs.local import NEW_FIT
 from rxrule.service.settings import Settings
 from rxrule.service.store import workers
 from rxrule.service.store.database import UNAVAILABLE
@@ -28,10 +29,11 @@ def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: boo
 
     A `local` worker answers to its server through stdin, as `local.py` describes.
     """
-    if local:
+    announced = threading.Event() if local else None
+    if announced:
         if not os.read(sys.stdin.fileno(), 1):
             sys.exit()
-        threading.Thread(target=_answer_server, daemon=True).start()
+        threading.Thread(target=_answer_server, args=(announced,), daemon=True).start()
     fits = Fits(engine, queue.Queue(engine))
 
     def threads() -> int:
@@ -44,7 +46,7 @@ def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: boo
         signals = note_stop_signals()
         with engine.begin() as connection:
             workers.beat(connection, worker)
-        running = queue.consume(engine, worker, partial(fits.run, settings=settings, threads=threads))
+        running = queue.consume(engine, worker, partial(fits.run, settings=settings, threads=threads), announced)
         logger.info("Worker %s is taking jobs", worker)
         _keep_watch(fits, worker, running, settings.takeover_seconds, signals)
         logger.info("Worker %s is stopping", worker)
@@ -70,9 +72,11 @@ def note_stop_signals() -> SimpleQueue[int]:
     return signals
 
 
-def _answer_server() -> None:
+def _answer_server(announced: threading.Event) -> None:
     with suppress(OSError):
         while calls := os.read(sys.stdin.fileno(), 4096):
+            if NEW_FIT in calls:
+                announced.set()
             os.write(sys.stdin.fileno(), calls)
     os.kill(os.getpid(), signal.SIGTERM)
 

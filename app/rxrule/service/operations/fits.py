@@ -57,6 +57,7 @@ def submit(
         service.fits.submit(connection, model, dataset=dataset, method=spec.method, card=card, chunks=chunks, cost=cost)
         if receipt:
             models.add_receipt(connection, receipt.key, receipt.request, model)
+    service.announce_fit()
     logger.info("Model %s: queued", model)
     return model
 
