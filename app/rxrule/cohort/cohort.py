@@ -120,11 +120,13 @@ class Preparation:
 
     def baseline(self, cohort: Cohort) -> Floats:
         """The columns of the models for propensity, censoring and outcome adjustment."""
-        columns = self.design.baseline_layout.encode(cohort.values, self.baseline_scaling)
+        layout, squared = self.design.baseline_layout, self.design.squared
+        whole = layout.encode(cohort.values, self.baseline_scaling, spare=len(squared))
+        columns = whole[:, : layout.width]
         np.clip(columns, -ADJUSTMENT_REACH, ADJUSTMENT_REACH, out=columns)
         # Halving shrinks curvature harder than slope.
-        squares = (columns[:, self.design.squared] ** 2 - 1) / 2
-        return np.hstack([columns, squares, *([self.nonlinear.of(columns)] if self.nonlinear else [])])
+        whole[:, layout.width :] = (columns[:, squared] ** 2 - 1) / 2
+        return np.hstack([whole, self.nonlinear.of(columns)]) if self.nonlinear else whole
 
     def propensity(self, cohort: Cohort) -> Floats:
         if self.propensity_models:

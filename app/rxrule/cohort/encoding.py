@@ -71,9 +71,13 @@ class Layout:
             fill = weight @ np.nan_to_num(simple) / np.maximum(weight @ ~np.isnan(simple), 1e-300)
         return Scaling(fill, centre, scale)
 
-    def encode(self, values: Floats, scaling: Scaling) -> Floats:
+    def encode(self, values: Floats, scaling: Scaling, spare: int = 0) -> Floats:
+        """Patients by columns, followed by `spare` columns for the caller to fill."""
+        # NumPy asks the system for huge pages and numba does not, which makes a large table several times quicker.
+        encoded = np.empty((len(values), self.width + spare))
         simple, products = (self.source, self.shows, scaling.fill), (self.left, self.right)
-        return encode(np.ascontiguousarray(values), *simple, *products, scaling.centre, scaling.scale)
+        encode(np.ascontiguousarray(values), *simple, *products, scaling.centre, scaling.scale, encoded)
+        return encoded
 
     def columns(self, scaling: Scaling) -> Columns:
         origins = self.source, self.shows, scaling.fill

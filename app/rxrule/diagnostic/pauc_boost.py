@@ -26,7 +26,7 @@ from rxrule.diagnostic.terms import MOST_KNOTS, AdditiveScore, Levels, Shape, Sp
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.pauc.path import boost_path
 from rxrule.kernels.pauc.roc import MarkerRanks, Window, chance_area, share_below
-from rxrule.kernels.threads import in_threads
+from rxrule.kernels.threads import in_threads, threads_for
 from rxrule.methods.method import Options
 from rxrule.methods.references import Paper
 
@@ -137,16 +137,16 @@ def _fit_score(study: Study, options: ScoreOptions, seed: int, target: Window) -
     width = target[1] - target[0]
     penalties = [float(f"{width * size:.3g}") for size in PENALTIES] if options.penalty is None else [options.penalty]
 
-    def fit_without(fold: tuple[Ints, Ints]) -> tuple[Paths, Floats]:
-        paths = WeakLearners.set_up(study.take(fold[0]), options, target).boost(penalties, options.rounds)
-        return paths, paths.areas(study.take(fold[1]), target)
+    def boost(rows: Ints) -> Paths:
+        return WeakLearners.set_up(study.take(rows), options, target).boost(penalties, options.rounds)
 
     folds = _tuning_folds(study, options.folds, np.random.default_rng(seed))
-    fitted, areas = zip(*in_threads(fit_without, folds), strict=True)
+    # The final run needs nothing from the folds', so it runs beside them.
+    whole, *fitted = in_threads(boost, [np.arange(study.size), *(training for training, _ in folds)])
+    areas = [paths.areas(study.take(held_out), target) for paths, (_, held_out) in zip(fitted, folds, strict=True)]
     judges = study.take(np.unique(np.concatenate([held_out for _, held_out in folds])))
     share = _shares(np.mean(areas, axis=0) / width, judges.smaller_group, tune_rounds=options.tune_rounds)
-    weak = WeakLearners.set_up(study, options, target)
-    score = weak.boost(penalties, options.rounds).average(share)
+    score = whole.average(share)
     standings = [
         standing(paths.average(share), study.take(training), study.take(held_out[~study.case[held_out]]))
         for paths, (training, held_out) in zip(fitted, folds, strict=True)
@@ -156,7 +156,7 @@ def _fit_score(study: Study, options: ScoreOptions, seed: int, target: Window) -
     details = {
         "penalty": penalties[share.sum(axis=1).argmax()],
         "rounds": round(float(share.sum(axis=0) @ np.arange(1, options.rounds + 1))),
-        "passed_filter": [study.names[k] for k in weak.passed],
+        "passed_filter": [study.names[k] for k in whole.passed],
     }
     return FittedScore(replace(score, cut_off=cut_off), details)
 
@@ -213,20 +213,24 @@ class WeakLearners:
     def boost(self, penalties: Sequence[float], rounds: int) -> Paths:
         # With nothing curved, every penalty gives the same path.
         distinct = penalties if self.roughness.any() else penalties[:1]
-        runs = [
-            boost_path(self.learners, self.study.case, lam * self.roughness, self.target, rounds) for lam in distinct
-        ]
+        runs = in_threads(
+            lambda lam: boost_path(self.learners, self.study.case, lam * self.roughness, self.target, rounds),
+            distinct,
+            threads_for(self.study.size),
+        )
         chosen, steps = (np.resize(part, (len(penalties), rounds)) for part in zip(*runs, strict=True))
         used, covariance = np.unique(chosen[steps != 0]), np.zeros_like(self.roughness)
         centred = self.learners[used] - self.learners[used].mean(axis=1, keepdims=True)
         covariance[np.ix_(used, used)] = centred @ centred.T / self.study.size
-        return Paths(self.terms, chosen, steps, covariance)
+        return Paths(self.passed, self.terms, chosen, steps, covariance)
 
 
 @dataclass(frozen=True)
 class Paths:
     """A run of boosting for each penalty. Every round of every run gives a candidate score."""
 
+    # The markers that passed the filter.
+    passed: Ints
     terms: tuple[Term, ...]
     # Penalties by rounds: the learner added, and its coefficient.
     chosen: Ints

@@ -11,10 +11,17 @@ VALUE, GAP = -1, -2
 
 @kernel
 def encode(
-    values: Floats, source: Ints, shows: Ints, fill: Floats, left: Ints, right: Ints, centre: Floats, scale: Floats
-) -> Floats:
-    """Raw values as standardised columns. The arguments are the fields of `Layout` and `Scaling`."""
-    encoded = np.empty((len(values), len(centre)))
+    values: Floats,
+    source: Ints,
+    shows: Ints,
+    fill: Floats,
+    left: Ints,
+    right: Ints,
+    centre: Floats,
+    scale: Floats,
+    encoded: Floats,
+) -> None:
+    """Write raw values, standardised, in the first columns of `encoded`. The rest are of `Layout` and `Scaling`."""
     for i in range(len(values)):
         row = encoded[i]
         for column in range(len(source)):
@@ -26,9 +33,8 @@ def encode(
             row[column] = 1.0 * np.isnan(value) if shown == GAP else fill[column] if np.isnan(value) else known
         for pair in range(len(left)):
             row[len(source) + pair] = (row[left[pair]] - centre[left[pair]]) * (row[right[pair]] - centre[right[pair]])
-        for column in range(len(row)):
+        for column in range(len(centre)):
             row[column] = (row[column] - centre[column]) / scale[column]
-    return encoded
 
 
 @kernel

@@ -12,6 +12,8 @@ import numpy as np
 from rxrule.kernels.arrays import Floats
 
 STEPS = 16
+# About 2 MB of the markers at a time, so that a step's second pass finds them in the processor's cache.
+CELLS_AT_ONCE = 500_000
 
 
 def quadrature(markers: Floats, column_scale: Floats, vectors: Floats) -> tuple[Floats, Floats]:
@@ -21,11 +23,12 @@ def quadrature(markers: Floats, column_scale: Floats, vectors: Floats) -> tuple[
     """
     scaled = np.multiply(markers, column_scale / np.sqrt(len(markers)), out=np.empty(markers.shape, np.float32))
     basis, tridiagonal = np.zeros((len(vectors), STEPS, vectors.shape[1])), np.zeros((len(vectors), STEPS, STEPS))
-    remainder = vectors
+    remainder, blocks = vectors, np.array_split(scaled, -(-scaled.size // CELLS_AT_ONCE))
     for step in range(STEPS):
         length = np.linalg.norm(remainder, axis=1)
         basis[:, step] = remainder / np.maximum(length, 1e-300)[:, None]
-        remainder = ((scaled @ basis[:, step].astype(np.float32).T).T @ scaled).astype(float)
+        latest = basis[:, step].astype(np.float32)
+        remainder = np.sum([(latest @ block.T) @ block for block in blocks], axis=0, dtype=float)
         tridiagonal[:, step, step] = np.vecdot(remainder, basis[:, step])
         if step:
             tridiagonal[:, step, step - 1] = length
