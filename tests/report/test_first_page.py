@@ -99,10 +99,18 @@ def test_printed_figures_subtract_or_a_note_says_why_not(fitted):
         return Estimate(estimate=value, lower=value, upper=value)
 
     for low, gap in np.random.default_rng(0).uniform(0.01, 0.45, (300, 2)):
-        note = rounding_note(card, sure(low), [sure(low + gap)])
+        note = rounding_note(card.data.outcome, sure(low), [sure(low + gap)])
         cells = level(card, sure(low)), level(card, sure(low + gap)), difference(card, sure(gap))
         one, other, between = (float(cell.text.rstrip("%")) for cell in cells)
         assert (other - one == pytest.approx(between)) != bool(note)
+
+
+@pytest.mark.parametrize(("risks", "noted"), [((0.062, 0.074, 0.08), False), ((0.0624, 0.0736, 0.08), True)])
+def test_the_table_of_a_harm_speaks_of_rounding_only_where_its_risks_do_not_subtract(fitted, risks, noted):
+    card = fitted("weighed").card
+    figures = (Estimate(estimate=risk, lower=0, upper=1) for risk in risks)
+    harm = card.evaluation.harm.model_copy(update={"value_by_arm": dict(zip(card.data.arms, figures, strict=True))})
+    assert ("before rounding" in tables_by_name(with_evaluation(card, harm=harm))["harm"].table.note) == noted
 
 
 @pytest.mark.parametrize("name", ["binary", "one_arm", "risk", "restricted_mean", "three_arms", "weighed"])

@@ -7,6 +7,7 @@ import pandas as pd
 
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
+from rxrule.outcomes.scale import OutcomeScale
 from rxrule.report import wording
 from rxrule.trial.writing import write_csv
 
@@ -89,10 +90,10 @@ def level(card: Card, figure: Estimate | None) -> Cell:
     return estimate(figure, lambda value: wording.level(card, value))
 
 
-def rounding_note(card: Card, first: Estimate, others: Iterable[Estimate]) -> str:
+def rounding_note(scale: OutcomeScale, first: Estimate, others: Iterable[Estimate]) -> str:
     """For a table in which 7.4 less 6.2 reads 1.1. More digits there would disagree with the text and other tables."""
-    factor = card.data.outcome.family.notation.factor
-    places = len(wording.difference(card, 0).partition(".")[2])
+    notation = scale.family.notation
+    factor, places = notation.factor, len(notation.difference(0, scale.unit).partition(".")[2])
     one, rest = factor * first.estimate, [factor * other.estimate for other in others]
     slips = (round(one, places) - round(other, places) - round(one - other, places) for other in rest)
     return " Differences were taken before rounding." if any(round(slip, places) for slip in slips) else ""

@@ -76,7 +76,7 @@ def effect(card: Card) -> Table | None:
     ]
     measures = scales(card, effects)
     rows += [TableRow(name, [relative(each, field) for each in effects]) for field, name in measures.items()]
-    note = f"Adjusted for the baseline columns, with 95% intervals.{rounding_note(card, control, others)}"
+    note = f"Adjusted for the baseline columns, with 95% intervals.{rounding_note(card.data.outcome, control, others)}"
     if "hazard_ratio" in measures:
         note += " The hazard ratio covers all the follow-up."
         if card.data.assignment.unsupported:

@@ -47,7 +47,8 @@ def policies(card: Card) -> Table | None:
     if not (found and found.gain and found.value and found.value_by_arm):
         return None
     net_by_arm = found.net_value_by_arm or {}
-    rounding = rounding_note(card, found.net_value or found.value, (net_by_arm or found.value_by_arm).values())
+    compared = (net_by_arm or found.value_by_arm).values()
+    rounding = rounding_note(card.data.outcome, found.net_value or found.value, compared)
 
     def values(value: Estimate | None, net_value: Estimate | None) -> list[Cell]:
         return [level(card, value), *([level(card, net_value)] if net_value else [])]

@@ -1,8 +1,9 @@
 """The tables of a harm and of a budget."""
 
+from rxrule.cohort.summary import HARM_SCALE
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.cells import NOTHING, Cell, Table, TableRow, difference, estimate, level, plain
+from rxrule.report.cells import NOTHING, Cell, Table, TableRow, difference, estimate, level, plain, rounding_note
 
 
 def harm(card: Card) -> Table | None:
@@ -27,7 +28,8 @@ def harm(card: Card) -> Table | None:
         Cell(f"Added to {wording.arms(card)[0]}'s", "percentage points"),
         Cell("Harms seen in that arm"),
     ]
-    return Table(columns, rows, "Brackets hold 95% intervals. Differences were taken before rounding.")
+    usual, *others = found.harm.value_by_arm.values()
+    return Table(columns, rows, f"Brackets hold 95% intervals.{rounding_note(HARM_SCALE, usual, others)}")
 
 
 def budget(card: Card) -> Table | None:
