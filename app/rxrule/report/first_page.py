@@ -73,10 +73,7 @@ def _finding(card: Card) -> str:
     assert card.evaluation is not None
     if card.evaluation.verdict == "not_evaluated":
         return f"{wording.heading(card)}."
-    return (
-        "It did best on average, and choosing by the rule was not shown to add to it. It may not suit every patient: "
-        "these data could not show whether some patients do better on another."
-    )
+    return f"It did best on average, and choosing by the rule was not shown to add to it. {wording.MAY_NOT_SUIT}"
 
 
 def action(card: Card) -> str:

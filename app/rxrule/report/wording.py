@@ -29,6 +29,7 @@ HEADINGS = frozendict(
 )
 DID_WORSE = "This rule did worse than giving everyone the same arm: do not use it"
 HELPS_WITHIN_BUDGET = "Spending the budget by this rule beats giving everyone control"
+MAY_NOT_SUIT = "It may not suit every patient: these data could not show whether some patients do better on another."
 WORST_FIRST = "Where the budget runs out among patients who gain alike, those with the worst outlook come first."
 SCORE_HEADINGS = frozendict(
     {
@@ -362,7 +363,4 @@ def advice(card: AnyCard) -> str:
         return "Following the rule is the better bet, but it is unproven."
     if verdict == "inconclusive":
         return f"The better bet is {best}, whatever the rule chooses, but it is unproven."
-    return (
-        f"Give {best}, whatever the rule chooses. That arm did best on average, which does not mean that it suits "
-        "every patient. These data could not show whether some patients do better on another."
-    )
+    return f"Give {best}, whatever the rule chooses. That arm did best on average. {MAY_NOT_SUIT}"

@@ -1,39 +1,37 @@
 """A comparison of models as plain tables: Tables 4 and 5 of Kang, Janes and Huang (2014)."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from rxrule.fitting.compare import Comparison, Pair
 from rxrule.http.pages import labels
 from rxrule.model.card import Card
 from rxrule.report import wording
-from rxrule.report.cells import NOTHING, Cell, Table, TableRow, estimate
+from rxrule.report.cells import NOTHING, Cell, Table, TableRow, difference, level
 
 
 def side_by_side(comparison: Comparison, cards: Sequence[Card], names: dict[str, str]) -> Table:
     """A column for each model. They share their arms and outcome, so any card gives the words."""
     models, card = comparison.models.values(), cards[0]
-    level, difference = partial(wording.level, card), partial(wording.difference, card)
     outcome = wording.capitalised(wording.short_outcome(card))
     measures = {
         "Verdict": [Cell(labels.verdict(each)) for each in cards],
         "What the evidence says to follow": [Cell(_followed(each)) for each in cards],
-        f"{outcome} under the rule": [estimate(model.value, level) for model in models],
-        f"The same, with {wording.charges(card)} charged": [estimate(model.net_value, level) for model in models],
+        f"{outcome} under the rule": [level(card, model.value) for model in models],
+        f"The same, with {wording.charges(card)} charged": [level(card, model.net_value) for model in models],
     }
     arms = {arm: wording.arm(card, arm) for arm in card.data.arms}
     for arm, name in arms.items():
-        gains = [estimate((model.gain or {}).get(arm), difference) for model in models]
+        gains = [difference(card, (model.gain or {}).get(arm)) for model in models]
         measures[f"Gain over giving everyone {name}{wording.net(card)}"] = gains
     for arm, name in arms.items():
         measures[f"The rule chooses {name}"] = [Cell(wording.percent(model.share[arm])) for model in models]
     measures["θ, apparent"] = [
-        estimate(model.theta, difference)
+        difference(card, model.theta)
         if model.theta or model.apparent_theta is None
-        else Cell(difference(model.apparent_theta))
+        else Cell(wording.difference(card, model.apparent_theta))
         for model in models
     ]
-    measures["θ, corrected for optimism"] = [estimate(model.theta_corrected, difference) for model in models]
+    measures["θ, corrected for optimism"] = [difference(card, model.theta_corrected) for model in models]
     note = (
         f"Gains and θ are in {wording.unit(card)}, and brackets hold 95% intervals. Values and gains are those of the "
         "rules refitted without each patient, on scores that all these models share, so they can differ a little from "

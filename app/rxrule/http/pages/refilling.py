@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rxrule.diagnostic.registry import DIAGNOSTIC_METHODS
-from rxrule.fitting.specs import Spec
+from rxrule.fitting.specs import Spec, find_method
 from rxrule.http.pages.dictionary_form import boxes_of
 from rxrule.http.pages.forms import Form
 from rxrule.http.pages.options import as_text
 from rxrule.http.pages.spec_form import CONDITIONS, MOST_LISTED, OUTCOME_TYPES, RULE_SETTINGS, SpecForm
-from rxrule.methods.registry import METHODS
 from rxrule.trial.cells import key
 from rxrule.trial.columns import Column
 from rxrule.trial.spec import TreatmentSpec
@@ -78,7 +76,7 @@ def _fitting_choices(spec: Spec, fields: Mapping[str, Any]) -> dict[str, list[st
     values |= {name: fields.get(name, []) for name in ("categorical", "adjust_for")}
     values |= {"markers": spec.markers[:MOST_LISTED], "named": ["\n".join(spec.markers[MOST_LISTED:])]}
     values["interactions"] = [", ".join(":".join(pair) for pair in spec.interactions)]
-    defaults = (METHODS | DIAGNOSTIC_METHODS)[spec.method].options().model_dump(mode="json")
+    defaults = find_method(spec.method).options().model_dump(mode="json")
     for name, value in fields["options"].items():
         if value != defaults.get(name):
             values[f"options.{spec.method}.{name}"] = [as_text(value)]
