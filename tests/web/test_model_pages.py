@@ -241,3 +241,9 @@ def test_a_waiting_fits_page_gives_its_place_in_the_queue(client):
     assert f"Number {place} in the queue" in Page(client.get(f"/ui/models/{waiting[1]}")).text
     row = {"status": "queued", "queue_place": 2, "expected_seconds": 170}
     assert labels.progress(row) == "Number 2 in the queue, with about 3 min to go"
+
+
+def test_a_models_schemas_keep_the_names_that_generated_clients_use(client):
+    answer = client.get("/openapi.json").json()["paths"]["/models/{id}"]["get"]["responses"]["200"]
+    kinds = answer["content"]["application/json"]["schema"]["anyOf"]
+    assert [kind["$ref"].rpartition("/")[2] for kind in kinds] == ["StoredModel", "StoredDiagnosticModel"]

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 from starlette.concurrency import run_in_threadpool
 
 from rxrule.diagnostic.model import DiagnosticCard
@@ -45,19 +45,20 @@ class ModelSummary(BaseModel):
     error: str | None = Field(description="Why the fit failed, and what to do.")
 
 
-class StoredModel(Card, ModelSummary):
-    """A treatment rule. Until it is ready, `evaluation` is null."""
-
-
-class StoredDiagnosticModel(DiagnosticCard, ModelSummary):
-    """A diagnostic score. Until it is ready, `evaluation` is null."""
-
-
 class Models(Page):
     models: list[ModelSummary]
 
 
-AnyStoredModel = StoredModel | StoredDiagnosticModel
+def _view_schema(name: str, card: type[BaseModel], kind: str) -> Any:
+    """For OpenAPI alone. Generated clients name their classes after `name`, so it must not change."""
+    return create_model(
+        name, __base__=(card, ModelSummary), __doc__=f"{kind}. Until it is ready, `evaluation` is null."
+    )
+
+
+_RULE_VIEW = _view_schema("StoredModel", Card, "A treatment rule")
+_SCORE_VIEW = _view_schema("StoredDiagnosticModel", DiagnosticCard, "A diagnostic score")
+_VIEW = _RULE_VIEW | _SCORE_VIEW
 
 
 def _view(service: Service, model: str) -> dict[str, Any]:
@@ -74,9 +75,9 @@ async def _view_after(service: Service, model: str, wait: float) -> dict[str, An
 @router.post(
     "/fit",
     status_code=202,
-    response_model=AnyStoredModel,
+    response_model=_VIEW,
     response_description="Accepted. `Location` names the model.",
-    responses={200: {"model": AnyStoredModel, "description": "The fit ended within `wait`: see `status`."}},
+    responses={200: {"model": _VIEW, "description": "The fit ended within `wait`: see `status`."}},
     openapi_extra=openapi.fit_body(),
 )
 async def fit(
@@ -106,14 +107,14 @@ def list_models(
     return Models(models=[ModelSummary(**row) for row in rows], total=total, next=following)
 
 
-@router.post("/models/import", status_code=201, response_model=AnyStoredModel, openapi_extra=openapi.import_body())
+@router.post("/models/import", status_code=201, response_model=_VIEW, openapi_extra=openapi.import_body())
 async def import_model(service: TheService, request: Request) -> Response:
     """Store a file from GET /models/{id}/export or from `model.save`, under a new id."""
     model = await run_in_threadpool(models.import_file, service, await read_model_file(request))
     return answer(await run_in_threadpool(_view, service, model), 201, {"Location": f"/models/{model}"})
 
 
-@router.get("/models/{id}", response_model=AnyStoredModel)
+@router.get("/models/{id}", response_model=_VIEW)
 async def read_model(service: TheService, id: openapi.ModelId, wait: Wait = 0) -> Response:
     """The fit's status, who was analysed and, once it is ready, whether the rule is worth using."""
     return answer(await _view_after(service, await run_in_threadpool(models.id_of, service, id), wait))
@@ -138,7 +139,7 @@ def export_model(service: TheService, id: openapi.ModelId) -> Response:
     return Response(content, media_type="application/octet-stream", headers=headers)
 
 
-@router.post("/models/{id}/cancel", response_model=AnyStoredModel)
+@router.post("/models/{id}/cancel", response_model=_VIEW)
 def cancel_fit(service: TheService, id: openapi.ModelId) -> Response:
     """Stop a queued or running fit. One that has ended is left as it is: `status` tells which happened."""
     fits.cancel(service, id)
