@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -99,3 +101,17 @@ def test_a_group_of_under_ten_gets_no_survival_figure(fitted, patients, drawn):
 )
 def test_a_column_named_for_a_unit_of_time_gives_that_unit(fitted, name, column, unit):
     assert wording.unit(with_spec(fitted(name).card, **column)) == unit
+
+
+@pytest.mark.parametrize(
+    ("columns", "names"),
+    [({}, ["rx = 1", "rx = 1.5"]), ({"rx": {"values": {"1": "placebo", "1.5": "drug"}}}, ["placebo", "drug"])],
+)
+def test_a_coded_arm_has_one_name_throughout_the_report(trial, columns, names):
+    data = trial.assign(rx=np.where(trial["arm"] == "placebo", 1, 1.5), coin=trial["coin"].mask(trial.index < 9))
+    spec = RULE | {"treatment": "rx", "control": 1, "outcome": "coin", "outcome_is": "good", "budget": 0.3}
+    text = Page(render(rxrule.fit(data, markers="level", columns=columns, **spec).card)).text
+    control, other = map(re.escape, names)
+    assert re.search(rf"assumed \(\d+% on {control}, \d+% on {other}\)", text)
+    assert re.search(rf"no outcome: \d on {control}, \d on {other}\.", text)
+    assert f"giving everyone {names[0]}: its gain" in text and "arm 1" not in text

@@ -229,7 +229,9 @@ def test_a_heading_keeps_a_columns_name_as_written(client, service):
     trial["rx"] = (trial["rx"] == "chemotherapy").astype(int)
     spec = DEMO_SPEC | {"treatment": "rx", "control": 0, "method": "logistic_mle", "repeats": 2}
     store(service, "bare-codes", rxrule.fit(trial, **spec))
-    assert "<h2>rx = 1 against rx = 0, by baseline risk</h2>" in client.get("/ui/models/bare-codes").text
+    text = client.get("/ui/models/bare-codes").text
+    assert "<h2>rx = 1 against rx = 0, by baseline risk</h2>" in text
+    assert "% on rx = 0" in text and not re.search(r"\barm [01]\b", text)
 
 
 def test_a_waiting_fits_page_gives_its_place_in_the_queue(client):

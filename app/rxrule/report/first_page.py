@@ -48,7 +48,7 @@ def _of_rule(card: Card) -> FirstPage:
         f"{wording.threshold(card)}".strip(),
         effect=[*effect_text.effects(card), *_harms(card)],
         action=action(card),
-        reasons=[" ".join(reason.split()) for reason in reasons if reason],
+        reasons=[" ".join(wording.with_arms_named(card, reason).split()) for reason in reasons if reason],
         for_whom=list(filter(None, [_patients(card), *_unsupported(card), effect_text.notable_trend(card)])),
         cautions=_cautions(card),
     )

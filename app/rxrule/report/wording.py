@@ -12,8 +12,17 @@ from rxrule.model.reasons import is_rationed as is_rationed
 from rxrule.outcomes.notation import decimals_for as decimals_for
 from rxrule.outcomes.notation import number as number
 from rxrule.outcomes.notation import percent as percent
+from rxrule.trial.cells import arm_in_a_sentence, is_bare_code
 from rxrule.trial.simulated import SIMULATED
-from rxrule.trial.words import arm_in_words, column_in_words, event_as_noun, event_in_words, event_name, relabelled
+from rxrule.trial.words import (
+    arm_in_words,
+    column_in_words,
+    event_as_noun,
+    event_in_words,
+    event_name,
+    relabelled,
+    value_in_words,
+)
 from rxrule.trial.words import listed as listed
 
 AnyCard = Card | DiagnosticCard
@@ -59,6 +68,18 @@ def arms(card: Card) -> list[str]:
     return [arm(card, label) for label in card.data.arms]
 
 
+def with_arms_named(card: AnyCard, text: str) -> str:
+    """A stored sentence says "arm 0" for a bare code. This gives that arm the name that it has everywhere else."""
+    if isinstance(card, DiagnosticCard):
+        return text
+    # Some sentences start from the file's label, and some from the dictionary's words for it.
+    codes = {label: label for label in card.data.arms}
+    codes |= {value_in_words(card.spec, card.spec.treatment, label): label for label in card.data.arms}
+    names = {arm_in_a_sentence(code): arm(card, label) for code, label in codes.items() if is_bare_code(code)}
+    pattern = rf"""(?<![\w"])({"|".join(map(re.escape, names))})(?!\w|\.\d)"""
+    return re.sub(pattern, lambda found: names[found[0]], text) if names else text
+
+
 def column(card: AnyCard, name: str) -> str:
     return column_in_words(card.spec, name)
 
@@ -79,8 +100,9 @@ def title(card: AnyCard) -> str:
 
 
 def warnings(card: AnyCard, messages: Sequence[str] | None = None) -> list[str]:
-    """The model's own, or else these, with columns under their labels."""
-    return [relabelled(card.spec, message) for message in (card.warnings if messages is None else messages)]
+    """The model's own, or else these, with columns under their labels and arms under their names."""
+    texts = card.warnings if messages is None else messages
+    return [relabelled(card.spec, with_arms_named(card, text)) for text in texts]
 
 
 def unbracketed(card: AnyCard, text: str) -> str:
@@ -293,9 +315,9 @@ def evidence(card: Card) -> str:
 
 def assignment(card: Card) -> str:
     """How patients came to their arms."""
-    found = card.data.assignment
+    statement = with_arms_named(card, card.data.assignment.statement)
     # Format 1 said that the baseline columns agree, whatever the differences short of a refusal.
-    return unbracketed(card, found.statement.replace(" The baseline columns agree, but cannot prove it.", ""))
+    return unbracketed(card, statement.replace(" The baseline columns agree, but cannot prove it.", ""))
 
 
 def confounding(card: AnyCard) -> str:
