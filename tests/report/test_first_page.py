@@ -14,6 +14,7 @@ from rxrule.report.cells import difference, level, rounding_note
 from rxrule.report.contents import tables_by_name
 from rxrule.report.first_page import action, first_page
 from rxrule.trial.spec import ColumnSpec
+from tests.outcomes import test_count
 from tests.report.conftest import SPECS
 from tests.report.test_report import Page, drawn, texts_in
 
@@ -55,6 +56,21 @@ def test_the_report_opens_with_its_date_the_question_the_effect_the_advice_and_f
 def test_an_effect_is_said_in_the_direction_of_its_outcome(fitted, name, difference, said):
     [sentence] = effect_text.effects(with_difference(fitted(name).card, *difference))
     assert re.search(said, sentence)
+
+
+@pytest.mark.parametrize(
+    ("column", "days", "said"),
+    [("days", 1, "1,000 days observed"), ("futime", 1, "1,000 units of futime"), ("years", 365, None)],
+)
+def test_a_tiny_rate_is_said_again_for_enough_exposure_to_hold_an_event(column, days, said):
+    data = test_count.draw()
+    data[column] = data.pop("days") / days
+    spec = test_count.RATE | {"exposure": column, "method": "logistic_mle", "evaluation": "cross_fit", "repeats": 2}
+    card = rxrule.fit(data, **spec).card
+    [sentence] = effect_text.effects(card)
+    usual, treated = (1000 * rate.estimate for rate in card.evaluation.value_by_arm.values())
+    expected = [f"{treated:.2f} events against {usual:.2f} in every {said}"] if said else []
+    assert re.findall(r"That is (.*?)\. ", sentence) == expected
 
 
 def test_a_trial_too_small_for_a_claim_favours_no_arm(fitted):

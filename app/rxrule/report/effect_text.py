@@ -1,11 +1,16 @@
 """What the arms do, in sentences: overall, in subgroups and by risk; and what trial would settle the rule."""
 
+import math
+from collections.abc import Mapping
+
 from rxrule.evaluation.estimates import Estimate
 from rxrule.model.card import Card
 from rxrule.report import wording
 from rxrule.report.effect_tables import baseline_name, is_risk, main_scale, relative, treated_arms
+from rxrule.trial.words import per_unit_of
 
 SIGNIFICANT = 0.05
+SMALL_RATE = 0.1
 
 
 def effects(card: Card) -> list[str]:
@@ -22,7 +27,8 @@ def effects(card: Card) -> list[str]:
         ratio = "".join(f" {label}: {cell.text} ({cell.aside})." for label, cell in measures)
         paragraphs.append(
             f"With {name}, the {outcome} was {_change(card, change)} than the {usual} with "
-            f"{control} (95% interval {_limits(card, change)}).{_in_a_thousand(card, change)}{ratio} "
+            f"{control} (95% interval {_limits(card, change)}).{_in_a_thousand(card, change)}"
+            f"{_in_whole_events(card, found.value_by_arm, arm)}{ratio} "
             f"{_meaning(card, arm, change)}"
         )
     return paragraphs
@@ -50,6 +56,17 @@ def _in_a_thousand(card: Card, change: Estimate) -> str:
     if not (is_risk(card) and patients and _is_shown(card, change)):
         return ""
     return f" That is {patients} {'fewer' if change.estimate < 0 else 'more'} in every 1,000 patients."
+
+
+def _in_whole_events(card: Card, rates: Mapping[str, Estimate], arm: str) -> str:
+    """A rate such as 0.003 a day is hard to picture, so it is said again for enough exposure to hold an event."""
+    usual = next(iter(rates.values())).estimate
+    if not (card.spec.exposure and 0 < usual < SMALL_RATE):
+        return ""
+    exposure = 10 ** -math.floor(math.log10(usual))
+    unit, _, rest = per_unit_of(card.spec, card.spec.exposure).removeprefix("per ").partition(" ")
+    own, other = (wording.number(exposure * rate, 2) for rate in (rates[arm].estimate, usual))
+    return f" That is {own} events against {other} in every {exposure:,} {unit}s {rest or 'observed'}."
 
 
 def _is_shown(card: Card, change: Estimate) -> bool:
