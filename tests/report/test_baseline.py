@@ -6,6 +6,7 @@ import rxrule
 from rxrule.report import text_tables as tables
 from rxrule.trial.baseline import MOST_LEVELS, MOST_MARKERS, describe_baseline
 from rxrule.trial.markers import CategoricalMarker, NumericMarker
+from tests.report.conftest import SPECS
 
 
 @pytest.mark.parametrize(
@@ -46,3 +47,14 @@ def test_among_many_candidates_a_score_describes_the_markers_that_it_uses():
     model = rxrule.fit(frame.assign(case=case), method="auc_boost", outcome="case", markers=markers, evaluation="none")
     assert [row.marker for row in model.card.baseline] == [marker.name for marker in model.card.markers]
     assert model.card.baseline[-1].mean == pytest.approx(frame[markers[-1]].groupby(case).mean().tolist())
+
+
+def test_a_marker_that_is_coded_1_and_2_is_counted_unless_one_code_is_rare(trial):
+    data = trial.query("arm != 'surgery'").reset_index()
+    data = data.assign(sex=1 + data["smoker"], rare=1 + (data.index < 4))
+    columns = {"sex": {"values": {"1": "man", "2": "woman"}}}
+    card = rxrule.fit(data, markers="sex,rare", columns=columns, **SPECS["unevaluated"]).card
+    sex, rare = tables.baseline(card).rows
+    women = data.groupby("arm")["smoker"].sum()[list(card.data.arms)].tolist()
+    assert (sex.label, [int(cell.text) for cell in sex.cells]) == ("sex: woman", women)
+    assert not any(cell.numbers for cell in rare.cells)

@@ -25,6 +25,7 @@ from rxrule.report.marker_text import with_scale
 from rxrule.report.wording import AnyCard, number, percent
 from rxrule.trial import words
 from rxrule.trial.baseline import Baseline
+from rxrule.trial.disclosure import FEWEST_PATIENTS
 
 MOST_BALANCE_ROWS = 12
 REASONS = frozendict(
@@ -127,11 +128,22 @@ def baseline(card: AnyCard) -> Table | None:
     else:
         groups = [(wording.arm(card, name), arm.patients) for name, arm in card.data.arms.items()]
     sizes = [size for _, size in groups]
-    rows = [row for marker in card.baseline for row in _baseline_rows(card, marker, sizes)]
-    note = "Mean (standard deviation), or number (share of those with a value). Those of under five are withheld."
+    rows = [row for marker in card.baseline for row in _baseline_rows(card, _with_codes_counted(card, marker), sizes)]
+    note = "Mean (standard deviation), or number (share of those with a value). "
+    note += "A figure that would describe under five patients is withheld."
     if len(card.baseline) < len(card.spec.markers):
         note += f" These are {len(card.baseline)} of the {len(card.spec.markers):,} markers."
     return Table([Cell("Marker"), *(Cell(name, f"n = {size:,}") for name, size in groups)], rows, note)
+
+
+def _with_codes_counted(card: AnyCard, row: Baseline) -> Baseline:
+    """A card has the mean of a marker that is coded 1 and 2, such as sex. A reader needs the number of 2s."""
+    coded = (each.name for each in card.markers if each.type == "numeric" and each.two_codes and each.range == (1, 2))
+    if row.marker not in coded or row.overall_mean is None:
+        return row
+    twos = [round(((mean or 1) - 1) * known) for mean, known in zip(row.mean or (), row.known, strict=True)]
+    shown = min(sum(twos), sum(row.known) - sum(twos)) >= FEWEST_PATIENTS
+    return Baseline(marker=row.marker, known=row.known, counts={"2": twos} if shown else {})
 
 
 def _baseline_rows(card: AnyCard, marker: Baseline, sizes: list[int]) -> Iterator[TableRow]:
