@@ -191,3 +191,9 @@ def test_a_model_of_format_1_still_reports(name):
     text = Page(render(model.card)).text
     assert "The advice" in text and "The effect of treatment" not in text and "`" not in text
     assert "baseline" in tables(model) and first_page(model.card).action in Page(summary_html(model)).text
+
+
+@pytest.mark.parametrize(("verdict", "warned"), [("rule_helps", False), ("inconclusive", True)])
+def test_a_benefit_that_varies_is_not_left_to_pass_for_proof_of_the_rule(fitted, verdict, warned):
+    text = Page(render(with_evaluation(fitted("binary").card, verdict=verdict))).text
+    assert "the benefit seen rose" in text and ("That does not prove the rule" in text) == warned
