@@ -59,3 +59,13 @@ def fitted(trial):
 @pytest.fixture(params=SPECS)
 def kind(request):
     return request.param
+
+
+@cache
+def with_unsupported_patients():
+    """The drug helps, but nobody with both markers high was given it."""
+    rng, size = np.random.default_rng(0), 1500
+    data = pd.DataFrame(rng.normal(size=(size, 2)), columns=["level", "dose"])
+    treated = (data.min(axis=1) < 0.5) & (rng.random(size) < 0.5)
+    data = data.assign(arm=np.where(treated, "drug", "placebo"), pain=rng.normal(50 - 15 * treated, 10))
+    return rxrule.fit(data, markers="level,dose", outcome="pain", outcome_is="bad", propensity="estimate", **RULE)

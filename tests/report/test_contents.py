@@ -6,7 +6,7 @@ from matplotlib.text import Text
 
 import rxrule
 from rxrule.report import figure_names, figure_svg, figures, summary_html, tables
-from tests.report.conftest import SPECS
+from tests.report.conftest import SPECS, with_unsupported_patients
 from tests.report.test_report import Page, texts_in
 
 
@@ -48,3 +48,8 @@ def test_a_label_is_neither_mathematics_in_a_figure_nor_markup_in_the_summary(tr
     model = rxrule.fit(data, markers="level", **SPECS["three_arms"])
     figures(model)["gain"].savefig(io.BytesIO(), format="png")
     assert "<i>" not in summary_html(model) and "<i>$x^$" in Page(summary_html(model)).text
+
+
+def test_a_summary_lists_the_exceptions_to_its_advice():
+    text = Page(summary_html(with_unsupported_patients())).text
+    assert text.index("with the exceptions below") < text.index("The data cannot support drug for some patients")

@@ -47,7 +47,7 @@ def render(card: wording.AnyCard, model_id: str | None = None, *, written: date 
 
 
 def summary_html(model: AnyModel) -> str:
-    """The question, the effect and the advice, as a small fragment that needs no style sheet: for a notebook."""
+    """The first page as a small fragment that needs no style sheet: for a notebook."""
     template = _templates().get_template("summary.html")
     return wording.printable(template.render(card=model.card, first=first_page(model.card)))
 
