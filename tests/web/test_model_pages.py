@@ -15,6 +15,7 @@ from rxrule.report.contents import tables_by_name
 from rxrule.service.jobs import tasks
 from rxrule.service.store import datasets, keys, models
 from rxrule.simulation.demo import DEMO_SPEC, demo_trial
+from tests.report.conftest import with_unsupported_patients
 from tests.service.processes import until
 from tests.web.support import PATIENT, Page, store, upload
 
@@ -249,3 +250,11 @@ def test_a_models_schemas_keep_the_names_that_generated_clients_use(client):
     answer = client.get("/openapi.json").json()["paths"]["/models/{id}"]["get"]["responses"]["200"]
     kinds = answer["content"]["application/json"]["schema"]["anyOf"]
     assert [kind["$ref"].rpartition("/")[2] for kind in kinds] == ["StoredModel", "StoredDiagnosticModel"]
+
+
+@pytest.mark.parametrize("end", ["", "/calculator"])
+def test_advice_for_everyone_says_when_it_has_exceptions(client, service, end):
+    name = f"unsupported{len(end)}"
+    store(service, name, with_unsupported_patients())
+    assert "who is an exception" in Page(client.get(f"/ui/models/{name}{end}")).text
+    assert "who is an exception" not in Page(client.get(f"/ui/models/binary{end}")).text

@@ -81,8 +81,7 @@ def action(card: Card) -> str:
     assert found is not None
     if found.verdict == "not_evaluated":
         return "Do not rely on this rule yet"
-    advised = [arm for arm, share in found.share.items() if share] if found.basis == "rule" else [found.best_overall]
-    but = ", with the exceptions below" * any(group.arm in advised for group in card.data.assignment.unsupported)
+    advised, but = _advised(card), ", with the exceptions below" * has_exceptions(card)
     if found.lot:
         rest = "Treat by the rule, and give the places left" if len(advised) > 1 else "Give the budget's places"
         proven = found.verdict == "rule_helps" or found.worth_spending_on
@@ -93,6 +92,17 @@ def action(card: Card) -> str:
     if found.verdict == "inconclusive":
         return f"The better bet, though unproven, is {one or 'to follow the rule'}{but}"
     return f"Give {one}{but}" if one else f"Choose for each patient by the rule{but}"
+
+
+def _advised(card: Card) -> list[str]:
+    found = card.evaluation
+    assert found is not None
+    return [arm for arm, share in found.share.items() if share] if found.basis == "rule" else [found.best_overall]
+
+
+def has_exceptions(card: Card) -> bool:
+    """Whether some kind of patient almost never had an arm that is advised."""
+    return any(group.arm in _advised(card) for group in card.data.assignment.unsupported)
 
 
 def _unsupported(card: Card) -> list[str]:
