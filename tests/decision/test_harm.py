@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import rxrule
-from rxrule.fitting.learning import ONLY_CHOOSE
 from rxrule.methods.registry import METHODS
 from tests.decision.trials import HARM, SPEC, net_benefit, risks, treated, trial
 
@@ -104,7 +103,7 @@ def test_an_unknown_harm_is_not_taken_for_none():
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_weighs_a_harm_unless_it_predicts_no_benefit(method):
     spec = SPEC | {"method": method, "evaluation": "none"}
-    if method in ONLY_CHOOSE:
+    if method in ("ipwe", "aipwe", "owl"):
         assert not rxrule.fit(trial(150), **spec).rule.gives_outcomes
         with pytest.raises(rxrule.InputError, match="predicts no benefit"):
             rxrule.fit(trial(150), **spec, harm=HARM)

@@ -89,3 +89,12 @@ def test_a_shown_range_holds_every_value_and_no_new_sign(values):
 )
 def test_an_end_is_exact_only_where_five_patients_share_it(values, shown):
     assert tuple(np.concatenate(shown_ranges(np.array([values], float)))) == shown
+
+
+@pytest.mark.parametrize(("usual", "rare"), [(1, 2), (4, 3), (0, 17.5)])
+@pytest.mark.parametrize(("patients", "withheld"), [(1, True), (4, True), (5, False)])
+def test_a_mean_is_withheld_where_it_would_give_away_the_few_who_differ(usual, rare, patients, withheld):
+    trial = TRIAL.assign(dose=np.where(np.arange(SIZE) < patients, rare, usual))
+    spec = {"outcome": "died", "markers": ["dose"], "columns": {"dose": {"type": "number"}}, "evaluation": "none"}
+    [row] = rxrule.fit(trial, **RULE, **spec).card.baseline
+    assert (row.mean == row.sd == [None, None]) == withheld

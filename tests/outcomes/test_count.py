@@ -140,3 +140,11 @@ def test_interferon_prevents_infections(data_folder, method):
     assert value["1"].estimate / value["0"].estimate == pytest.approx(0.357, abs=0.04)
     report = render(model.card)
     assert "rate of infections per day" in report and "0.00302" in report
+
+
+def test_the_card_and_report_give_each_arms_total_count_and_exposure(data_folder):
+    """Fleming and Harrington (1991): 56 infections in 18,524 days on placebo, and 20 in 18,953 on interferon."""
+    spec = RATE | {"treatment": "treat", "outcome": "infections", "exposure": "futime", "markers": "age"}
+    card = rxrule.fit(data_folder / "cgd.csv", **spec, method="logistic_mle").card
+    assert [(arm.total_count, arm.total_exposure) for arm in card.data.arms.values()] == [(56, 18524), (20, 18953)]
+    assert all(text in render(card) for text in ("Events in all", "Total futime", "18,524"))

@@ -35,6 +35,8 @@ class ArmSummary(BaseModel):
     competing: int | None = Field(None, description="Competing events by the horizon. Null without follow-up time.")
     left_out: int = Field(description="Rows of this arm that have no outcome. Like patients stand in for them.")
     clusters: int | None = Field(None, description="The clusters with a row in this arm, if the spec has a `cluster`.")
+    total_count: int | None = Field(None, description="For a count, its sum over these patients.")
+    total_exposure: float | None = Field(None, description="The sum of their `exposure`, if the spec has one.")
 
 
 class HarmInArm(BaseModel):

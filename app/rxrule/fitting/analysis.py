@@ -125,7 +125,7 @@ class Analysis:
 
     def _fitted(self, trial: Trial) -> Fitted:
         spec = self.card.spec
-        return fit_and_decide(lambda each: self.method.fit(each, self.options, spec.seed), trial, spec.method)
+        return fit_and_decide(lambda each: self.method.fit(each, self.options, spec.seed), trial, self.method)
 
     def _run_chunk(self, chunk: int) -> bytes:
         spec, trial, buffer = self.card.spec, self._trial, io.BytesIO()
@@ -146,7 +146,7 @@ class Analysis:
             start, part = float(trial is harm), share / 2 if harm else share
             return fit_final(trial, self.options, spec.seed, numbers, lambda done: progress(part * (start + done)))
 
-        return fit_and_decide(fit, self._trial, spec.method, folds), folds, share
+        return fit_and_decide(fit, self._trial, self.method, folds), folds, share
 
     def _fit(self, draws: Floats | None, progress: Progress) -> StoredModel:
         spec, cohort, trial, scaling = self.card.spec, self.cohort, self._trial, self._preparation.scaling
@@ -265,7 +265,7 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Analysis | DiagnosticAnalysis:
     if isinstance(spec, DiagnosticSpec):
         return prepare_diagnostic(table, spec)
     options = options_of(spec)
-    check_method_weighs(spec)
+    check_method_weighs(spec, METHODS[spec.method])
     spec = spec.model_copy(update={"options": options.model_dump(mode="json")})
     with numerical_work():
         reading = read_cohort(table, spec)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,7 @@ from rxrule.evaluation.weighing.results import Ties
 from rxrule.kernels.arrays import Floats, Ints
 from rxrule.kernels.choosing import TIE
 from rxrule.kernels.threads import in_threads, threads_for
-from rxrule.methods.method import Fitted
-from rxrule.methods.policy_tree.method import with_outcomes
-from rxrule.methods.policy_tree.search import Found
-from rxrule.methods.shared.adjustment import with_score
+from rxrule.methods.method import Fitted, Method
 from rxrule.model.card import Card
 from rxrule.model.model import StoredModel
 from rxrule.outcomes.link import IDENTITY
@@ -31,27 +28,25 @@ from rxrule.trial.spec import TreatmentSpec
 
 type Fit = Callable[[Trial], Fitted]
 
-# These give a choice and no benefit, so there is nothing to weigh a harm against.
-ONLY_CHOOSE = ("ipwe", "aipwe", "owl")
 # Less than this share of a budget is not worth a second score, or a lottery.
 NOTABLY_UNSPENT = 0.05
 
 
-def check_method_weighs(spec: TreatmentSpec) -> None:
-    if spec.harm and spec.method in ONLY_CHOOSE:
+def check_method_weighs(spec: TreatmentSpec, method: Method[Any]) -> None:
+    if spec.harm and not method.gives_benefit:
         message = f"`{spec.method}` predicts no benefit to weigh against `harm`. Choose another method, such as auto."
         raise InputError(message, field="method")
 
 
-def fit_and_decide(fit: Fit, trial: Trial, method: str, folds: Sequence[Fold] = ()) -> Fitted:
+def fit_and_decide(fit: Fit, trial: Trial, method: Method[Any], folds: Sequence[Fold] = ()) -> Fitted:
     """Under a harm or a budget, each of its rules is a DecidedRule. A harm costs a second fit.
 
     `folds` are those for which `fit` gives a rule `without_fold`.
     """
     if trial.harm is None and trial.budget is None:
         return fit(trial)
-    if method == "policy_tree":
-        return _tree_for_the_decision(fit, trial)
+    if method.with_outcomes_of:
+        return _grown_for_the_decision(fit, trial, method.with_outcomes_of)
     fitted = fit(replace(trial, harm=None))
     harm = None if trial.harm is None else fit(trial.harm)
     warnings = [f"For the harm: {each}" for each in (harm.warnings if harm else ()) if each not in fitted.warnings]
@@ -131,20 +126,13 @@ def _unspent(trial: Trial, net: Floats, budgets: Floats) -> Floats:
     return np.where((cuts > 0) & (left > np.maximum(NOTABLY_UNSPENT * budgets, 2 * share.max())), left, 0.0)
 
 
-def _tree_for_the_decision(fit: Fit, trial: Trial) -> Fitted:
-    """A policy tree asks only what changes the arm, so it is grown on the net outcome, and within the budget."""
+def _grown_for_the_decision(fit: Fit, trial: Trial, with_outcomes_of: Callable[[Rule, Trial], Rule]) -> Fitted:
+    """See `Method.with_outcomes_of`."""
     fitted = fit(_net_trial(trial))
     if trial.harm is None:
         return replace(fitted, rule=decide(trial, fitted.rule, None))
-    # The same questions, with each outcome's own means in the leaves.
-    found, rows = cast(Found, fitted.rule), np.arange(trial.size)
-    tree, harm = (with_outcomes(found, each, _scores(each), rows) for each in (trial, trial.harm))
-    return replace(fitted, rule=decide(trial, tree, harm))
-
-
-def _scores(trial: Trial) -> Floats:
-    scored = with_score(trial)
-    return trial.scores(fit_outcome_model(scored).predict(scored.markers))
+    rule, harm = (with_outcomes_of(fitted.rule, each) for each in (trial, trial.harm))
+    return replace(fitted, rule=decide(trial, rule, harm))
 
 
 def _net_trial(trial: Trial) -> Trial:

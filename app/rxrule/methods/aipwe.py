@@ -27,6 +27,7 @@ METHOD = Method(
     SearchOptions,
     fit,
     many_arms=False,
+    gives_benefit=False,
     fitted_by=SEARCH.format("augmented inverse-probability-weighted"),
     references=(KANG, ZHANG),
 )

@@ -39,5 +39,10 @@ def fit(trial: Trial, options: IpweOptions, seed: int) -> Fitted:
 
 
 METHOD = Method(
-    IpweOptions, fit, many_arms=False, fitted_by=SEARCH.format("inverse-probability-weighted"), references=(KANG, ZHANG)
+    IpweOptions,
+    fit,
+    many_arms=False,
+    gives_benefit=False,
+    fitted_by=SEARCH.format("inverse-probability-weighted"),
+    references=(KANG, ZHANG),
 )

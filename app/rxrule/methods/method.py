@@ -58,6 +58,11 @@ class Method[MethodOptions: Options]:
     # The kinds of outcome that it can fit.
     links: tuple[Link, ...] = LINKS
     many_arms: bool = True
+    # False where the rule gives only a choice, so that there is no benefit to weigh a harm against.
+    gives_benefit: bool = True
+    # For a rule that asks only what changes the arm. It is grown once, on the outcome net of any harm and within any
+    # budget, and this then gives the same questions a trial's own expected outcomes.
+    with_outcomes_of: Callable[[Rule, Trial], Rule] | None = None
     # Options that reach kernels which the defaults do not, so that start-up compiles those too.
     warm_up: tuple[dict[str, Any], ...] = ()
     # With fewer patients × markers than this its refits are mostly Python, and are slower on two threads than on one.

@@ -202,6 +202,7 @@ METHOD = Method(
     OwlOptions,
     fit,
     many_arms=False,
+    gives_benefit=False,
     warm_up=({"solver": "pegasos", "n_iter": 1}, {"kernel": "gaussian", "lam": 1.0}),
     fewest_cells_to_share=40_000,
     fitted_by=f"outcome-weighted learning, a weighted classification with the hinge loss, after {ZHAO}",

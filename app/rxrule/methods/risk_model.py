@@ -50,7 +50,7 @@ class RiskOptions(Options):
     )
 
 
-class Effects(NamedTuple):
+class EffectModel(NamedTuple):
     # Arms by (intercept, the score, the two columns of `curve`).
     coefficients: Floats
     # Against a constant relative effect, less what its coefficients must earn.
@@ -75,7 +75,7 @@ def fit(trial: Trial, options: RiskOptions, seed: int) -> Fitted:
     return Fitted(RiskRule(baseline, knots, by_arm), details)
 
 
-def _fit_effects(trial: Trial, score: Floats, columns: Floats) -> Effects:
+def _fit_effects(trial: Trial, score: Floats, columns: Floats) -> EffectModel:
     """An intercept for each arm, and centred contrasts times `columns`, with `score` as an offset.
 
     Weak priors keep the fit finite where an arm has no events.
@@ -106,7 +106,7 @@ def _fit_effects(trial: Trial, score: Floats, columns: Floats) -> Effects:
     coefficients = np.zeros((arms, 4))
     coefficients[:, 0], coefficients[:, 1] = beta[:arms], 1.0
     coefficients[:, 2 : 2 + columns.shape[1]] = contrasts @ slopes.reshape(arms - 1, -1)
-    return Effects(coefficients, evidence)
+    return EffectModel(coefficients, evidence)
 
 
 def _remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:

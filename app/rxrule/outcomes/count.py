@@ -43,6 +43,10 @@ class Count(Family):
         return Outcome(counts / np.where(exposure > 0, exposure, np.nan), exposure=exposure)
 
     @override
+    def counts(self, outcome: Outcome) -> Floats:
+        return outcome.values if outcome.exposure is None else outcome.values * outcome.exposure
+
+    @override
     def describe(self, spec: TreatmentSpec) -> str:
         name = column_in_words(spec, spec.outcome)
         return f"rate of {name} {_per(spec)}" if spec.exposure else f"mean count of {name}"

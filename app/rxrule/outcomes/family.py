@@ -116,6 +116,10 @@ class Family(ABC):
         expected = expected - np.maximum(expected.max(axis=1, keepdims=True) - high, 0)
         return np.asarray(np.minimum(expected + np.maximum(low - expected.min(axis=1, keepdims=True), 0), high))
 
+    def counts(self, outcome: Outcome) -> Floats | None:
+        """How many events each patient had, where there can be several."""
+        return None
+
     def events(self, outcome: Outcome) -> Bools | None:
         """Who had the event, for a family that has one."""
         return None

@@ -59,7 +59,7 @@ class Rates(Notation):
 
 
 @dataclass(frozen=True)
-class Scores(Notation):
+class OrdinalScores(Notation):
     """`spread` is the scale's whole range."""
 
     def _decimals(self, spread: float) -> int:

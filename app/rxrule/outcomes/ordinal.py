@@ -10,7 +10,7 @@ from rxrule.kernels.arrays import Floats
 from rxrule.outcomes.family import Family, Outcome, Standardisation
 from rxrule.outcomes.follow_up import FollowUp
 from rxrule.outcomes.link import FRACTIONAL_LOGIT
-from rxrule.outcomes.notation import Scores
+from rxrule.outcomes.notation import OrdinalScores
 from rxrule.trial.cells import key, keys, quoted
 from rxrule.trial.rows import Rows
 from rxrule.trial.spec import TreatmentSpec
@@ -22,7 +22,7 @@ MOST_LEVELS_SHOWN = 12
 class Ordinal(Family):
     name = "ordinal"
     link = FRACTIONAL_LOGIT
-    notation = Scores()
+    notation = OrdinalScores()
     asked_as = "ordinal"
     effect_scales = ("win_probability",)
 

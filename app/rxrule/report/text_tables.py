@@ -91,10 +91,14 @@ def arms(card: Card) -> Table:
         "Clusters": [arm.clusters for arm in groups],
         "Left out for having no outcome": [arm.left_out for arm in groups],
         "Events by the horizon" if timed else "Events": [arm.events for arm in groups],
+        "Events in all": [arm.total_count for arm in groups],
         "Competing events by the horizon": [arm.competing for arm in groups],
         "Censored before the horizon": [arm.censored for arm in groups],
     }
     rows += [TableRow(label, [plain(n or 0) for n in found]) for label, found in counts.items() if any(found)]
+    if card.spec.exposure and all(arm.total_exposure for arm in groups):
+        totals = [plain(arm.total_exposure or 0.0, number) for arm in groups]
+        rows.append(TableRow(f"Total {words.column_with_unit(card.spec, card.spec.exposure)}", totals))
     means = [plain(arm.mean, partial(wording.level, card)) for arm in groups]
     rows.append(TableRow(f"{wording.capitalised(wording.short_outcome(card))}, unadjusted", means))
     columns = [Cell(wording.arm(card, arm), "" if place else "control") for place, arm in enumerate(card.data.arms)]
@@ -139,10 +143,10 @@ def baseline(card: AnyCard) -> Table | None:
 def _with_codes_counted(card: AnyCard, row: Baseline) -> Baseline:
     """A card has the mean of a marker that is coded 1 and 2, such as sex. A reader needs the number of 2s."""
     coded = (each.name for each in card.markers if each.type == "numeric" and each.two_codes and each.range == (1, 2))
-    if row.marker not in coded or row.overall_mean is None:
+    if row.marker not in coded:
         return row
     twos = [round(((mean or 1) - 1) * known) for mean, known in zip(row.mean or (), row.known, strict=True)]
-    shown = min(sum(twos), sum(row.known) - sum(twos)) >= FEWEST_PATIENTS
+    shown = row.overall_mean is not None and min(sum(twos), sum(row.known) - sum(twos)) >= FEWEST_PATIENTS
     return Baseline(marker=row.marker, known=row.known, counts={"2": twos} if shown else {})
 
 

@@ -18,7 +18,7 @@ class Baseline(BaseModel):
 
     marker: str
     known: list[int] = Field(description="The patients who have a value.")
-    mean: list[float | None] | None = Field(None, description="Nulls if a group has fewer than five values.")
+    mean: list[float | None] | None = Field(None, description="Nulls if they rest on fewer than five patients.")
     sd: list[float | None] | None = None
     counts: dict[str, list[int]] | None = Field(
         None,
@@ -54,11 +54,20 @@ def describe_baseline(markers: Sequence[Marker], values: Floats, group: Ints) ->
             described.append(Baseline(marker=marker.name, known=sizes, counts={"1": ones} if shown else {}))
         else:
             # In every group or in none: the model has the overall mean, from which one withheld mean would follow.
-            shown = not any(0 < size < FEWEST_PATIENTS for size in sizes)
+            shown = not any(0 < size < FEWEST_PATIENTS for size in sizes) and not _few_stand_out(columns[index])
             mean = [amount if size and shown else None for amount, size in zip(mean, sizes, strict=True)]
             sd = [amount if size and shown else None for amount, size in zip(sd, sizes, strict=True)]
             described.append(Baseline(marker=marker.name, known=sizes, mean=mean, sd=sd))
     return described
+
+
+def _few_stand_out(column: Floats) -> bool:
+    """Whether all but one to four patients share a value. The mean would then give away the others' sum."""
+    known = column[~np.isnan(column)]
+    # Such a value would be the median of the first nine.
+    first = np.sort(known[: 2 * FEWEST_PATIENTS - 1])
+    sharing = np.count_nonzero(known == first[len(first) // 2]) if len(known) else 0
+    return bool(0 < len(known) - sharing < FEWEST_PATIENTS <= sharing)
 
 
 def _count_levels(levels: list[str], codes: Floats, group: Ints, groups: int) -> dict[str, list[int]]:

@@ -49,6 +49,8 @@ def _summarise_arm(family: Family, outcome: Outcome, cohort: Cohort, arm: int) -
         competing=competing,
         left_out=int(own.sum()) - len(rows),
         clusters=len(np.unique(cohort.sampling.cluster[own])) if clustered else None,
+        total_count=None if (counts := family.counts(outcome)) is None else round(counts[rows].sum()),
+        total_exposure=None if outcome.exposure is None else float(outcome.exposure[rows].sum()),
     )
 
 

@@ -13,7 +13,7 @@ leaning on the guide lowers regret. The guide is not cross-fitted, and cuts are 
 from collections.abc import Mapping
 from functools import partial
 from math import ceil
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from pydantic import Field
@@ -29,6 +29,7 @@ from rxrule.methods.policy_tree.search import Found, best_tree
 from rxrule.methods.references import ATHEY
 from rxrule.methods.shared.adjustment import with_score
 from rxrule.rules.policy_tree import DEEPEST, PolicyTree
+from rxrule.rules.rule import Rule
 from rxrule.trial.disclosure import FEWEST_PATIENTS
 
 # Tuned on the tuning shapes of benchmarks/policy_tree.py. λ with `auto` as the guide:
@@ -102,6 +103,13 @@ def with_outcomes(found: Found, trial: Trial, scores: Floats, rows: Ints) -> Pol
     return PolicyTree(expected, found.question, tuple(with_outcomes(side, trial, scores, own) for side, own in sides))
 
 
+def _with_outcomes_of(tree: Rule, trial: Trial) -> PolicyTree:
+    scored = with_score(trial)
+    scores = trial.scores(fit_outcome_model(scored).predict(scored.markers))
+    # A tree has the same questions and branches as what the search found.
+    return with_outcomes(cast(Found, tree), trial, scores, np.arange(trial.size))
+
+
 def _remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
     if "guide" not in details:
         return []
@@ -118,4 +126,5 @@ METHOD = Method(
     fitted_by=f"a search for the small decision tree with the best doubly robust estimate of value, after {ATHEY}",
     references=(ATHEY,),
     remarks=_remarks,
+    with_outcomes_of=_with_outcomes_of,
 )

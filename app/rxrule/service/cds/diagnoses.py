@@ -6,7 +6,7 @@ from datetime import datetime
 
 from rxrule.report.wording import listed
 from rxrule.service.cds.binding import Diagnosis
-from rxrule.service.cds.fhir import Condition, span_of, span_of_all
+from rxrule.service.cds.fhir import FhirCondition, span_of, span_of_all
 from rxrule.service.cds.findings import PART_ONLY, Unknown, in_days
 from rxrule.service.cds.record import Record
 
@@ -75,29 +75,29 @@ def _stems(words: str) -> set[str]:
     return {word[:_STEM_LETTERS] for word in re.findall(r"[^\W\d_]+", words.casefold()) if word not in _GENERAL_WORDS}
 
 
-def _is_coded(condition: Condition) -> bool:
+def _is_coded(condition: FhirCondition) -> bool:
     return any(each.system and each.code and not each.system.endswith(_NO_CODE) for each in condition.code.coding)
 
 
-def _recency(condition: Condition) -> str:
+def _recency(condition: FhirCondition) -> str:
     return (condition.onset_dates() or [condition.recorded_date or ""])[0]
 
 
-def _dated(condition: Condition) -> str:
+def _dated(condition: FhirCondition) -> str:
     if onset := condition.onset_dates():
         return f"onset {onset[0][:10]}"
     return f"recorded {condition.recorded_date[:10]}" if condition.recorded_date else "no date"
 
 
-def _verification(condition: Condition) -> set[str]:
+def _verification(condition: FhirCondition) -> set[str]:
     return condition.verification_status.codes if condition.verification_status else {"confirmed"}
 
 
-def _is_void(record: Record, condition: Condition) -> bool:
+def _is_void(record: Record, condition: FhirCondition) -> bool:
     return record.owns(condition.subject) is False or bool(_verification(condition) & {"refuted", "entered-in-error"})
 
 
-def _clinical_status(condition: Condition, now: datetime) -> set[str] | None:
+def _clinical_status(condition: FhirCondition, now: datetime) -> set[str] | None:
     """Allowing for an abatement. Empty where that leaves it open, and None where nothing is said."""
     stated = condition.clinical_status.codes if condition.clinical_status else None
     if not condition.has_abatement():
@@ -108,7 +108,7 @@ def _clinical_status(condition: Condition, now: datetime) -> set[str] | None:
     return stated - {"active"}
 
 
-def _counts(record: Record, condition: Condition, diagnosis: Diagnosis) -> bool | str:
+def _counts(record: Record, condition: FhirCondition, diagnosis: Diagnosis) -> bool | str:
     """Whether a condition shows that the patient has the diagnosis, or else why it leaves that open."""
     if condition.is_modified and record.owns(condition.subject) is not False:
         return "it has an extension that may change its meaning"
@@ -122,7 +122,7 @@ def _counts(record: Record, condition: Condition, diagnosis: Diagnosis) -> bool 
     return recent if current or diagnosis.ever else "not as a current condition"
 
 
-def _is_recent(record: Record, condition: Condition, diagnosis: Diagnosis) -> bool | str:
+def _is_recent(record: Record, condition: FhirCondition, diagnosis: Diagnosis) -> bool | str:
     """Whether it began within the binding's limit, or else why that is open."""
     if diagnosis.lacks_age_limit:
         return "this service does not say how old it may be. Its administrator must set that"

@@ -153,7 +153,7 @@ class Observation(ObservationValue):
         return span_of_all(self.dates(), zone)
 
 
-class Condition(Coded):
+class FhirCondition(Coded):
     subject: FhirReference = FhirReference()
     clinical_status: Concept | None = None
     verification_status: Concept | None = None

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rxrule.service.cds.binding import Query
-from rxrule.service.cds.fhir import Bundle, Condition, FhirReference, Issue, Observation, OperationOutcome, Patient
+from rxrule.service.cds.fhir import Bundle, FhirCondition, FhirReference, Issue, Observation, OperationOutcome, Patient
 
 _PATIENT_REFERENCE = re.compile(r"(?:(.+)/)?Patient/([^/]+)(?:/_history/[^/]+)?")
 # The warnings with which a server says that it did not finish a search.
@@ -27,11 +27,11 @@ class PrefetchError(Exception):
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """The answer to one search."""
 
     observations: Sequence[Observation] = ()
-    conditions: Sequence[Condition] = ()
+    conditions: Sequence[FhirCondition] = ()
     # There are further pages.
     paged: bool = False
     # Something is left out, and it may be anything.
@@ -46,7 +46,7 @@ class Record:
     server: str | None
     now: datetime
     patient: Patient | None
-    found: Mapping[Query, Found]
+    found: Mapping[Query, SearchResult]
     newest_page_first: bool = False
 
     @property
@@ -114,17 +114,17 @@ def _patient(content: Any, patient_id: str) -> Patient | None:
     return patient
 
 
-def _found(content: Any, kind: str, harmless: Sequence[str]) -> Found:
+def _found(content: Any, kind: str, harmless: Sequence[str]) -> SearchResult:
     if content is None:
-        return Found()
+        return SearchResult()
     bundle = Bundle.model_validate(content)
     outcomes, matches = bundle.resources("OperationOutcome"), bundle.resources(kind)
     issues = [issue for outcome in outcomes for issue in OperationOutcome.model_validate(outcome).issue]
     if any(issue.severity not in ("warning", "information") for issue in issues):
         raise PrefetchError(["failed"])
-    return Found(
+    return SearchResult(
         observations=[Observation.model_validate(match) for match in matches] if kind == "Observation" else (),
-        conditions=[Condition.model_validate(match) for match in matches] if kind == "Condition" else (),
+        conditions=[FhirCondition.model_validate(match) for match in matches] if kind == "Condition" else (),
         paged=bundle.total > len(matches) or any(link.relation == "next" for link in bundle.link),
         # An entry of another type means that this is not the answer to our search.
         gaps=len(matches) + len(outcomes) < len(bundle.entry) or any(issue.code in _UNFINISHED for issue in issues),

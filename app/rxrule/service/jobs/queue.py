@@ -16,7 +16,7 @@ from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, W
 lazy from dbos._migration import ensure_dbos_schema, run_dbos_migrations, should_migrate
 
 from rxrule.service.jobs.lanes import LANES, lane_of, priority_of
-from rxrule.service.jobs.turns import Turns
+from rxrule.service.jobs.turns import FairLock
 from rxrule.service.store import database
 
 # How often a job is started again after the process that ran it has died.
@@ -165,7 +165,7 @@ def consume(
     Returns the ids of the jobs that this process has taken, as a set that is kept up to date.
     """
     running: set[str] = set()
-    queue, turns = Queue(engine), Turns()
+    queue, turns = Queue(engine), FairLock()
     DBOS(
         config={
             "name": _APPLICATION,

@@ -11,7 +11,7 @@ class _Ticket:
     alone: bool
 
 
-class Turns:
+class FairLock:
     """A readers-writer lock in order of arrival, so that short jobs cannot keep out one that must run alone."""
 
     def __init__(self) -> None:
