@@ -24,6 +24,8 @@ RATIOS = np.geomspace(1e-4, 100, 41)
 LOG_PRIOR = np.log(np.sqrt(RATIOS) / (1 + RATIOS / 0.3**2))
 # Clusters that hold this share of the outcome's variance are near copies of one patient, as stacked imputations are.
 NEAR_COPIES = 0.6
+# Few enough that a weighted copy of their design stays in the processor's cache.
+PATIENTS_AT_ONCE = 8192
 
 
 def worth_as_copies(cluster: Ints, arm: Ints, outcome: Floats) -> Floats | None:
@@ -62,8 +64,11 @@ class Likelihood:
 
     def information(self, design: Floats) -> Floats:
         """design × P × design'."""
-        rooted = design * np.sqrt(self.curvature)
-        information = rooted @ rooted.T
+        information = np.zeros((len(design), len(design)))
+        for start in range(0, len(self.curvature), PATIENTS_AT_ONCE):
+            block = slice(start, start + PATIENTS_AT_ONCE)
+            rooted = design[:, block] * np.sqrt(self.curvature[block])
+            information += rooted @ rooted.T
         for group, loading in zip(*self.shared, strict=True):
             totals = _by_group(group, loading) @ design.T
             information -= totals.T @ totals

@@ -30,7 +30,8 @@ SAME, FOLLOWS_RISK, LINEAR, CURVES, STEPS, PRODUCTS = range(len(MEMBERS))
 LISTED_MARKERS = 10
 BRIEF = Effort(chains=1, warm_up_rounds=15, kept_rounds=15)
 QUICK = Effort(chains=2, warm_up_rounds=15, kept_rounds=45)
-# The rounds that it keeps fall with the square root of the patients past `THOROUGH_PATIENTS`.
+# Past this many patients a refit is shortened. What that adds to its regret is far below a gain's standard error.
+QUICK_PATIENTS = 100_000
 THOROUGH = Effort(chains=4, warm_up_rounds=20, kept_rounds=140)
 THOROUGH_PATIENTS, FEWEST_KEPT_ROUNDS = 2500, 25
 # In a larger trial the error is that of terms not yet found, so the same time goes further on a long search.
@@ -44,7 +45,8 @@ class AutoOptions(Options):
 
 def fit(trial: Trial, options: AutoOptions, seed: int) -> Fitted:
     """For a resample, where a short chain is enough."""
-    posterior = draw_posterior(trial, QUICK if trial.size <= SEARCHED_PATIENTS else replace(QUICK, chains=1), seed)
+    effort = QUICK if trial.size <= SEARCHED_PATIENTS else replace(QUICK, chains=1)
+    posterior = draw_posterior(trial, _shortened(effort, trial.size / QUICK_PATIENTS, BRIEF.kept_rounds), seed)
     return Fitted(average(posterior), _details(posterior, trial))
 
 
@@ -55,13 +57,17 @@ def sketch(trial: Trial, seed: int) -> Rule:
 
 def fit_final(trial: Trial, options: AutoOptions, seed: int, fold: Ints, progress: Progress) -> Fitted:
     """Long enough that the seed hardly matters, and that the same draws serve for the evaluation."""
-    shortened = min(1, THOROUGH_PATIENTS / trial.size) ** 0.5
     effort = SEARCHING if trial.size > SEARCHING_PATIENTS else THOROUGH
-    effort = replace(effort, kept_rounds=max(int(effort.kept_rounds * shortened), FEWEST_KEPT_ROUNDS))
+    effort = _shortened(effort, trial.size / THOROUGH_PATIENTS, FEWEST_KEPT_ROUNDS)
     posterior = draw_posterior(trial, effort, seed, fold if len(fold) else None, progress)
     rule = average(posterior)
     details = _details(posterior, trial) | {"convergence": convergence(posterior, rule)}
     return Fitted(rule, details, without_fold=without_each_fold(posterior) if len(fold) else ())
+
+
+def _shortened(effort: Effort, times_larger: float, fewest_rounds: int) -> Effort:
+    """The rounds that are kept fall with the square root of a trial's size."""
+    return replace(effort, kept_rounds=max(int(effort.kept_rounds / max(times_larger, 1) ** 0.5), fewest_rounds))
 
 
 def _details(posterior: Posterior, trial: Trial) -> dict[str, Any]:
