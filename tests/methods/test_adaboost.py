@@ -79,3 +79,10 @@ def test_a_threshold_far_above_the_true_benefit_is_seldom_passed():
         return np.mean(np.diff(fit(adaboost, trial).predict(rng.normal(size=(500, 4)))) > 0.15)
 
     assert np.mean([share_above_threshold(seed) for seed in range(10)]) < 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_single_event_does_not_mark_out_patients_at_high_risk(seed):
+    rng = np.random.default_rng(seed)
+    trial = make_trial(rng.normal(size=(400, 4)), np.arange(400) % 2, np.arange(400) >= 2)
+    assert 1 - fit(adaboost, trial).predict(rng.normal(size=(2000, 4))) == pytest.approx(1 / 200, abs=0.002)

@@ -76,17 +76,21 @@ def _boost(arm: Trial, options: AdaBoostOptions, rng: np.random.Generator) -> Fo
     return Forest(*select(trees, np.arange(len(steps))), steps, np.zeros(arm.markers.shape[1]), 1, False)
 
 
-def _calibrated(forest: Forest, arm: Trial, options: AdaBoostOptions, rng: np.random.Generator) -> Forest:
-    """The votes as a + b F, where b is a logistic regression's slope on held-out votes, from 0 to 1.
-
-    Then a makes the arm's mean risk the observed one.
-    """
+def _held_out_slope(arm: Trial, options: AdaBoostOptions, rng: np.random.Generator) -> float:
+    """That of a logistic regression on held-out votes, from 0 to 1."""
     held_out = np.zeros(arm.size)
     for training, unseen in arm.sampling.folds(arm.outcome.astype(np.int64), CALIBRATION_FOLDS, rng):
-        if _has_both_outcomes(others := arm.take(training)):
-            held_out[unseen] = _boost(others, options, rng).predict(arm.markers[unseen])[:, 0]
+        # One fold has every event, so nothing can show that the votes foretell them.
+        if not _has_both_outcomes(others := arm.take(training)):
+            return 0.0
+        held_out[unseen] = _boost(others, options, rng).predict(arm.markers[unseen])[:, 0]
     log_odds = 2 * (held_out - held_out.mean())
-    slope = float(np.clip(fit_glm(replace(arm, markers=log_odds[:, None])).coefficients[0, 1], 0, 1))
+    return float(np.clip(fit_glm(replace(arm, markers=log_odds[:, None])).coefficients[0, 1], 0, 1))
+
+
+def _calibrated(forest: Forest, arm: Trial, options: AdaBoostOptions, rng: np.random.Generator) -> Forest:
+    """The votes as a + b F, where b is their held-out slope and a makes the arm's mean risk the observed one."""
+    slope = _held_out_slope(arm, options, rng)
     votes = slope * forest.predict(arm.markers)[:, 0]
     widest = np.abs(votes).max() + np.arctanh(2 * CERTAIN - 1)
     observed = np.clip(arm.arm_means()[0], 1 - CERTAIN, CERTAIN)
