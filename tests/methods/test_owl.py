@@ -138,3 +138,14 @@ def test_a_rule_on_a_logarithm_is_the_same_from_its_file_and_answers_below_zero(
     assert scores == model.recommend(patients, extrapolate=True)["score"].tolist()
     assert scores[0] == pytest.approx(scores[1])
     assert scores[2] < 0 < scores[3]
+
+
+def test_a_square_keeps_coefficients_that_give_the_score_by_hand():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"age": rng.normal(60, 10, 600), "arm": rng.integers(2, size=600)})
+    frame["y"] = (frame["arm"] - 0.5) * (1 - (frame["age"] / 10 - 6) ** 2) + rng.normal(size=600)
+    spec = {"treatment": "arm", "control": 0, "outcome": "y", "outcome_is": "good", "markers": "age"}
+    model = rxrule.fit(frame, **spec, interactions=[("age", "age")], method="owl", evaluation="none")
+    slopes = model.card.details["coefficients"]
+    by_hand = model.card.details["intercept"] + slopes["age"] * frame["age"] + slopes["age:age"] * frame["age"] ** 2
+    assert model.recommend(frame)["score"].to_numpy() == pytest.approx(by_hand.to_numpy())

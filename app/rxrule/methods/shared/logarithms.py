@@ -40,8 +40,9 @@ def with_logarithms(trial: Trial) -> tuple[Trial, Logarithms | None]:
 def _long_tailed(trial: Trial) -> Ints:
     columns, markers = trial.columns, trial.markers
     never_negative = markers.min(axis=0) + columns.centre / columns.scale > -1e-9
-    # A product's coefficients are stated in its factors' own units.
+    # A product's coefficients are stated in its factors' own units, so neither it nor they may change.
     never_negative[columns.left] = never_negative[columns.right] = False
+    never_negative[len(columns.origins[0]) :] = False
     return np.array(
         [
             place
