@@ -77,3 +77,15 @@ def test_an_interval_covers_the_true_benefit_of_patients_whose_deciding_marker_i
     mixed = model.recommend(frame.assign(other=frame["other"].mask(frame.index < 1000)), allow_missing=True)
     assert (mixed["upper"] - mixed["lower"]).mean() < 1.2 * (known["upper"] - known["lower"]).mean()
     pd.testing.assert_frame_equal(mixed[1000:], known[1000:])
+
+
+@pytest.mark.parametrize("method", ["logistic_mle", "auto"])
+def test_knowing_less_does_not_narrow_the_usual_interval(method):
+    """A model is surest at the markers' means, which is no reason to be surer of a patient who may be anywhere."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(400, 4)), columns=["a", "b", "c", "y"]).assign(arm=np.arange(400) % 2)
+    spec = {"treatment": "arm", "control": 0, "outcome": "y", "outcome_is": "good", "markers": "a,b,c"}
+    model = rxrule.fit(frame, **spec, method=method, repeats=2)
+    known, unknown = model.recommend(frame), model.recommend([dict.fromkeys("abc")], allow_missing=True)
+    for low, high in (("lower", "upper"), ("outcome_lower_1", "outcome_upper_1")):
+        assert (unknown[high] - unknown[low]).item() > 0.97 * (known[high] - known[low]).mean()

@@ -37,6 +37,9 @@ from rxrule.rules.rule import Rule, Uncertainty
 from rxrule.trial.files import Source, load_table
 from rxrule.trial.spec import Follow
 
+# In standard deviations.
+FURTHEST = 1e12
+
 
 def _number_needed_to_treat(benefit: Floats, lower: Floats) -> Floats:
     """1 / the benefit, where its `lower` limit is above 0; otherwise NaN."""
@@ -278,13 +281,15 @@ class StoredModel(FittedModel):
         # However far a caller extrapolates, nothing may overflow.
         markers = self.predictor.encode(values)
         if patients.warnings:
-            markers = markers.clip(-1e12, 1e12)
+            markers = markers.clip(-FURTHEST, FURTHEST)
         # The number needed to treat rests on the interval, whether or not that is shown.
         predicted, uncertainty = self._predict(markers, intervals=intervals or scale.family.has_nnt)
         if gaps := gaps_of(patients, self.card.markers, self.predictor) if patients.warnings else []:
             predicted = self.predictor.within_known_levels(values, predicted)
             if uncertainty is not None:
-                uncertainty = widened(uncertainty, gaps, patients, self.predictor, predicted, self._flagged)
+                # Where the rule uses the fact of a gap, the answer is about those who had it, and its interval stands.
+                filled = [gap for gap in gaps if gap.name not in self._flagged]
+                uncertainty = widened(uncertainty, predicted, filled, patients, self._predict_from_values)
         decision, harm = self.predictor.decision, self.predictor.risk_of_harm(values, markers)
         net = decision.net(self.rule, predicted, harm)
         recommended, rival, score = best_arms(decision.within_budget(net))
@@ -321,6 +326,11 @@ class StoredModel(FittedModel):
             predicted = self.rule.predict(markers)
             return predicted, self.jackknife.uncertainty(markers, predicted, self._link_code)
         return self.rule.predict_with_uncertainty(markers)
+
+    def _predict_from_values(self, values: Floats) -> tuple[Floats, Uncertainty]:
+        predicted, uncertainty = self._predict(self.predictor.encode(values).clip(-FURTHEST, FURTHEST), intervals=True)
+        assert uncertainty is not None
+        return self.predictor.within_known_levels(values, predicted), uncertainty
 
     def _overruled(
         self, patients: Patients, advice: Advice, basis: Basis, follow: str | None

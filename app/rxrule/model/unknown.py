@@ -1,6 +1,6 @@
 """Allowing for a new patient's unknown markers. Each takes the trial's mean, which hides how much may turn on it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,26 +70,26 @@ def warn_if_deciding(gaps: Sequence[Gap], patients: Patients, predictor: Predict
 
 def widened(
     uncertainty: Uncertainty,
-    gaps: Sequence[Gap],
-    patients: Patients,
-    predictor: Predictor,
     predicted: Floats,
-    flagged: Collection[str],
+    gaps: Iterable[Gap],
+    patients: Patients,
+    predict: Callable[[Floats], tuple[Floats, Uncertainty]],
 ) -> Uncertainty:
-    """half width² + 1.96² × the mean square by which each unknown marker's usual values move the prediction.
+    """By the law of total variance, with markers taken as independent. `predict` takes patients' values.
 
-    That is the law of total variance, with markers taken as independent. Where the rule uses the fact of a gap, the
-    answer is about the patients who had it, and its interval stands.
+    Over a marker's usual values, the squared half width gains 1.96² × the mean square by which the prediction moves,
+    and also its own mean growth, since a model is surest at the mean that fills the gap.
     """
-    of_benefit, of_outcome = np.zeros(uncertainty.half_width.shape), np.zeros(predicted.shape)
-    for gap in (gap for gap in gaps if gap.name not in flagged):
+    squared_width, squared_reach = uncertainty.half_width**2, (uncertainty.ends - predicted[:, :, None]) ** 2
+    of_benefit, of_outcome = np.zeros(squared_width.shape), np.zeros(squared_reach.shape)
+    for gap in gaps:
+        benefit, outcome = -squared_width[gap.rows], -squared_reach[gap.rows]
         for share, values in zip(gap.shares, gap.filled(patients), strict=True):
-            moved = predictor.utilities_expected(values) - predicted[gap.rows]
-            of_benefit[gap.rows] += share * (moved[:, 1:] - moved[:, :1]) ** 2
-            of_outcome[gap.rows] += share * moved**2
-    reach = uncertainty.ends - predicted[:, :, None]
-    ends = predicted[:, :, None] + [-1, 1] * np.hypot(reach, Z * np.sqrt(of_outcome)[:, :, None])
-    return Uncertainty(
-        np.hypot(uncertainty.half_width, Z * np.sqrt(of_benefit)),
-        np.where(of_outcome[:, :, None] > 0, ends, uncertainty.ends),
-    )
+            expected, there = predict(values)
+            moved = Z * (expected - predicted[gap.rows])
+            benefit += share * ((moved[:, 1:] - moved[:, :1]) ** 2 + there.half_width**2)
+            outcome += share * (moved[:, :, None] ** 2 + (there.ends - expected[:, :, None]) ** 2)
+        of_benefit[gap.rows] += benefit.clip(0)
+        of_outcome[gap.rows] += outcome.clip(0)
+    ends = predicted[:, :, None] + [-1, 1] * np.sqrt(squared_reach + of_outcome)
+    return Uncertainty(np.sqrt(squared_width + of_benefit), np.where(of_outcome > 0, ends, uncertainty.ends))
