@@ -148,3 +148,11 @@ def test_the_card_and_report_give_each_arms_total_count_and_exposure(data_folder
     card = rxrule.fit(data_folder / "cgd.csv", **spec, method="logistic_mle").card
     assert [(arm.total_count, arm.total_exposure) for arm in card.data.arms.values()] == [(56, 18524), (20, 18953)]
     assert all(text in render(card) for text in ("Events in all", "Total futime", "18,524"))
+
+
+def test_a_benefits_interval_is_no_wider_than_the_arms_own_allow(data_folder):
+    """Few of the patients were infant girls, so some draws of their rate are wild."""
+    spec = RATE | {"treatment": "treat", "outcome": "infections", "exposure": "futime", "markers": "age,sex"}
+    model = rxrule.fit(data_folder / "cgd.csv", **spec, repeats=2)
+    answers = model.recommend([{"age": 1, "sex": 2}, {"age": None, "sex": 2}], allow_missing=True)
+    assert (answers["upper"] < answers["outcome_upper_0"] + answers["outcome_upper_1"]).all()

@@ -79,6 +79,10 @@ class RampRule(Rule):
         drawn = self.draw_starts[: None if needs_draws else 1], self.draw_terms, self.draw_coefficients
         given = (*mean, *drawn, link, self.from_hazard, self.averaged, self.deviations)
         add_terms(np.ascontiguousarray(markers), *given, expected, half_width, ends)
+        if uncertain and self.log_sign:
+            # On a log link one wild draw can swamp the benefit's spread. The arms' intervals, of logarithms, bound it.
+            reach = np.abs(ends - expected[:, :, None])
+            half_width = np.minimum(half_width, (reach[:, 1:] + reach[:, :1, ::-1]).max(axis=2))
         if self.shift:
             expected, ends = expected + self.shift, ends + self.shift
         return expected, Uncertainty(half_width, ends)
