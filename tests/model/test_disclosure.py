@@ -98,3 +98,10 @@ def test_a_mean_is_withheld_where_it_would_give_away_the_few_who_differ(usual, r
     spec = {"outcome": "died", "markers": ["dose"], "columns": {"dose": {"type": "number"}}, "evaluation": "none"}
     [row] = rxrule.fit(trial, **RULE, **spec).card.baseline
     assert (row.mean == row.sd == [None, None]) == withheld
+
+
+def test_a_withheld_mean_is_not_shown_as_the_typical_value():
+    trial = TRIAL.assign(dose=np.where(np.arange(SIZE) < 2, 17.3, 0))
+    spec = {"outcome": "died", "markers": ["dose"], "method": "logistic_mle", "evaluation": "none"}
+    [driver] = drivers(rxrule.fit(trial, **(RULE | spec)), {"dose": 0}).markers
+    assert driver.typical is None

@@ -21,7 +21,7 @@ class Driver:
     marker: str
     # None where the patient lacks it.
     value: float | str | None
-    # None where only the marker's mean part of a diagnostic score is known.
+    # None where it is withheld, or only the marker's mean part of a diagnostic score is known.
     typical: float | str | None
     # This patient's benefit or score, minus that of one who differs only in having the typical value.
     effect: float
@@ -49,8 +49,9 @@ def drivers_of_values(model: FittedModel, values: Floats) -> Drivers:
     best = int(leads[0].argmax())
     arm, figures = arms[best], leads[:, best]
     effects = (figures[0] - figures[1:]).tolist()
+    shown = np.where(_withheld(model, typical), np.nan, typical)
     found = [
-        Driver(marker.name, _shown(marker, values[place]), _shown(marker, typical[place]), effect)
+        Driver(marker.name, _shown(marker, values[place]), _shown(marker, shown[place]), effect)
         for place, marker, effect in zip(places, model.patients.markers, effects, strict=True)
     ]
     return Drivers(arm, sorted(found, key=lambda driver: -abs(driver.effect)))
@@ -74,6 +75,12 @@ def typical_values(model: FittedModel) -> Floats:
         elif marker.two_codes or grades_in_words(spec, marker.name, *marker.range):
             typical[place] = np.round(typical[place])
     return typical
+
+
+def _withheld(model: FittedModel, typical: Floats) -> list[bool]:
+    """Where a typical value is a mean that the card withholds. One that was rounded to a code or a grade is not."""
+    names = {row.marker for row in model.card.baseline if row.mean and row.overall_mean is None}
+    return [each.name in names and value % 1 > 0 for each, value in zip(model.card.markers, typical, strict=True)]
 
 
 def _from_baseline(marker: Marker, row: Baseline) -> float | None:

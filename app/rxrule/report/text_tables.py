@@ -134,7 +134,7 @@ def baseline(card: AnyCard) -> Table | None:
     sizes = [size for _, size in groups]
     rows = [row for marker in card.baseline for row in _baseline_rows(card, _with_codes_counted(card, marker), sizes)]
     note = "Mean (standard deviation), or number (share of those with a value). "
-    note += "A level that under five patients have in all is withheld, and so is a mean of so few."
+    note += "A level that under five patients have in all is withheld, and so is a mean that would reveal so few."
     if len(card.baseline) < len(card.spec.markers):
         note += f" These are {len(card.baseline)} of the {len(card.spec.markers):,} markers."
     return Table([Cell("Marker"), *(Cell(name, f"n = {size:,}") for name, size in groups)], rows, note)
