@@ -108,3 +108,13 @@ def test_a_long_file_is_refused_even_without_a_patient_column(data_folder):
     with pytest.raises(rxrule.InputError, match="sets of 2"):
         fit(frame.drop(columns="etype"), **spec)
     assert fit(frame, where={"etype": 2}, **spec).card.data.used == 929
+
+
+@pytest.mark.slow
+def test_under_a_budget_autos_intervals_reach_as_far_down_as_up():
+    """With the narrower lower end, 8% of trials in which everyone gains alike say that the rule beats a lottery."""
+    frame = patients(300, 0, a=lambda d: 0.5, y=lambda d: 0.5 - 0.1 * d["a"])
+    model = fit(frame, method="auto", budget=0.3)
+    for gain in (model.evaluation.budget.gain_over_random, model.evaluation.gain["0"]):
+        assert gain.estimate - gain.lower == pytest.approx(gain.upper - gain.estimate)
+        assert gain.lower < gain.estimate

@@ -86,3 +86,12 @@ def test_a_single_event_does_not_mark_out_patients_at_high_risk(seed):
     rng = np.random.default_rng(seed)
     trial = make_trial(rng.normal(size=(400, 4)), np.arange(400) % 2, np.arange(400) >= 2)
     assert 1 - fit(adaboost, trial).predict(rng.normal(size=(2000, 4))) == pytest.approx(1 / 200, abs=0.002)
+
+
+def test_a_handful_of_events_among_noise_seldom_singles_out_patients():
+    def highest_risk(seed):
+        rng = np.random.default_rng(seed)
+        trial = make_trial(rng.normal(size=(400, 5)), np.arange(400) % 2, np.arange(400) >= 10)
+        return 1 - fit(adaboost, trial, seed).predict(rng.normal(size=(500, 5))).min()
+
+    assert np.mean([highest_risk(seed) > 0.1 for seed in range(40)]) <= 0.05

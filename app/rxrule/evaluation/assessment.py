@@ -138,4 +138,4 @@ def contest_of(
         loss = UnevenLoss.of(cohort.harm, trial.harm, learn(cohort.harm).chance_of_own_arm(cohort.harm))
         scores = cross_fit_scores(cohort.harm, len(sample.scores), spec.seed)
         contest = contest.with_harm(scores, reading.summary, spec.harm.weight, loss)
-    return replace(contest, small_folds=sample.folds if sample.from_one_fit else 0)
+    return replace(contest, small_folds=sample.folds if sample.from_one_fit else 0, rationed=bool(spec.budget))

@@ -39,6 +39,8 @@ class Contest:
     loss: UnevenLoss | None = None
     # The number of folds, if their rules all came from one fit. Otherwise 0.
     small_folds: int = 0
+    # Whether a budget makes the rule choose between patients, however alike they are.
+    rationed: bool = False
     # The same contest for being spared the harm, of which one event costs `harm_weight` in the units of `scores`.
     harm: Contest | None = None
     harm_weight: float = 0.0
@@ -145,7 +147,8 @@ class Contest:
     def _mean(self, terms: Floats, widening: float, policy: Choice, over: Choice = 0) -> Estimate:
         if not self.small_folds or (isinstance(policy, int) and isinstance(over, int)):
             return mean_of(terms, self.sampling, widening)
-        return mean_over_small_folds(terms, self.sampling, self.small_folds, widening, paired=not isinstance(over, int))
+        either_way = self.rationed or not isinstance(over, int)
+        return mean_over_small_folds(terms, self.sampling, self.small_folds, widening, either_way=either_way)
 
     def _groups(self, policy: Choice, among: Bools) -> Iterator[tuple[int, Floats]]:
         """Each arm, and the share of repeats in which each patient is given it and is `among` those who count."""

@@ -75,14 +75,17 @@ def mean_of(terms: Floats, sampling: Sampling, widening: float = 1.0) -> Estimat
     return interval_around(terms, sampling, error)
 
 
-def mean_over_small_folds(terms: Floats, sampling: Sampling, folds: int, widening: float, *, paired: bool) -> Estimate:
+def mean_over_small_folds(
+    terms: Floats, sampling: Sampling, folds: int, widening: float, *, either_way: bool
+) -> Estimate:
     """As `mean_of`, for what a rule achieves when all its folds' rules came from one fit.
 
     Below the estimate, the interval takes the plain variance of each patient's mean term. Above it there is more to
     allow for: a patient who does well on an arm leaves a rule, fitted without them, that likes the arm less. Where many
     choices are close calls, that can drag the estimate far down. Close calls show as the variance of a patient's term
     between repeats, which falls as 1 / √(folds - 1); so that is added, scaled back. Its weight of 1 was chosen on the
-    `tuning` shapes. For two rules `paired` against each other, either may be dragged down.
+    `tuning` shapes. The error runs `either_way` for two rules against each other, since either may be dragged down,
+    and under a budget, which ranks patients by noise where they gain alike (see `ranking_error`).
     """
     steady = terms.mean(axis=0)
     plain = float(sampling.variance_of_mean(steady))
@@ -91,7 +94,7 @@ def mean_over_small_folds(terms: Floats, sampling: Sampling, folds: int, widenin
         interval_around(terms, sampling, widening * math.sqrt(plain + extra))
         for extra in (0, between * math.sqrt(folds - 1))
     )
-    return Estimate(estimate=wide.estimate, lower=(wide if paired else narrow).lower, upper=wide.upper)
+    return Estimate(estimate=wide.estimate, lower=(wide if either_way else narrow).lower, upper=wide.upper)
 
 
 def ranking_error(terms: Floats, sampling: Sampling, *, refitted: bool) -> float:

@@ -107,7 +107,7 @@ def _row(entrant: Entrant, contest: Contest | None) -> Row:
     if contest is None or not len(held_out.choice):
         return row
     choice = held_out.choice[: len(contest.scores)]
-    contest = replace(contest, small_folds=held_out.small_folds)
+    contest = replace(contest, small_folds=held_out.small_folds, rationed=bool(entrant.card.spec.budget))
     value, net_value = contest.worth(choice)
     allowed = arms_for_all(len(held_out.arms), entrant.card.spec.budget)
     gain = {held_out.arms[arm]: contest.gain(choice, arm) for arm in allowed}

@@ -77,15 +77,22 @@ def _boost(arm: Trial, options: AdaBoostOptions, rng: np.random.Generator) -> Fo
 
 
 def _held_out_slope(arm: Trial, options: AdaBoostOptions, rng: np.random.Generator) -> float:
-    """That of a logistic regression on held-out votes, from 0 to 1."""
+    """That of a logistic regression on held-out votes, from 0 to 1, and shrunk by 1 - 2 / z² for its score test z.
+
+    With few events or clusters the slope is mostly noise. The factor is van Houwelingen and le Cessie's (1990), with
+    the variance doubled since the folds' votes are fitted to each other's outcomes.
+    """
     held_out = np.zeros(arm.size)
     for training, unseen in arm.sampling.folds(arm.outcome.astype(np.int64), CALIBRATION_FOLDS, rng):
         # One fold has every event, so nothing can show that the votes foretell them.
         if not _has_both_outcomes(others := arm.take(training)):
             return 0.0
         held_out[unseen] = _boost(others, options, rng).predict(arm.markers[unseen])[:, 0]
-    log_odds = 2 * (held_out - held_out.mean())
-    return float(np.clip(fit_glm(replace(arm, markers=log_odds[:, None])).coefficients[0, 1], 0, 1))
+    log_odds = 2 * (held_out - np.average(held_out, weights=arm.weight))
+    slope = fit_glm(replace(arm, markers=log_odds[:, None])).coefficients[0, 1]
+    by_cluster = np.bincount(arm.sampling.cluster, arm.weight * (arm.outcome - arm.arm_means()[0]) * log_odds)
+    noise_share = 2 * (by_cluster @ by_cluster) / max(by_cluster.sum() ** 2, 1e-100)
+    return float(np.clip(slope, 0, 1) * max(1 - noise_share, 0))
 
 
 def _calibrated(forest: Forest, arm: Trial, options: AdaBoostOptions, rng: np.random.Generator) -> Forest:

@@ -71,7 +71,7 @@ def harm_done(design: Design, contest: Contest, choice: Ints) -> Harm | None:
     if (harm := contest.harm) is None:
         return None
     return Harm(
-        value=replace(harm, small_folds=contest.small_folds).worth(choice).value,
+        value=replace(harm, small_folds=contest.small_folds, rationed=contest.rationed).worth(choice).value,
         value_by_arm={name: harm.worth(arm).value for arm, name in enumerate(design.arms)},
         added={name: harm.gain(0, arm) for arm, name in enumerate(design.arms) if arm},
     )
