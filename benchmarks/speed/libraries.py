@@ -132,7 +132,7 @@ def hinge_rows():
         yield swapped("dual ascent", "`SVC`, certified", fit, HingeProblem, "solve", solve_by_certified_svc)
 
 
-def slopes_by_statsmodels(columns, happened, counts, at_risk, times_passed):
+def slopes_by_statsmodels(columns, happened, weight, counts, at_risk, times_passed):
     """Unpenalised, which is its quickest: its ridge fit goes one coefficient at a time."""
     design = columns @ (loadings := hazards.principal_axes(columns).loadings)
     return loadings @ np.nan_to_num(PHReg(times_passed, design, happened).fit().params)

@@ -100,7 +100,7 @@ def stalled(server, dataset, model):
 
 
 def swelling(server, dataset, model):
-    """Small files that would unpack to hundreds of megabytes."""
+    """Small files that would unpack to hundreds of megabytes. A child counts about 320 MB that it only shares."""
     sparse, padded = json.dumps([{f"k{row}": 1} for row in range(5000)]), io.BytesIO()
     with zipfile.ZipFile(padded, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(MANIFEST, b"{}" + b" " * 300_000_000)
