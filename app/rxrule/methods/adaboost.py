@@ -9,7 +9,9 @@ Departures, which `literal` turns off: the trees have depth 2, and each arm's vo
 (Niculescu-Mizil and Caruana 2005), since the formula above puts risks far too near 0 and 1.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -60,7 +62,8 @@ def fit(trial: Trial, options: AdaBoostOptions, seed: int) -> Fitted:
         rounds.append(len(forest.share))
         votes.append(forest if options.literal else _calibrated(forest, own, options, rng))
     warnings = (*[UNCALIBRATED] * options.literal, *stopped_early(min(rounds, default=options.rounds), options.rounds))
-    return Fitted(ArmVotes(tuple(votes)), {"rounds": [len(forest.share) for forest in votes]}, warnings)
+    details = {"rounds": [len(forest.share) for forest in votes], "calibrated": not options.literal}
+    return Fitted(ArmVotes(tuple(votes)), details, warnings)
 
 
 def _has_both_outcomes(arm: Trial) -> bool:
@@ -115,11 +118,16 @@ def _constant_vote(chance: float, columns: int) -> Forest:
     return Forest(np.array([LEAF]), vote, np.array([0, 1]), np.ones(1), np.zeros(columns), 1, False)
 
 
+def _remarks(options: Mapping[str, Any], details: Mapping[str, Any]) -> list[str]:
+    calibration = ["Each arm's votes were calibrated on held-out patients."] if details.get("calibrated") else []
+    return [*tree_remarks(options, details), *calibration]
+
+
 METHOD = Method(
     AdaBoostOptions,
     fit,
     links=(LOGIT,),
     fitted_by=f"AdaBoost in each arm apart, after {KANG}",
     references=(KANG,),
-    remarks=tree_remarks,
+    remarks=_remarks,
 )

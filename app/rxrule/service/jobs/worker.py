@@ -23,6 +23,8 @@ from rxrule.service.store.database import UNAVAILABLE
 
 logger = logging.getLogger(__name__)
 
+_STOPPING_SECONDS = 25
+
 
 def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: bool) -> NoReturn:
     """Work until SIGTERM or SIGINT. Jobs in hand are then left to the next worker, which starts them again.
@@ -67,8 +69,14 @@ def run_worker(settings: Settings, engine: sa.Engine, worker: str, *, local: boo
 def note_stop_signals() -> SimpleQueue[int]:
     """A handler that raised could land in a finaliser and be dropped. Unlike an Event, this queue is safe in one."""
     signals = SimpleQueue[int]()
+
+    def note(received: int, _: object) -> None:
+        signals.put(received)
+        # The system ends a worker that is stuck on the database. Another then takes over its jobs.
+        signal.alarm(_STOPPING_SECONDS)
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda received, _: signals.put(received))
+        signal.signal(number, note)
     return signals
 
 
