@@ -73,7 +73,7 @@ class Layout:
 
     def encode(self, values: Floats, scaling: Scaling, spare: int = 0) -> Floats:
         """Patients by columns, followed by `spare` columns for the caller to fill."""
-        # NumPy asks the system for huge pages and numba does not, which makes a large table several times quicker.
+        # NumPy asks the system for huge pages and numba does not, which makes a large table much quicker to fill.
         encoded = np.empty((len(values), self.width + spare))
         simple, products = (self.source, self.shows, scaling.fill), (self.left, self.right)
         encode(np.ascontiguousarray(values), *simple, *products, scaling.centre, scaling.scale, encoded)
